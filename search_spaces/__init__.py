@@ -1,0 +1,1 @@
+"""The study file: its schema, its distributions and the built-in studies."""

@@ -1,0 +1,1 @@
+"""What runs on a worker: corpora, ROUGE, models and the training loop."""

@@ -1,0 +1,1 @@
+"""Documents, from the files users bring to the prepared store."""

@@ -1,0 +1,20 @@
+"""Errors that are reported as one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The user's files, settings or resources are wrong. The command line exits with status 2."""
+
+
+class RunError(RuntimeError):
+    """The input was fine but the work could not be done. The command line exits with status 1."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one suggested."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(name, names, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names)}.")
