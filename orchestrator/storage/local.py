@@ -1,0 +1,73 @@
+"""A study in a folder of this machine, or of a file system that all nodes share."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from orchestrator.storage import disk, names
+from orchestrator.storage.base import Storage
+from orchestrator.storage.holder import Holder
+from trainables.errors import InputError
+
+
+class LocalStorage(Storage):
+    is_local = True
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.location = str(root)
+
+    def read(self, name: str) -> bytes:
+        try:
+            return self.path(name).read_bytes()
+        except (IsADirectoryError, NotADirectoryError):
+            raise FileNotFoundError(f"No such file: {self.path(name)}") from None
+
+    def write(self, name: str, data: bytes) -> None:
+        with disk.replacing(self.path(name)) as file:
+            file.write(data)
+
+    def exists(self, name: str) -> bool:
+        return self.path(name).is_file() or bool(self.list(name))
+
+    def list(self, prefix: str = "") -> dict[str, int]:
+        folder = names.checked(prefix)
+        found = disk.sizes(self._root, folder)
+        return {name: size for name, size in found.items() if name != folder and names.is_content(name)}
+
+    def delete(self, name: str) -> None:
+        # Emptying the root must not remove the lock from under its holder.
+        for path in [self.path(name)] if name else self._root.glob("*"):
+            if path.name != names.LOCK:
+                disk.remove(path)
+
+    def path(self, name: str) -> Path:
+        return self._root / names.checked(name)
+
+    def fetch(self, name: str) -> Path:
+        return self.path(name)
+
+    def publish(self, name: str) -> None:
+        """Nothing to do: `path` is the store."""
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        with self._open_lock() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                file.seek(0)
+                raise Holder.decode(file.read()).refusal(self.location) from None
+            file.truncate(0)
+            file.write(Holder.this_process().encode())
+            yield
+
+    def _open_lock(self) -> BinaryIO:
+        try:
+            self._root.mkdir(parents=True, exist_ok=True)
+            return self.path(names.LOCK).open("a+b", buffering=0)
+        except OSError as error:
+            message = f"A study folder must be writable, but {self._root} is not: {error.strerror}."
+            raise InputError(message) from error
