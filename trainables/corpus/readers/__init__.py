@@ -1,0 +1,12 @@
+"""Read users' files as they come.
+
+A path stands for `sources`; `formats` turns each into records, by its content; `documents` and
+`summaries` make sentences of those.
+"""
+
+from trainables.corpus.readers.documents import read_corpus, read_inputs
+from trainables.corpus.readers.paths import corpus_files
+from trainables.corpus.readers.records import ReadOptions
+from trainables.corpus.readers.summaries import Summary, read_summaries
+
+__all__ = ["ReadOptions", "Summary", "corpus_files", "read_corpus", "read_inputs", "read_summaries"]

@@ -1,0 +1,101 @@
+"""Which of a record's fields holds the article, the summary, the id and the split."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from trainables.corpus.readers.records import ReadOptions
+from trainables.errors import InputError
+
+# Names are compared in lower case, without spaces or punctuation.
+TEXT = (
+    *("article", "articles", "articletext", "articlebody", "document", "documents", "doc", "text", "texts"),
+    *("fulltext", "maintext", "ctext", "sourcetext", "inputtext", "body", "content", "story", "src"),
+    *("srctxt", "sentences", "dialogue", "transcript", "report"),
+)
+SUMMARY = ("summary", "summaries", "summarytext")
+REFERENCE = (
+    *("highlights", "highlight", "abstract", "abstracttext", "target", "targettext", "tgt", "tgttxt"),
+    *("reference", "references", "referencesummary", "ref", "gold", "goldsummary", "tldr"),
+)
+PREDICTION = (
+    *("prediction", "predictions", "pred", "predicted", "predictedsummary", "hypothesis", "hyp"),
+    *("candidate", "generated", "generatedsummary", "systemsummary", "decoded", "output"),
+)
+_ID = (("id",), ("articleid", "documentid", "docid", "storyid", "paperid", "guid", "uuid", "uid"))
+_SPLIT = (("split",), ("set", "subset", "partition"))
+# These words have other meanings (`source` is often the publisher), so each counts only with its partner.
+_PAIRS = (("source", "target"), ("input", "output"), ("input", "target"))
+
+
+class Columns(NamedTuple):
+    text: str
+    summary: str | None
+    id: str | None
+    split: str | None
+
+
+class MissingFieldError(InputError):
+    """No field has the name asked for, or a usual one."""
+
+
+@lru_cache(maxsize=256)
+def find_columns(fields: tuple[str, ...], options: ReadOptions, needs_summary: bool) -> Columns:
+    present = set(map(plain_name, fields))
+    pair = next((pair for pair in _PAIRS if present.issuperset(pair)), ())
+    text_names, summary_names = (TEXT, pair[:1]), (SUMMARY + REFERENCE, pair[1:])
+    text = require([f for f in fields if f != options.summary_field], "text", options.text_field, text_names)
+    rest = [field for field in fields if field != text]
+    if needs_summary:
+        summary: str | None = require(rest, "summary", options.summary_field, summary_names, listed=fields)
+    else:
+        summary = first(rest, [[plain_name(options.summary_field or "")], *summary_names])
+    return Columns(text, summary, find_id(fields, options), first(fields, _SPLIT))
+
+
+def find_id(fields: Sequence[str], options: ReadOptions) -> str | None:
+    return require(fields, "id", options.id_field, ()) if options.id_field else first(fields, _ID)
+
+
+def require(
+    fields: Sequence[str],
+    role: str,
+    named: str | None,
+    usual: Sequence[Collection[str]],
+    listed: Sequence[str] = (),
+) -> str:
+    """The field that was `named`, or else the only one in the first group of `usual` names that has any."""
+    if named is not None and named in fields:
+        return named
+    found = _matching(fields, [[plain_name(named)]] if named else usual)
+    if len(found) == 1:
+        return found[0]
+    advice = f"The fields are: {_listing(listed or fields)}. Name one with --{role}-field."
+    if found:
+        raise InputError(f"the {role} could be any of {_listing(found)}. {advice}")
+    raise MissingFieldError(f"there is no {f'field {named!r}' if named else f'{role} field'}. {advice}")
+
+
+def first(fields: Sequence[str], usual: Sequence[Collection[str]]) -> str | None:
+    return next(iter(_matching(fields, usual)), None)
+
+
+def known_fields(fields: Sequence[str], options: ReadOptions) -> list[str]:
+    """Those of `fields` that name an article or a summary; a row that has some is a header."""
+    named = [plain_name(name) for name in (options.text_field, options.summary_field) if name]
+    known = {*TEXT, *SUMMARY, *REFERENCE, *PREDICTION, *named}
+    return [field for field in fields if len(field) < 200 and plain_name(field) in known]
+
+
+def plain_name(field: str) -> str:
+    return re.sub(r"[\W_]+", "", field).casefold()
+
+
+def _matching(fields: Sequence[str], usual: Sequence[Collection[str]]) -> list[str]:
+    groups = ([field for field in fields if field and plain_name(field) in names] for names in usual)
+    return next(filter(None, groups), [])
+
+
+def _listing(fields: Sequence[str]) -> str:
+    return ", ".join(repr(field[:40]) for field in fields[:40]) or "none"

@@ -1,0 +1,107 @@
+"""Read a corpus, or articles to summarise, as documents."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from trainables.corpus.document import Document
+from trainables.corpus.readers import formats, names
+from trainables.corpus.readers.cells import as_sentences, as_string
+from trainables.corpus.readers.columns import Columns, MissingFieldError, find_columns
+from trainables.corpus.readers.paths import split_rank
+from trainables.corpus.readers.records import ReadOptions, Record
+from trainables.corpus.readers.sources import STANDARD_INPUT, Source, open_sources
+from trainables.corpus.readers.streams import Text
+from trainables.corpus.sentences import split_sentences, split_summary
+from trainables.errors import InputError
+
+_NO_OPTIONS = ReadOptions()
+_FIELDLESS = Columns(text="text", summary="summary", id="id", split=None)
+_SHORT_FIELD = 200  # characters
+_LOOK_AHEAD = 100  # records that may lack a field before the file is taken to lack it
+
+
+def read_corpus(path: str | Path, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
+    """Articles with their summaries, from the files of train first, then validation, then test."""
+    with open_sources(path) as sources:
+        sources.sort(key=lambda source: split_rank(source.split))
+        documents = _documents(sources, options, needs_summary=True)
+        first = next(documents, None)
+        if first is None:
+            raise InputError(f"{path} holds no documents.")
+        yield first
+        yield from documents
+
+
+def read_inputs(path: str | Path | None, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
+    """Articles to summarise: any corpus, with or without summaries, or plain text. None or "-" is stdin."""
+    if path is None or str(path) == "-":
+        yield from _documents([STANDARD_INPUT], options, needs_summary=False)
+        return
+    with open_sources(path) as sources:
+        if all(source.split for source in sources):  # else "nuclear-test.txt" would jump the queue
+            sources.sort(key=lambda source: split_rank(source.split))
+        yield from _documents(sources, options, needs_summary=False)
+
+
+def _documents(sources: Sequence[Source], options: ReadOptions, needs_summary: bool) -> Iterator[Document]:
+    seen: Counter[str | None] = Counter()
+    for source in sources:
+        for record, columns in _read(source, options, needs_summary, alone=len(sources) == 1):
+            document = _document(record, columns, source, options.language)
+            yield document if document.id else replace(document, id=str(seen[document.split]))
+            seen[document.split] += 1
+
+
+def _read(
+    source: Source, options: ReadOptions, needs_summary: bool, alone: bool
+) -> Iterator[tuple[Record, Columns]]:
+    with source.open() as stream:
+        records = formats.binary_records(stream, source.name, options)
+        if records is None:
+            text = Text(stream, source.name)
+            records = None if source.target else formats.field_records(text, source, options)
+        if records is not None:
+            yield from _with_columns(records, options, needs_summary)
+        else:
+            for record in formats.fieldless_records(text, source, needs_summary=needs_summary, alone=alone):
+                yield record, _FIELDLESS
+
+
+def _with_columns(
+    records: Iterator[Record], options: ReadOptions, needs_summary: bool
+) -> Iterator[tuple[Record, Columns]]:
+    """A field that only some records lack is empty in those; one that the whole file lacks is an error."""
+    columns, missing = None, None
+    waiting = []
+    for record in records:
+        waiting.append(record)
+        try:
+            columns = find_columns(tuple(record.values), options, needs_summary)
+        except MissingFieldError as error:
+            missing = missing or InputError(f"{record.where}: {error}")
+        except InputError as error:
+            raise InputError(f"{record.where}: {error}") from None
+        if columns:
+            yield from ((record, columns) for record in waiting)
+            waiting.clear()
+        elif len(waiting) > _LOOK_AHEAD:
+            break
+    if missing and not columns:
+        raise missing
+
+
+def _document(record: Record, columns: Columns, source: Source, language: str | None) -> Document:
+    where, values, split = record
+    text, summary, identifier, label = (None if name is None else values.get(name) for name in columns)
+    labelled = names.split_named(label) if isinstance(label, str) else None
+    used = columns if labelled else columns[:3]
+    others = ((name, as_string(value)) for name, value in values.items() if name and name not in used)
+    return Document(
+        id=(as_string(identifier) or "").strip(),
+        sentences=as_sentences(text, split_sentences, language, where),
+        reference=as_sentences(summary, split_summary, language, where),
+        fields={name: value.strip() for name, value in others if value and len(value) <= _SHORT_FIELD},
+        split=labelled or split or source.split,
+    )

@@ -1,0 +1,104 @@
+"""Read a system's output, or the references to score it against."""
+
+import json
+import reprlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from trainables.corpus.readers import columns, formats, json_files, names
+from trainables.corpus.readers.cells import as_sentences, as_string
+from trainables.corpus.readers.records import ReadOptions, Record
+from trainables.corpus.readers.sources import STANDARD_INPUT, Source
+from trainables.corpus.readers.streams import Text
+from trainables.corpus.sentences import split_summary
+from trainables.errors import InputError
+
+Role = Literal["prediction", "reference"]
+
+_NO_OPTIONS = ReadOptions()
+_PREFERENCE = {
+    "prediction": (columns.PREDICTION, columns.SUMMARY, columns.REFERENCE),
+    "reference": (columns.REFERENCE, columns.SUMMARY, columns.PREDICTION),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    id: str | None
+    sentences: list[str]
+    indices: list[int] | None  # of the article's sentences, where the file gives them
+
+
+def read_summaries(path: str | Path, options: ReadOptions = _NO_OPTIONS, *, role: Role) -> list[Summary]:
+    """One summary for each line or record of the file, in order. "-" is standard input."""
+    file = Path(path)
+    source = STANDARD_INPUT if str(path) == "-" else Source(str(path), lambda: file.open("rb", buffering=0))
+    return [
+        _from_record(item, options, role)
+        if isinstance(item, Record)
+        else Summary(None, as_sentences(item, split_summary, options.language, source.name), None)
+        for item in _items(source, options)
+    ]
+
+
+def _items(source: Source, options: ReadOptions) -> Iterator[Any]:
+    """A record, or a bare summary, for each."""
+    with source.open() as stream:
+        records = formats.binary_records(stream, source.name, options)
+        if records is not None:
+            yield from records
+            return
+        text = Text(stream, source.name)
+        if source.suffix in names.JSON_SUFFIXES or json_files.looks_like_json(text.head):
+            is_array = source.suffix == ".json" and not _is_json_lines(text.head.splitlines(), at_least=2)
+            is_array |= text.head.lstrip().startswith("[") and json_files.looks_like_json(text.head)
+            for where, value in json_files.json_values(text, enter_arrays=is_array):
+                yield from (
+                    json_files.records_in(value, where, options) if isinstance(value, dict) else [value]
+                )
+        else:
+            yield from formats.field_records(text, source, options) or _lines(text)
+
+
+def _lines(text: Text) -> list[Any]:
+    lines = list(text)
+    if _is_json_lines(lines, at_least=1):
+        return [json.loads(line) if line.strip() else "" for line in lines]
+    return lines
+
+
+def _is_json_lines(lines: list[str], at_least: int) -> bool:
+    """Whether every line is a string or a list; one that merely opens with a quotation is neither."""
+    filled = [line for line in lines if line.strip()]
+    try:
+        return len(filled) >= at_least and all(isinstance(json.loads(line), str | list) for line in filled)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _from_record(record: Record, options: ReadOptions, role: Role) -> Summary:
+    fields = list(record.values)
+    named = options.summary_field
+    if role == "prediction" and named and not columns.first(fields, [[columns.plain_name(named)]]):
+        named = None  # the option then names the field of the references
+    try:
+        field = columns.require(fields, "summary", named, _PREFERENCE[role])
+        id_field = columns.find_id(fields, options if options.id_field in fields else _NO_OPTIONS)
+    except InputError as error:
+        raise InputError(f"{record.where}: {error}") from None
+    identifier = as_string(record.values[id_field]) if id_field else None
+    sentences = as_sentences(record.values[field], split_summary, options.language, record.where)
+    return Summary((identifier or "").strip() or None, sentences, _indices(record))
+
+
+def _indices(record: Record) -> list[int] | None:
+    indices = record.values.get("indices")
+    if not isinstance(indices, list):
+        return None
+    if not all(type(index) is int and index >= 0 for index in indices):
+        raise InputError(
+            f"{record.where}: indices must be whole numbers from 0, got {reprlib.repr(indices)}."
+        )
+    return indices
