@@ -1,0 +1,68 @@
+# A CPU head and GPU workers that come and go with demand. Edit the lines marked EDIT.
+#
+#   ray up cluster/aws.yaml
+#   ray dashboard cluster/aws.yaml    # an SSH tunnel to localhost:8265; leave it running
+#   ray job submit --address http://localhost:8265 --runtime-env cluster/runtime-env.yaml -- \
+#       python -m leadsum run thesis --data s3://BUCKET/data --out s3://BUCKET/studies/thesis
+#   ray down cluster/aws.yaml
+#
+# Create two instance profiles first: leadsum-worker with iam-study.json, and leadsum-head with
+# both that and iam-autoscaler.json. The security group that Ray creates admits only SSH from outside.
+cluster_name: leadsum
+auth_mode: token
+max_workers: 4
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: us-west-2  # EDIT
+  cache_stopped_nodes: false
+
+auth:
+  ssh_user: ubuntu
+
+docker:
+  container_name: leadsum
+  head_image: YOUR-REGISTRY/leadsum:cpu  # EDIT: built from docker/cpu.Dockerfile
+  worker_image: YOUR-REGISTRY/leadsum:cuda  # EDIT: built from docker/cuda.Dockerfile
+
+head_node_type: head
+available_node_types:
+  # On demand, because Ray runs each job's driver here.
+  head:
+    resources: {}
+    node_config:
+      InstanceType: m6i.2xlarge
+      # EDIT: an Ubuntu image with Docker, the NVIDIA container toolkit and a driver for CUDA 13,
+      # such as the Deep Learning Base AMI. Ray's default image is too old.
+      ImageId: &image ami-00000000000000000
+      IamInstanceProfile: {Name: leadsum-head}
+      MetadataOptions: &metadata {HttpTokens: required}
+      BlockDeviceMappings: &disk
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}
+  gpu:
+    min_workers: 0
+    max_workers: 4
+    resources: {CPU: 8, GPU: 1}
+    node_config:
+      InstanceType: g6.2xlarge
+      ImageId: *image
+      IamInstanceProfile: {Name: leadsum-worker}
+      MetadataOptions: *metadata
+      BlockDeviceMappings: *disk
+      InstanceMarketOptions: {MarketType: spot}  # remove for on-demand workers
+
+# The images hold everything. Left unset, these would install a nightly Ray.
+setup_commands: []
+head_setup_commands: []
+worker_setup_commands: []
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ulimit -n 65536; ray start --head --port=6379 --dashboard-host=127.0.0.1
+    --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379

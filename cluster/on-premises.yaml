@@ -1,0 +1,39 @@
+# Machines of your own, reached over SSH. Edit the lines marked EDIT.
+#
+#   ray up cluster/on-premises.yaml
+#   ray dashboard cluster/on-premises.yaml    # an SSH tunnel to localhost:8265; leave it running
+#   ray job submit --address http://localhost:8265 --runtime-env cluster/runtime-env.yaml -- \
+#       python -m leadsum run thesis --data s3://BUCKET/data --out s3://BUCKET/studies/thesis
+#
+# Ray's nodes talk to each other on many ports: keep them on a private network.
+cluster_name: leadsum
+auth_mode: token
+
+provider:
+  type: local
+  head_ip: 10.0.0.1  # EDIT
+  worker_ips: [10.0.0.2, 10.0.0.3]  # EDIT
+
+auth:
+  ssh_user: ubuntu  # EDIT
+  ssh_private_key: ~/.ssh/leadsum  # EDIT: the head gets a copy, to start the workers
+
+# Remove this section if leadsum is installed on every machine, with `ray` on the login shell's PATH.
+docker:
+  container_name: leadsum
+  head_image: YOUR-REGISTRY/leadsum:cpu  # EDIT: built from docker/cpu.Dockerfile
+  worker_image: YOUR-REGISTRY/leadsum:cuda  # EDIT: built from docker/cuda.Dockerfile
+  run_options:
+    - --ulimit nofile=65536:65536
+    # EDIT: a file on each machine with AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and
+    # AWS_DEFAULT_REGION. With a shared file system instead of S3, mount that: --volume /shared:/shared
+    - --env-file /etc/leadsum.env
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ray start --head --port=6379 --dashboard-host=127.0.0.1
+    --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
+worker_start_ray_commands:
+  - ray stop
+  - ray start --address=$RAY_HEAD_IP:6379
