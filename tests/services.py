@@ -19,6 +19,7 @@ from pathlib import Path
 
 import pytest
 
+CHECKOUT = Path(__file__).parents[1]
 PASSWORD = "made-up-password"
 
 
@@ -172,6 +173,14 @@ def free_ports(count):
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [each.getsockname()[1] for each in sockets]
+
+
+@contextmanager
+def unanswered_port():
+    """A port that is ours and refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 def get(url):
