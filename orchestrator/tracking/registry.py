@@ -10,7 +10,7 @@ from pathlib import Path
 
 import mlflow.pyfunc
 from mlflow import MlflowClient
-from mlflow.entities import LoggedModelOutput
+from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import Array, ColSpec, DataType, ParamSchema, ParamSpec, Schema
@@ -38,10 +38,10 @@ def register(client: MlflowClient, experiment_id: str, run_id: str, name: str, f
     _ensure_registered_name(client, name)
     if client.search_model_versions(f'name = "{name}" AND tags.`{CONTENT_TAG}` = "{content}"'):
         return
-    model_id = _log(client, experiment_id, run_id, folder, content)
-    client.create_model_version(
-        name, f"models:/{model_id}", run_id, {CONTENT_TAG: content}, model_id=model_id
-    )
+    logged = _log(client, experiment_id, run_id, folder, content)
+    # A "models:/" source would be looked up in MLflow's default database, not in this client's.
+    source = logged.artifact_location
+    client.create_model_version(name, source, run_id, {CONTENT_TAG: content}, model_id=logged.model_id)
 
 
 def _ensure_registered_name(client: MlflowClient, name: str) -> None:
@@ -52,7 +52,7 @@ def _ensure_registered_name(client: MlflowClient, name: str) -> None:
             raise
 
 
-def _log(client: MlflowClient, experiment_id: str, run_id: str, folder: Path, content: str) -> str:
+def _log(client: MlflowClient, experiment_id: str, run_id: str, folder: Path, content: str) -> LoggedModel:
     """Upload the pyfunc, into the logged model of an interrupted attempt if there is one."""
     earlier = client.search_logged_models([experiment_id], f"tags.`{CONTENT_TAG}` = '{content}'")
     logged = (
@@ -66,7 +66,7 @@ def _log(client: MlflowClient, experiment_id: str, run_id: str, folder: Path, co
     client.finalize_logged_model(logged.model_id, "READY")
     if all(output.model_id != logged.model_id for output in client.get_run(run_id).outputs.model_outputs):
         client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
-    return logged.model_id
+    return logged
 
 
 def _save(folder: Path, scratch: Path, description: Model) -> Path:

@@ -17,7 +17,8 @@ from orchestrator.tracking.settings import configure_mlflow
 if TYPE_CHECKING:
     from orchestrator.tracking.session import Session
 
-RETRY_SECONDS = 2.0
+RETRY_SECONDS = 2.0  # doubled after each failure
+LONGEST_PAUSE = 30.0
 GRACE_SECONDS = 10.0  # at exit, when MLflow is failing or the driver was interrupted
 FLUSH_SECONDS = 600.0  # at exit, while writes succeed
 
@@ -35,7 +36,8 @@ class Tracker:
         self._pending: dict[tuple[str, ...], Write] = {}  # the latest write for each subject
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._work, name="leadsum-tracking", daemon=True)
-        self._closing = self._stopped = self._failing = self._refused = False
+        self._closing = threading.Event()
+        self._stopped = self._failing = self._refused = False
         self.complete = False
 
     def __enter__(self) -> Self:
@@ -59,7 +61,7 @@ class Tracker:
         self._submit(("model", name, str(source)), lambda session: session.register_model(key, name, source))
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._closing = True
+        self._closing.set()
         self._submit(("end of the study",), lambda session: session.kill_running())
         try:
             self._flush(interrupted=error_type is not None and not issubclass(error_type, Exception))
@@ -73,7 +75,7 @@ class Tracker:
             )
 
     def _final(self, run: Run) -> Run:
-        return replace(run, status="KILLED") if self._closing and run.status == "RUNNING" else run
+        return replace(run, status="KILLED") if self._closing.is_set() and run.status == "RUNNING" else run
 
     def _submit(self, subject: tuple[str, ...], write: Write) -> None:
         with self._changed:
@@ -91,6 +93,7 @@ class Tracker:
                     return
 
     def _work(self) -> None:
+        pause = RETRY_SECONDS
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._pending or self._stopped)
@@ -106,7 +109,12 @@ class Tracker:
                     self._pending[subject] = self._pending.pop(subject)
                 self._changed.notify_all()
             if not settled:
-                time.sleep(RETRY_SECONDS)
+                self._pause(pause)
+            pause = RETRY_SECONDS if settled else min(2 * pause, LONGEST_PAUSE)
+
+    def _pause(self, seconds: float) -> None:
+        time.sleep(RETRY_SECONDS)
+        self._closing.wait(seconds - RETRY_SECONDS)
 
     def _attempt(self, subject: tuple[str, ...], write: Write) -> bool:
         """False if the write should be tried again."""

@@ -71,6 +71,20 @@ def test_each_study_on_s3_keeps_its_artifacts_under_its_prefix(s3, server, tmp_p
         assert [name.rpartition("/")[2] for name in storage.list("mlartifacts")] == ["report.html"]
 
 
+@pytest.mark.parametrize("on_s3", [False, True])
+def test_a_model_is_registered_on_the_server(s3, server, tmp_path, monkeypatch, on_s3):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    storage, name = open_storage(s3.new_location() if on_s3 else tmp_path), f"registered {on_s3}"
+    storage.write_json("model/model.json", {})
+    for _ in range(2):
+        with tracking(storage, server.url, experiment=name) as tracker:
+            tracker.register_model("study", name, storage.path("model"))
+        assert tracker.complete
+    client = MlflowClient(server.url, server.url)
+    (version,) = client.search_model_versions(f"name = '{name}'")
+    assert version.source.startswith(storage.location) == on_s3
+
+
 def test_a_study_on_s3_without_a_server_uploads_no_database(s3, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     storage = open_storage(s3.new_location())
