@@ -34,6 +34,7 @@ def serve_ui(storage: Storage, uri: str | None, port: int) -> None:
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": destination.open(),  # an argument would show its password in `ps`
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "PYTHONWARNINGS": "ignore",
     }
     log.info("Starting the MLflow UI at http://%s:%d; Ctrl-C stops it.", HOST, port)
     with suppress(KeyboardInterrupt), _signals_interrupt(), _process_group(command, environment) as server:
