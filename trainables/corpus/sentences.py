@@ -10,11 +10,12 @@ _SUMMARY_BREAK = re.compile(rf"{_MARKER.pattern}|[\n\r\t]| {{3,}}")
 _STOP = re.compile(r"[.!?…。！？।][\s\"'”’»)]{0,4}$")
 _WORD = re.compile(r"\w+")
 
-_LOOSE_PERIOD = re.compile(r" \.(?!\S)")
-_ATTACHED_PERIOD = re.compile(r"\.(?<=[^\s.]\.)(?!\S)")
-_TOKENISED_END = re.compile(r" [.!?]+(?: (?:''|'|”|\)|-rrb-))*(?!\S)", re.IGNORECASE)
+_LOOSE_MARK = re.compile(r"[.,](?<=\s.)(?!\S)")
+_ATTACHED_MARK = re.compile(r"[.,](?<=\w{4}.)(?!\S)")  # few abbreviations are this long
+_TOKENISED_END = re.compile(r"\s(?:\.|[!?]+)(?:\s(?:''|”|\)|-rrb-))*(?!\S)", re.IGNORECASE)
 
-_QUOTES = re.compile('["“”„«»]')
+_WINDOW = 8000  # characters
+_MASKED = re.compile(r"[\"“”„«»`\r\n]|['‘’](?:(?!\w)|(?<!\w.))")
 _CLOSING_QUOTES = re.compile(r"[\"'“”’«»]{1,3}(?!\S)|”")
 _SCRIPTS = {"ru": re.compile("[а-я]"), "hi": re.compile("[\u0900-\u097f]"), "zh": re.compile("[一-鿿]")}
 _GERMAN = re.compile(r"\b(?:der|die|das|und|ist|nicht|ein|eine|mit|von|für|auf|sich|im|zu)\b", re.IGNORECASE)
@@ -23,7 +24,7 @@ _ENGLISH = re.compile(r"\b(?:the|and|of|to|is|was|that|for|with|on|it)\b", re.IG
 
 def split_sentences(text: str, language: str | None = None) -> list[str]:
     """An article's sentences, each a stripped substring of it. `language` is guessed when not given."""
-    tokenised = len(_LOOSE_PERIOD.findall(text)) > len(_ATTACHED_PERIOD.findall(text))
+    tokenised = len(_LOOSE_MARK.findall(text)) > 5 * len(_ATTACHED_MARK.findall(text))
     language = language or _guess_language(text[:1000])
     cased = not text.islower()
     sentences = []
@@ -96,16 +97,30 @@ def _tokenised_ends(paragraph: str) -> Iterator[int]:
 
 
 def _prose_ends(paragraph: str, language: str, cased: bool) -> Iterator[int]:
-    import sentencex
-
     # The library keeps a quotation whole, however long, so it is shown the text without the marks.
-    plain = _QUOTES.sub(" ", paragraph).replace("\n", " ").replace("\r", " ")
-    for sentence in sentencex.get_sentence_boundaries(language, plain):
-        end = sentence["start_index"] + len(sentence["text"].rstrip())
+    plain = _MASKED.sub(" ", paragraph)
+    if language == "hi" and "।" in plain:  # where the danda ends sentences, a full stop only abbreviates
+        plain = plain.replace(".", " ")
+    for end in _library_ends(plain, language):
         following = _WORD.search(paragraph, end)
         if not (cased and following and following[0].islower()):
             closing = _CLOSING_QUOTES.match(paragraph, end)
             yield closing.end() if closing else end
+
+
+def _library_ends(text: str, language: str) -> Iterator[int]:
+    """A window at a time, because the library takes quadratic time on text without spaces."""
+    import sentencex
+
+    start = 0
+    while start < len(text):
+        window = text[start : start + _WINDOW]
+        ends = [0]
+        for sentence in filter(None, map(str.strip, sentencex.segment(language, window))):
+            ends.append(max(ends[-1], window.find(sentence, ends[-1])) + len(sentence))
+        yield from (start + end for end in ends[1:-1])  # the last is only where the window ends
+        is_last = start + _WINDOW >= len(text)
+        start += _WINDOW if is_last or len(ends) < 3 else ends[-2]
 
 
 def _cut(paragraph: str, ends: Iterable[int]) -> list[str]:

@@ -7,6 +7,7 @@ import re
 import reprlib
 import warnings
 from collections.abc import Callable
+from numbers import Number
 from typing import Any
 
 from trainables.corpus.readers.limits import check_record_size
@@ -42,7 +43,7 @@ def as_string(value: Any) -> str | None:
         return str(int(value))
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return str(value) if isinstance(value, int | float | datetime.date | datetime.time) else None
+    return str(value) if isinstance(value, Number | datetime.date | datetime.time) else None
 
 
 def _printed_list(text: str) -> str | list[str]:

@@ -1,6 +1,5 @@
 """Which of a record's fields holds the article, the summary, the id and the split."""
 
-import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -27,6 +26,7 @@ _ID = (("id",), ("articleid", "documentid", "docid", "storyid", "paperid", "guid
 _SPLIT = (("split",), ("set", "subset", "partition"))
 # These words have other meanings (`source` is often the publisher), so each counts only with its partner.
 _PAIRS = (("source", "target"), ("input", "output"), ("input", "target"))
+_KNOWN = frozenset(TEXT + SUMMARY + REFERENCE + PREDICTION)
 
 
 class Columns(NamedTuple):
@@ -83,13 +83,13 @@ def first(fields: Sequence[str], usual: Sequence[Collection[str]]) -> str | None
 
 def known_fields(fields: Sequence[str], options: ReadOptions) -> list[str]:
     """Those of `fields` that name an article or a summary; a row that has some is a header."""
-    named = [plain_name(name) for name in (options.text_field, options.summary_field) if name]
-    known = {*TEXT, *SUMMARY, *REFERENCE, *PREDICTION, *named}
-    return [field for field in fields if len(field) < 200 and plain_name(field) in known]
+    named = [name for name in (options.text_field, options.summary_field) if name]
+    known = _KNOWN | set(map(plain_name, named)) if named else _KNOWN
+    return [field for field in fields if field in named or (len(field) < 40 and plain_name(field) in known)]
 
 
 def plain_name(field: str) -> str:
-    return re.sub(r"[\W_]+", "", field).casefold()
+    return "".join(filter(str.isalnum, field)).casefold()
 
 
 def _matching(fields: Sequence[str], usual: Sequence[Collection[str]]) -> list[str]:

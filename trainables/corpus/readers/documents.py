@@ -61,7 +61,7 @@ def _read(
         records = formats.binary_records(stream, source.name, options)
         if records is None:
             text = Text(stream, source.name)
-            records = None if source.target else formats.field_records(text, source, options)
+            records = formats.field_records(text, source, options)
         if records is not None:
             yield from _with_columns(records, options, needs_summary)
         else:

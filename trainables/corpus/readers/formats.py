@@ -42,6 +42,8 @@ def binary_records(stream: io.BufferedReader, name: str, options: ReadOptions) -
 
 def field_records(text: Text, source: Source, options: ReadOptions) -> Iterator[Record] | None:
     """The records of JSON or a table; None for text that has no fields."""
+    if source.target or source.suffix == ".story":
+        return None
     if json_files.looks_like_json(text.head) or source.suffix in names.JSON_SUFFIXES:
         return json_files.json_records(text, options)
     if source.suffix in names.TABLE_SUFFIXES or tables.looks_like_table(text.head, options):

@@ -1,6 +1,7 @@
 """What the name of a file or folder says: its split, its partner, or that it is not data."""
 
 import re
+import unicodedata
 from pathlib import PurePath
 
 _SPLIT_WORDS = {
@@ -11,8 +12,8 @@ _SPLIT_WORDS = {
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _STRAY = re.compile(
     r"""
-      [._].* | ~\$.* | .*~ | thumbs\.db | desktop\.ini
-    | (readme|licen[cs]e|copying|changelog|citation)([-_.].*)?
+      \..* | _\w+ | ~\$.* | .*~ | thumbs\.db | desktop\.ini
+    | readme.* | (licen[cs]e|copying|changelog|citation)(\.\w+)? | (?-i:LICEN[CS]E[-_].*)
     | (notes?|notice|authors|vocab|requirements|checksums?|(md5|sha\d+)sums?)(\.(txt|md|rst))?
     | (dataset[-_](infos?|dict|metadata)|state|meta|metadata|manifest|croissant)\.json | cache-\w+\.arrow
     | .*\.(py|pyc|ipynb|sh|ya?ml|toml|cfg|ini|log|lock|bak|bib|crc|md5|sha\d+|png|jpe?g|gif|svg)
@@ -29,7 +30,7 @@ _STRUCTURED = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".parquet", ".arrow", ".xlsx", "
 
 def split_named(name: str) -> str | None:
     """The split that the whole of `name` is a word for."""
-    return _SPLIT_WORDS.get(name.strip().lower())
+    return _SPLIT_WORDS.get(unicodedata.normalize("NFKC", name).lower().strip().rstrip("."))
 
 
 def split_in(*names: str) -> str | None:

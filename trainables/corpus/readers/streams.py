@@ -21,17 +21,8 @@ _DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
     (b"\xfd7zXZ",): lzma.open,
 }
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
-_ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "cp1251",
-    "gb18030",
-)
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = ("ascii", *_UNICODE, "cp1252", "cp1251", "gb18030")
 
 
 @contextmanager
@@ -64,11 +55,11 @@ class Text:
                 f"{name} is neither text nor a known binary format; it starts with {head[:12]!r}."
             )
         self.name = name
-        self.encoding = found["encoding"]
-        self.head = head.decode(self.encoding, errors="ignore").replace("\r\n", "\n")
-        # A carriage return ends a line only in a file that has no other line end.
-        newline = "\n" if "\n" in self.head else None
-        self.head = self.head if newline else self.head.replace("\r", "\n")
+        self.encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]  # accents may follow
+        start = head.decode(self.encoding, errors="ignore").replace("\r\n", "\n")
+        self.head = start.replace("\r", "\n")
+        # A lone carriage return ends lines only if it ends the first; scraped articles hold stray ones.
+        newline = None if "\r" in start.partition("\n")[0] else "\n"
         self._stream = io.TextIOWrapper(stream, self.encoding, newline=newline)
         self._line = 1
 

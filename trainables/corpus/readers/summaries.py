@@ -97,8 +97,9 @@ def _indices(record: Record) -> list[int] | None:
     indices = record.values.get("indices")
     if not isinstance(indices, list):
         return None
-    if not all(type(index) is int and index >= 0 for index in indices):
+    digits = [as_string(index) or "" for index in indices]
+    if not all(index.isdecimal() and len(index) < 10 for index in digits):
         raise InputError(
             f"{record.where}: indices must be whole numbers from 0, got {reprlib.repr(indices)}."
         )
-    return indices
+    return [int(index) for index in digits]

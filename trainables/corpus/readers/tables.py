@@ -17,13 +17,16 @@ HEADER_ROWS = 30  # how far down a header may lie
 
 
 def looks_like_table(head: str, options: ReadOptions) -> bool:
-    """Whether there is a header with a row as wide below it, which prose with commas does not have."""
+    """Whether there is a header, and not just prose with commas."""
     rows = _sample(head, _delimiter(head, options))
     start = _header_row(rows, options)
     header, *below = rows[start : start + 2] or [[]]
+    if len(header) < 2 or any(len(cell.split()) > 4 for cell in header):
+        return False
     named = known_fields(header, options)
-    is_prose = any(len(cell.split()) > 4 for cell in header) or (len(named) == 1 and named[0].startswith(" "))
-    return bool(named) and not is_prose and len(header) > 1 and all(len(row) == len(header) for row in below)
+    if len(named) == 1:  # weak evidence: "Story | Jane Doe" is a byline
+        return start == 0 and not named[0].startswith(" ") and [len(row) for row in below] == [len(header)]
+    return bool(named)
 
 
 def csv_records(text: Text, options: ReadOptions) -> Iterator[Record]:
