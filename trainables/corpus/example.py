@@ -1,0 +1,59 @@
+"""A document as integer arrays: what models and the reward read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trainables.corpus.document import Document
+from trainables.corpus.marks import count_marks
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """Words are numbered within the document, in order of first appearance, the reference's own last."""
+
+    words: np.ndarray  # [words] int32, sentence after sentence
+    bounds: np.ndarray  # [sentences + 1] int32, into `words`
+    stems: np.ndarray  # [distinct words] uint32, the hash behind each number
+    marks: np.ndarray  # [sentences, len(MARKS)] uint8, counts of each kind of punctuation
+    reference: np.ndarray  # [reference words] int32
+    reference_bounds: np.ndarray
+    lcs: np.ndarray  # see `lcs_masks`
+    document: Callable[[], Document]  # decoding the text is left until someone wants it
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def sentences(self) -> Sequence[str]:
+        return self.document().sentences[: len(self)]
+
+    def select(self, indices: Sequence[int] | np.ndarray) -> "Example":
+        """Some sentences as a document of their own, such as the lead or a candidate summary."""
+        pieces = [self.words[self.bounds[i] : self.bounds[i + 1]] for i in indices]
+
+        def document() -> Document:
+            whole = self.document()
+            return replace(whole, sentences=[whole.sentences[i] for i in indices])
+
+        return replace(
+            self,
+            words=np.concatenate(pieces),
+            bounds=np.cumsum([0, *map(len, pieces)], dtype=np.int32),
+            marks=self.marks[list(indices)],
+            lcs=self.lcs[list(indices)],
+            document=document,
+        )
+
+    def of_reference(self) -> "Example":
+        """The reference summary as a document, for encoding only."""
+        sentences = len(self.reference_bounds) - 1
+        return replace(
+            self,
+            words=self.reference,
+            bounds=self.reference_bounds,
+            marks=count_marks(self.document().reference),
+            lcs=np.zeros((sentences, self.lcs.shape[1]), np.uint64),
+            document=lambda: replace(self.document(), sentences=self.document().reference),
+        )

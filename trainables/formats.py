@@ -1,0 +1,36 @@
+"""Every stored thing names its format version, and a newer one is refused rather than misread."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from trainables.errors import InputError
+
+
+def check_format(description: dict[str, Any], supported: int, where: object) -> dict[str, Any]:
+    found = description.get("format") if isinstance(description, dict) else None
+    if not isinstance(found, int):
+        raise InputError(f"{where} was not written by leadsum: it names no format version.")
+    if found > supported:
+        raise InputError(f"{where} has format {found}, and this leadsum reads up to {supported}. Upgrade it.")
+    return description
+
+
+def read_description(path: Path, supported: int) -> dict[str, Any]:
+    try:
+        return check_format(json.loads(path.read_bytes()), supported, path)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+def write_description(path: Path, version: int, description: dict[str, Any]) -> None:
+    """Written last and atomically: a folder that has its description is whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(json.dumps({"format": version, **description}, indent=1))
+    partial.replace(path)
+
+
+def digest(*values: object) -> str:
+    """A short, stable name for any JSON values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]

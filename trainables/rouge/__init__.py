@@ -1,0 +1,1 @@
+"""Exact ROUGE-1, -2 and -Lsum of sentence subsets, and the oracle."""

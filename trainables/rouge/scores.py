@@ -1,0 +1,68 @@
+"""From match counts to the figures that are reported."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+ROUGE_NAMES = ("rouge1", "rouge2", "rougeLsum")
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One summary a document. Every figure is on a scale of 0 to 100."""
+
+    counts: np.ndarray  # [documents, 5], see `match_counts`
+    picks: np.ndarray | None = None  # [documents, K] sentence indices, padded with -1
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, documents: np.ndarray) -> "Scores":
+        return Scores(self.counts[documents], None if self.picks is None else self.picks[documents])
+
+    @property
+    def precision(self) -> np.ndarray:
+        return 100 * self.counts[:, :3] / np.maximum(self._grams(3), 1)
+
+    @property
+    def recall(self) -> np.ndarray:
+        return 100 * self.counts[:, :3] / np.maximum(self._grams(4), 1)
+
+    @property
+    def f1(self) -> np.ndarray:
+        """[documents, 3], in the order of ROUGE_NAMES."""
+        return 200 * self.counts[:, :3] / np.maximum(self._grams(3) + self._grams(4), 1)
+
+    @functools.cached_property
+    def mean(self) -> np.ndarray:
+        """[documents] the mean of the three F1 scores."""
+        return self.f1.mean(axis=1)
+
+    def lead_overlap(self, k: int | None = None) -> float:
+        """Picked sentences among the first K, over all picked sentences."""
+        assert self.picks is not None
+        picked = self.picks[self.picks >= 0]
+        return 100 * float((picked < (k or self.picks.shape[1])).sum() / max(len(picked), 1))
+
+    def summary(self) -> dict[str, float]:
+        """Exact means over the documents: the `scores` object of every output."""
+        result = {"documents": len(self), **dict(zip(ROUGE_NAMES, self.f1.mean(0).tolist(), strict=True))}
+        result |= {"mean": float(self.mean.mean()), "words": float(self.counts[:, 3].mean())}
+        return result if self.picks is None else result | {"lead_overlap": self.lead_overlap()}
+
+    def where(self, keep: np.ndarray, other: "Scores") -> "Scores":
+        """These summaries for the documents in `keep`, and the other's for the rest."""
+        assert self.picks is not None
+        assert other.picks is not None
+        keep = keep[:, None]
+        return Scores(np.where(keep, self.counts, other.counts), np.where(keep, self.picks, other.picks))
+
+    def _grams(self, column: int) -> np.ndarray:
+        return np.maximum(self.counts[:, column, None] - np.array([0, 1, 0]), 0)
+
+
+def padded(picks: np.ndarray | list[int], k: int) -> np.ndarray:
+    row = np.full(k, -1, np.int16)
+    row[: len(picks)] = picks
+    return row
