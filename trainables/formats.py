@@ -34,3 +34,8 @@ def write_description(path: Path, version: int, description: dict[str, Any]) -> 
 def digest(*values: object) -> str:
     """A short, stable name for any JSON values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

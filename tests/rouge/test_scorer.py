@@ -16,7 +16,9 @@ from trainables.rouge.tokenizers import choose_tokenizer
 
 TRUTH = RougeScorer(ROUGE_NAMES, use_stemmer=True)
 # Few words, so that repeats, clipping, bigrams across joins and ties in the LCS all come up.
-WORDS = st.sampled_from(["the", "The", "a", "dogs", "dog", "running", "runs", "café", "3.5", "...", "\0", "İ"])
+WORDS = st.sampled_from(
+    ["the", "The", "a", "dogs", "dog", "running", "runs", "café", "3.5", "...", "\0", "İ"]
+)
 
 
 def sentences(longest, most):

@@ -98,7 +98,9 @@ class Corpus:
             raise InputError(f"The prepared corpus {self.folder} is damaged: {error}") from error
         for column, stored in columns.items():
             if len(stored.ends) != self.parts[name]["documents"] or stored.ends[-1] != len(stored.values):
-                raise InputError(f"The prepared corpus {self.folder} is damaged: {name}/{column} is cut short.")
+                raise InputError(
+                    f"The prepared corpus {self.folder} is damaged: {name}/{column} is cut short."
+                )
         return Split(columns, np.arange(self.parts[name]["documents"]), self.parts[name]["fingerprint"])
 
     def split(self, name: str) -> Split:
@@ -115,7 +117,9 @@ class Corpus:
 
     def _carve(self, pool: Split, missing: list[str], name: str) -> Split:
         if len(pool) <= len(missing):
-            raise InputError(f"{len(pool)} usable documents are too few to make {' and '.join(missing)} from.")
+            raise InputError(
+                f"{len(pool)} usable documents are too few to make {' and '.join(missing)} from."
+            )
         size = max(1, round(HELD_OUT_SHARE * len(pool)))
         order = np.random.default_rng(self.description["seed"]).permutation(len(pool))
         pieces = np.split(order, size * np.arange(1, len(missing) + 1))

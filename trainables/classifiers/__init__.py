@@ -1,0 +1,1 @@
+"""Classifiers that decide whether the lead will do, and the routing built on them."""

@@ -1,0 +1,99 @@
+"""BanditSum's encoder: a BiLSTM over words, their mean, and a BiLSTM over sentences (thesis, §3.1.1)."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from trainables.context import Arrays, Context
+from trainables.corpus.example import Example
+from trainables.corpus.store import Split
+from trainables.encoders.base import Encoded, Encoder
+from trainables.encoders.word_vectors import glove_width, read_glove
+from trainables.settings import Count, FileName, Settings
+
+_WORD = re.compile(r"[\u3040-\u9fff]|[\w\u0300-\u036f\u0900-\u0dff]+|\S")
+_LONGEST_SENTENCE = 200
+_GROUP = 96  # sentences of similar length that are padded together
+
+
+class BiLstm(nn.Module):
+    """Exact on padded input without packing, which is several times slower on a CPU."""
+
+    def __init__(self, inputs: int, units: int, layers: int) -> None:
+        super().__init__()
+        widths = [inputs] + [2 * units] * (layers - 1)
+        self.forwards = nn.ModuleList(nn.LSTM(width, units, batch_first=True) for width in widths)
+        self.backwards = nn.ModuleList(nn.LSTM(width, units, batch_first=True) for width in widths)
+
+    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        steps = torch.arange(mask.shape[1], device=mask.device)
+        rows = torch.arange(len(mask), device=mask.device)[:, None]
+        mirror = torch.where(mask, mask.sum(dim=1, keepdim=True) - 1 - steps, steps)  # padding stays last
+        for forward, backward in zip(self.forwards, self.backwards, strict=True):
+            states = torch.cat([forward(states)[0], backward(states[rows, mirror])[0][rows, mirror]], dim=2)
+        return states * mask[..., None]
+
+
+class BiLstmEncoder(Encoder):
+    @dataclass(frozen=True, kw_only=True)
+    class Config(Settings):
+        glove: FileName | None = None  # without it, the embeddings start at random
+        embedding: Count = 100
+        vocabulary: Count = 50_000
+        units: Count = 200  # a direction
+        word_layers: Count = 1
+        sentence_layers: Count = 2
+
+        def ignored(self) -> dict[str, str]:
+            return {"embedding": "the GloVe file sets the width"} if self.glove else {}
+
+    def __init__(self, config: Config, context: Context) -> None:
+        super().__init__(config, context)
+        recipe = (config.vocabulary, config.embedding, config.glove)
+        folder = context.asset("bilstm", recipe, self._choose_words)
+        stored = json.loads((folder / "words.json").read_bytes())
+        self.rows = {word: row for row, word in enumerate(stored["words"], start=1)}
+        self.memo = context.memo(folder.name)
+        self.width = 2 * config.units
+        self.embedding = nn.Embedding(len(self.rows) + 1, stored["width"])
+        nn.init.normal_(self.embedding.weight, std=0.4)  # GloVe's scale
+        self.over_words = BiLstm(stored["width"], config.units, config.word_layers)
+        self.over_sentences = BiLstm(self.width, config.units, config.sentence_layers)
+        if context.fresh and config.glove:
+            for word, vector in read_glove(Path(config.glove), self.rows.__contains__):
+                self.embedding.weight.data[self.rows[word]] = torch.from_numpy(vector)
+
+    def forward(self, examples: Sequence[Example]) -> Encoded:
+        documents = self.memo.get(examples, lambda missing: [self._number(e) for e in missing])
+        rows, lengths = (np.concatenate([d[name] for d in documents]) for name in ("rows", "lengths"))
+        starts, order = lengths.cumsum() - lengths, np.argsort(lengths, kind="stable")
+        embedded = self.embedding(self.tensor(rows))
+        means = []
+        for group in np.array_split(order, -(-len(order) // _GROUP)):
+            steps = np.arange(lengths[group].max())
+            mask = self.tensor(steps < lengths[group, None])
+            at = self.tensor(np.minimum(starts[group, None] + steps, len(rows) - 1))
+            states = self.over_words(nn.functional.embedding(at, embedded), mask)
+            means.append(states.sum(dim=1) / mask.sum(dim=1, keepdim=True))
+        encoded = Encoded.pad(torch.cat(means)[self.tensor(order.argsort())], [len(e) for e in examples])
+        return encoded.replace(self.over_sentences(encoded.vectors, encoded.mask))
+
+    def _number(self, example: Example) -> Arrays:
+        sentences = [_WORD.findall(text.lower())[:_LONGEST_SENTENCE] or [""] for text in example.sentences]
+        rows = [self.rows.get(word, 0) for sentence in sentences for word in sentence]
+        return {"rows": np.array(rows, np.int32), "lengths": np.array([len(s) for s in sentences], np.int32)}
+
+    def _choose_words(self, train: Split, folder: Path) -> None:
+        sample, counts = train.sample(20_000), Counter[str]()
+        for index in range(len(sample)):
+            counts.update(_WORD.findall(" ".join(sample.document(index).sentences).lower()))
+        words = [word for word, _ in counts.most_common(self.config.vocabulary)]
+        width = glove_width(Path(self.config.glove)) if self.config.glove else self.config.embedding
+        (folder / "words.json").write_text(json.dumps({"width": width, "words": words}))

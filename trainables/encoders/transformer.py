@@ -1,0 +1,124 @@
+"""Any Hugging Face encoder, reading `[CLS] sentence [SEP]` after one another, as BertSum does."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoTokenizer
+
+from trainables.context import Arrays, Context
+from trainables.corpus.example import Example
+from trainables.corpus.store import Split
+from trainables.encoders.base import Encoded, Encoder
+from trainables.encoders.pretrained import load_architecture, load_pretrained
+from trainables.encoders.windows import Windows, pack_windows
+from trainables.errors import InputError
+from trainables.settings import Count, ModelName, Positive, Settings
+
+_POSITIONS = 128
+_WINDOWS_AT_ONCE = 32
+
+
+class TransformerEncoder(Encoder):
+    @dataclass(frozen=True, kw_only=True)
+    class Config(Settings):
+        pretrained: ModelName = "google-bert/bert-base-uncased"
+        window: Count = 512  # tokens
+        overflow: Literal["windows", "truncate"] = (
+            "windows"  # the papers truncate, which hides late sentences
+        )
+        pooling: Literal["cls", "mean"] = "cls"
+        frozen: bool = False
+        pretrained_lr: Positive | None = None  # by default, `lr`
+        gradient_checkpointing: bool = False
+
+        def ignored(self) -> dict[str, str]:
+            unused = ("pretrained_lr", "gradient_checkpointing") if self.frozen else ()
+            return dict.fromkeys(unused, "the encoder is frozen")
+
+    def __init__(self, config: Config, context: Context) -> None:
+        super().__init__(config, context)
+        folder = context.asset("transformer", config.pretrained, self._describe)
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a text is text
+        self.special = json.loads((folder / "special.json").read_bytes())
+        self.body = load_pretrained(config.pretrained) if context.fresh else load_architecture(folder)
+        self.body.requires_grad_(not config.frozen)
+        if config.gradient_checkpointing and not config.frozen:
+            self.body.gradient_checkpointing_enable({"use_reentrant": False})
+        self.width = self.body.config.hidden_size
+        self.position = nn.Embedding(_POSITIONS, self.width)  # a window does not know where it lies
+        nn.init.zeros_(self.position.weight)
+        self.pieces = context.memo(folder.name)
+        self.frozen_vectors = context.memo(folder.name, config.window, config.overflow, config.pooling)
+
+    def forward(self, examples: Sequence[Example]) -> Encoded:
+        if self.config.frozen:
+            stored = [arrays["vectors"] for arrays in self.frozen_vectors.get(examples, self._encode_frozen)]
+            flat, counts = self.tensor(np.concatenate(stored), torch.float32), [len(v) for v in stored]
+        else:
+            flat, counts = self._encode(examples)
+        encoded = Encoded.pad(flat, counts)
+        positions = self.tensor(np.arange(max(counts)).clip(max=_POSITIONS - 1))
+        return encoded.replace(encoded.vectors + self.position(positions))
+
+    def pool(self, encoded: Encoded) -> Tensor:
+        return encoded.vectors[:, 0] if self.config.pooling == "cls" else encoded.mean()
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        rate = self.config.pretrained_lr
+        return [{"params": list(self.body.parameters()), "lr": rate}] if rate else []
+
+    def _encode(self, examples: Sequence[Example]) -> tuple[Tensor, list[int]]:
+        documents = self.pieces.get(examples, lambda missing: [self._tokenize(e) for e in missing])
+        size = min(self.config.window, self.special["longest"])
+        windows = pack_windows(documents, size, self.config.overflow == "truncate", self.special["pad"])
+        passes = -(-len(windows.ids) // _WINDOWS_AT_ONCE)
+        groups = np.array_split(np.argsort((windows.sentence >= 0).sum(axis=1), kind="stable"), passes)
+        return torch.stack([self._read(windows, group) for group in groups]).sum(dim=0), windows.counts
+
+    def _read(self, windows: Windows, group: np.ndarray) -> Tensor:
+        """[sentences of the batch, width], filled in for those that lie in this group of windows."""
+        longest = (windows.sentence[group] >= 0).sum(axis=1).max()
+        ids, sentence, offset, segment = (self.tensor(array[group, :longest]) for array in windows[:4])
+        segments = {"token_type_ids": segment} if getattr(self.body.config, "type_vocab_size", 0) > 1 else {}
+        states = self.body(input_ids=ids, attention_mask=(sentence >= 0).long(), **segments).last_hidden_state
+        pooled = (sentence >= 0) & (offset == 0) if self.config.pooling == "cls" else sentence >= 0
+        total = sum(windows.counts)
+        sums = (
+            states.new_zeros(total, self.width).float().index_add(0, sentence[pooled], states[pooled].float())
+        )
+        return sums / torch.bincount(sentence[pooled], minlength=total).clamp(min=1)[:, None]
+
+    @torch.no_grad()
+    def _encode_frozen(self, examples: list[Example]) -> list[Arrays]:
+        self.body.eval()
+        flat, counts = self._encode(examples)
+        return [{"vectors": vectors.half().cpu().numpy()} for vectors in flat.split(counts)]
+
+    def _tokenize(self, example: Example) -> Arrays:
+        encodings = self.tokenizer.encode_batch_fast(list(example.sentences), add_special_tokens=False)
+        sentences = [[self.special["cls"], *encoding.ids, self.special["sep"]] for encoding in encodings]
+        return {
+            "ids": np.concatenate(sentences).astype(np.int32),
+            "lengths": np.array([*map(len, sentences)]),
+        }
+
+    def _describe(self, train: Split, folder: Path) -> None:
+        name = self.config.pretrained
+        config, tokenizer = AutoConfig.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+        if tokenizer.cls_token_id is None or tokenizer.sep_token_id is None:
+            raise InputError(f"{name} has no [CLS] or [SEP] token: name an encoder of the BERT family.")
+        config.save_pretrained(folder)
+        tokenizer.backend_tokenizer.no_truncation()
+        tokenizer.backend_tokenizer.no_padding()
+        tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
+        special = {token: getattr(tokenizer, f"{token}_token_id") or 0 for token in ("cls", "sep", "pad")}
+        special["longest"] = min(tokenizer.model_max_length, config.max_position_embeddings)
+        (folder / "special.json").write_text(json.dumps(special))

@@ -1,0 +1,54 @@
+"""Packing whole sentences into a transformer's fixed number of tokens."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trainables.context import Arrays
+
+
+class Windows(NamedTuple):
+    """The arrays are [windows, size]."""
+
+    ids: np.ndarray
+    sentence: np.ndarray  # each token's sentence, numbered through the batch; -1 in the padding
+    offset: np.ndarray  # its place in that sentence
+    segment: np.ndarray  # 0 and 1 by turns
+    counts: list[int]  # sentences of each document that found a place
+
+
+def pack_windows(documents: Sequence[Arrays], size: int, truncate: bool, pad: int) -> Windows:
+    """A sentence that no window can hold keeps its start and its closing token."""
+    windows: list[list[np.ndarray]] = []
+    counts = []
+    for document in documents:
+        used, count = size, 0
+        for ids in np.split(document["ids"], document["lengths"].cumsum()[:-1]):
+            ids = ids if len(ids) <= size else np.append(ids[: size - 1], ids[-1])
+            if used + len(ids) > size:
+                if truncate and count:
+                    break
+                windows.append([])
+                used = 0
+            windows[-1].append(ids)
+            used, count = used + len(ids), count + 1
+        counts.append(count)
+    return _lay_out(windows, size, pad, counts)
+
+
+def _lay_out(windows: list[list[np.ndarray]], size: int, pad: int, counts: list[int]) -> Windows:
+    ids, sentence, offset, segment = (np.full((len(windows), size), fill) for fill in (pad, -1, 0, 0))
+    number = 0
+    for row, sentences in enumerate(windows):
+        end = 0
+        for turn, tokens in enumerate(sentences):
+            span = row, slice(end, end + len(tokens))
+            ids[span], sentence[span], offset[span], segment[span] = (
+                tokens,
+                number,
+                range(len(tokens)),
+                turn % 2,
+            )
+            end, number = end + len(tokens), number + 1
+    return Windows(ids, sentence, offset, segment, counts)

@@ -1,0 +1,66 @@
+"""Names for components. Stored files hold these names, never module paths."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from trainables.errors import InputError, unknown
+
+T = TypeVar("T")
+
+
+class Registry:
+    def __init__(self, kind: str, built_in: dict[str, str]) -> None:
+        self.kind = kind
+        self._built_in = built_in  # imported on first use
+        self._added: dict[str, Any] = {}
+
+    def names(self) -> list[str]:
+        return [*self._built_in, *self._added]
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self._added:
+            return self._added[name]
+        if name not in self._built_in:
+            raise unknown(self.kind, str(name), self.names())
+        module, attribute = self._built_in[name].split(":")
+        return getattr(importlib.import_module(f"trainables.{module}"), attribute)
+
+    def register(self, name: str) -> Callable[[T], T]:
+        """A decorator, for plug-ins."""
+        if name in self._built_in:
+            raise InputError(f"A plug-in cannot replace the built-in {self.kind} {name!r}; rename it.")
+
+        def add(component: T) -> T:
+            self._added[name] = component
+            return component
+
+        return add
+
+
+ENCODERS = Registry(
+    "encoder",
+    {
+        "light": "encoders.light:LightEncoder",
+        "bilstm": "encoders.bilstm:BiLstmEncoder",
+        "transformer": "encoders.transformer:TransformerEncoder",
+    },
+)
+MODELS = Registry(
+    "model",
+    {
+        "banditsum": "summarizers.banditsum:BanditSum",
+        "bertsum": "summarizers.bertsum:BertSum",
+        "matchsum": "summarizers.matchsum:MatchSum",
+        "summary_ranker": "summarizers.summary_ranker:SummaryRanker",
+        "subset_ranker": "summarizers.subset_ranker:SubsetRanker",
+        "lead_classifier": "classifiers.lead_classifier:LeadClassifier",
+    },
+)
+REGULARIZERS = Registry(
+    "regularizer",
+    {
+        "kl": "summarizers.regularizers:kl_divergence",
+        "entropy": "summarizers.regularizers:negative_entropy",
+    },
+)

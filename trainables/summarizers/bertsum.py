@@ -1,0 +1,113 @@
+"""BertSum (Liu and Lapata, 2019): sentence labelling, with trigram blocking."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from trainables.base import Batch, Trainable
+from trainables.context import Context
+from trainables.corpus.example import Example
+from trainables.corpus.store import Split
+from trainables.rouge.oracle import greedy_oracle, ranked_candidates
+from trainables.settings import Count, Share, Whole
+from trainables.summarizers.base import Pick, Summarizer, top_k, unpad
+
+
+class InterSentence(nn.Module):
+    """Transformer layers over a document's sentence vectors."""
+
+    def __init__(self, width: int, layers: int, heads: int, feedforward: int, dropout: float) -> None:
+        super().__init__()
+        layer = functools.partial(nn.TransformerEncoderLayer, batch_first=True, norm_first=True)
+        heads = math.gcd(width, heads)
+        self.layers = nn.ModuleList(layer(width, heads, feedforward, dropout) for _ in range(layers))
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        for layer in self.layers:
+            vectors = layer(vectors, src_key_padding_mask=~mask)
+        return self.norm(vectors)
+
+
+class BertSum(Summarizer):
+    @dataclass(frozen=True, kw_only=True)
+    class Config(Trainable.Config):
+        layers: Whole = 2
+        heads: Count = 8
+        feedforward: Count = 2048
+        layer_dropout: Share = 0.1
+        trigram_blocking: bool = True
+
+    def __init__(self, params: dict[str, Any], context: Context) -> None:
+        super().__init__(params, context)
+        config, width = self.config, self.encoder.width
+        self.layers = InterSentence(
+            width, config.layers, config.heads, config.feedforward, config.layer_dropout
+        )
+        self.output = nn.Linear(width, 1)
+
+    def _logits(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+        vectors, mask, _ = self.encode(examples)
+        vectors = vectors + self.tensor(_sinusoids(*vectors.shape[1:]))
+        return self.output(self.layers(vectors, mask)).squeeze(2), mask
+
+    def affinities(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+        logits, mask = self._logits(examples)
+        return logits.sigmoid(), mask
+
+    def forward(self, batch: Batch) -> Tensor:
+        logits, mask = self._logits(batch.examples)
+        chosen = [greedy_oracle(example, self.context.sentences) for example in batch.examples]
+        labels = np.array([np.isin(np.arange(mask.shape[1]), indices) for indices in chosen])
+        return labelling_loss(logits, mask, self.tensor(labels, torch.float32))
+
+    def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
+        picks = super().pick(examples, k)
+        if not self.config.trigram_blocking:
+            return picks
+        return [
+            Pick(block_trigrams(e, p.affinity, k), p.affinity) for e, p in zip(examples, picks, strict=True)
+        ]
+
+    def diagnostics(self, validation: Split) -> dict[str, float]:
+        """The ranking paper's Figure 2: how many of the true top 20 the top K + 2 sentences can make."""
+        k, sample, found = self.context.sentences, validation.sample(300), []
+        for example in (sample[i] for i in range(len(sample))):
+            shortlist = top_k(unpad(*self.affinities([example]))[0], k + 2)
+            found.append(np.isin(ranked_candidates(example, k)[0][:20], shortlist).all(axis=1).sum())
+        return {"candidate_quality": float(np.mean(found))}
+
+
+def labelling_loss(logits: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
+    """Binary cross-entropy, summed over sentences."""
+    return (functional.binary_cross_entropy_with_logits(logits, labels, reduction="none") * mask).sum(dim=1)
+
+
+def block_trigrams(example: Example, affinity: np.ndarray, k: int) -> np.ndarray:
+    """The best sentences that repeat no trigram of a better one; blocked ones fill what is left."""
+    chosen: list[int] = []
+    blocked: list[int] = []
+    seen: set[tuple[int, int, int]] = set()
+    for s in np.argsort(-affinity, kind="stable").tolist():
+        words = example.words[example.bounds[s] : example.bounds[s + 1]].tolist()
+        trigrams = set(zip(words, words[1:], words[2:], strict=False))
+        if trigrams & seen:
+            blocked.append(s)
+        else:
+            chosen.append(s)
+            seen |= trigrams
+        if len(chosen) == k:
+            break
+    return np.sort((chosen + blocked)[:k])
+
+
+def _sinusoids(length: int, width: int) -> np.ndarray:
+    angles = np.arange(length)[:, None] / 10_000 ** (np.arange(width) // 2 * 2 / width)
+    return np.where(np.arange(width) % 2, np.cos(angles), np.sin(angles)).astype(np.float32)

@@ -1,0 +1,92 @@
+"""MatchSum (Zhong et al., 2020): the candidate whose encoding is closest to the document's."""
+
+import itertools
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from trainables.base import Batch, Trainable
+from trainables.context import Arrays, Context
+from trainables.corpus.example import Example
+from trainables.corpus.store import Split
+from trainables.formats import file_digest
+from trainables.rouge.scorer import rewards
+from trainables.rouge.subsets import SubsetScorer
+from trainables.settings import Weight
+from trainables.summarizers.base import Pick, Summarizer, top_k
+from trainables.summarizers.margins import rank_gap_loss, reference_loss
+from trainables.training.saved import WEIGHTS, load_trainable
+
+
+class MatchSum(Summarizer):
+    @dataclass(frozen=True, kw_only=True)
+    class Config(Trainable.Config):
+        margin: Weight = 0.01
+        checkpoint: Literal["best", "early"] = "best"  # of the extractor; early is its first validation
+
+    inputs = ("extractor",)
+
+    def __init__(self, params: dict[str, Any], context: Context) -> None:
+        super().__init__(params, context)
+        role = f"extractor/{self.config.checkpoint}"
+        recipe = file_digest(context.inputs[role] / WEIGHTS) if context.fresh else None
+
+        def copy(_: Split, folder: Path) -> None:
+            shutil.copytree(context.inputs[role], folder, dirs_exist_ok=True)
+
+        folder = context.asset("extractor", recipe, copy)
+        self._extractor = [load_trainable(folder)]  # in a list, so that it is neither trained nor saved twice
+        self.memo = context.memo("extractor", recipe)
+
+    def forward(self, batch: Batch) -> Tensor:
+        losses = []
+        for example, affinity in zip(batch.examples, self._extract(batch.examples), strict=True):
+            subsets = shortlist(affinity, self.context.sentences)
+            order = np.argsort([-rewards(example, np.array([s]))[0] for s in subsets], kind="stable")
+            scores = self._match(
+                example, [*(example.select(subsets[i]) for i in order), example.of_reference()]
+            )
+            losses.append(
+                rank_gap_loss(scores[:-1], self.config.margin) + reference_loss(scores[:-1], scores[-1])
+            )
+        return torch.stack(losses)
+
+    def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
+        picks = []
+        for example, affinity in zip(examples, self._extract(examples), strict=True):
+            subsets = shortlist(affinity, k)
+            best = int(self._match(example, [*map(example.select, subsets)]).argmax())
+            picks.append(Pick(np.array(subsets[best]), affinity))
+        return picks
+
+    def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
+        def scorer(example: Example) -> SubsetScorer:
+            return lambda subsets: self._match(example, [*map(example.select, subsets)]).cpu().numpy()
+
+        return [scorer(example) for example in examples]
+
+    def _match(self, document: Example, summaries: list[Example]) -> Tensor:
+        whole, parts = (self.encoder.pool(self.encode(texts)) for texts in ([document], summaries))
+        return functional.cosine_similarity(whole, parts)
+
+    def _extract(self, examples: Sequence[Example]) -> list[np.ndarray]:
+        @torch.no_grad()
+        def compute(missing: list[Example]) -> list[Arrays]:
+            extractor = self._extractor[0].to(next(self.parameters()).device)
+            return [{"affinity": pick.affinity.copy()} for pick in extractor.pick(missing, 1)]
+
+        return [arrays["affinity"] for arrays in self.memo.get(examples, compute)]
+
+
+def shortlist(affinity: np.ndarray, k: int) -> list[tuple[int, ...]]:
+    """The subsets of k − 1 or k of the k + 2 best sentences: for k = 3, the 20 pairs and triplets of five."""
+    best = top_k(affinity, k + 2).tolist()
+    sizes = sorted({min(max(size, 1), len(best)) for size in (k - 1, k)})
+    return [subset for size in sizes for subset in itertools.combinations(best, size)]

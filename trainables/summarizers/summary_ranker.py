@@ -1,0 +1,78 @@
+"""The Summary Ranker (Saravanan et al., 2021, §4.1): an LSTM's state over a summary, against the document's."""
+
+import functools
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from trainables.base import Batch, Trainable
+from trainables.context import Context
+from trainables.corpus.example import Example
+from trainables.rouge.scorer import rewards
+from trainables.rouge.subsets import SubsetScorer, all_subsets, best_subset, random_subsets
+from trainables.settings import Count, Weight
+from trainables.summarizers.base import Pick, Summarizer, top_k
+from trainables.summarizers.margins import rank_gap_loss
+
+_SUBSETS_AT_ONCE = 4096
+
+
+class SummaryRanker(Summarizer):
+    @dataclass(frozen=True, kw_only=True)
+    class Config(Trainable.Config):
+        randomized: bool = True  # new candidates at each step; else a document always has the same
+        samples: Count = 20
+        margin: Weight = 0.01
+        hidden: Count = 64
+        shortlist: Count = 12  # a summary is the best subset of the sentences that score best alone
+
+    def __init__(self, params: dict[str, Any], context: Context) -> None:
+        super().__init__(params, context)
+        self.reader = nn.LSTM(self.encoder.width, self.config.hidden, batch_first=True)
+
+    def forward(self, batch: Batch) -> Tensor:
+        losses = []
+        for example, rng, (sentences, whole) in zip(
+            batch.examples, batch.rngs, self._read(batch.examples), strict=True
+        ):
+            if not self.config.randomized:
+                rng = np.random.default_rng(zlib.crc32(example.words.tobytes()))
+            drawn = random_subsets(len(sentences), self.context.sentences, self.config.samples, rng)
+            subsets = np.unique(drawn, axis=0)
+            ranked = subsets[np.argsort(-rewards(example, subsets), kind="stable")]
+            losses.append(rank_gap_loss(self._match(sentences, whole, ranked), self.config.margin))
+        return torch.stack(losses)
+
+    def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
+        picks = []
+        for sentences, whole in self._read(examples):
+            alone = self._scores(sentences, whole, all_subsets(len(sentences), 1))
+            kept = top_k(alone, max(self.config.shortlist, k))
+            score = functools.partial(self._scores, sentences[self.tensor(kept)], whole)
+            picks.append(Pick(kept[best_subset(len(kept), k, score)], alone))
+        return picks
+
+    def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
+        return [functools.partial(self._scores, *document) for document in self._read(examples)]
+
+    def _read(self, examples: Sequence[Example]) -> list[tuple[Tensor, Tensor]]:
+        """Each document's sentence vectors, and the LSTM's state after the last of them."""
+        vectors, _, counts = self.encode(examples)
+        states = self.reader(vectors)[0]
+        return [(v[:n], s[n - 1]) for v, s, n in zip(vectors.unbind(), states.unbind(), counts, strict=True)]
+
+    def _match(self, sentences: Tensor, whole: Tensor, subsets: np.ndarray) -> Tensor:
+        summaries = self.reader(sentences[self.tensor(subsets, torch.long)])[0][:, -1]
+        return functional.cosine_similarity(summaries, whole[None])
+
+    def _scores(self, sentences: Tensor, whole: Tensor, subsets: np.ndarray) -> np.ndarray:
+        seen = np.minimum(subsets, len(sentences) - 1)
+        parts = np.split(seen, range(_SUBSETS_AT_ONCE, len(seen), _SUBSETS_AT_ONCE))
+        scores = torch.cat([self._match(sentences, whole, part) for part in parts]).cpu().numpy()
+        return np.where((seen == subsets).all(axis=1), scores, -np.inf)  # beyond a truncating encoder's sight

@@ -1,0 +1,53 @@
+"""Which documents make each step. It follows from the seed and the step, whatever the number of workers."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trainables.base import Batch
+from trainables.corpus.store import Split
+
+_BATCHES_SORTED_TOGETHER = 50
+
+
+@dataclass
+class Batches:
+    train: Split
+    size: int
+    seed: int
+    targets: np.ndarray | None = None
+    shuffled: Split | None = None  # the same documents with their sentences shuffled, for the first epochs
+    shuffled_epochs: int = 0
+    _plan: dict[int, list[np.ndarray]] = field(default_factory=dict)
+
+    def epoch_and_offset(self, step: int) -> tuple[int, int]:
+        return divmod(step, math.ceil(len(self.train) / self.size))
+
+    def indices(self, step: int) -> np.ndarray:
+        epoch, offset = self.epoch_and_offset(step)
+        if epoch not in self._plan:
+            self._plan = {epoch: self._bucket(np.random.default_rng([self.seed, epoch]))}
+        return self._plan[epoch][offset]
+
+    def load(self, step: int, indices: np.ndarray) -> Batch:
+        epoch, _ = self.epoch_and_offset(step)
+        split = self.shuffled if self.shuffled and epoch < self.shuffled_epochs else self.train
+        return Batch(
+            [split[index] for index in indices],
+            [np.random.default_rng([self.seed, epoch, index, 1]) for index in indices.tolist()],
+            None if self.targets is None else self.targets[indices],
+        )
+
+    def _bucket(self, rng: np.random.Generator) -> list[np.ndarray]:
+        """Documents of similar length share a batch, so that little of it is padding."""
+        order, lengths = rng.permutation(len(self.train)), self.train.sentence_counts
+        pools = chunks(order, self.size * _BATCHES_SORTED_TOGETHER)
+        batches = [
+            b for pool in pools for b in chunks(pool[np.argsort(lengths[pool], kind="stable")], self.size)
+        ]
+        return [batches[i] for i in rng.permutation(len(batches))]
+
+
+def chunks(indices: np.ndarray, size: int) -> list[np.ndarray]:
+    return [indices[start : start + size] for start in range(0, len(indices), size)]

@@ -1,0 +1,58 @@
+"""How a model is optimised."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from trainables.base import Trainable
+from trainables.encoders.base import Encoder
+from trainables.settings import Count, Positive, Settings, Share, Weight, Whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Settings):
+    epochs: Count = 2
+    steps: Count | None = None  # in place of epochs
+    pretrain_epochs: Whole = 0  # on shuffled sentences, before the others
+    validations: Count | None = None  # and checkpoints, evenly spaced; by default one an epoch
+    batch_size: Count = 16  # documents an update, over all workers
+    micro_batch: Count | None = None  # documents a worker holds at once; their gradients are accumulated
+    lr: Positive = 3e-3
+    schedule: Literal["one_cycle", "constant", "noam"] = "one_cycle"
+    warmup_steps: Count = 10_000
+    momentum: Share = 0.9  # Adam's first beta
+    weight_decay: Weight = 0.01
+    gradient_norm: Positive = 1.0
+
+    def ignored(self) -> dict[str, str]:
+        unused = {} if self.schedule == "noam" else {"warmup_steps": "the schedule is not noam"}
+        return unused | ({"epochs": "steps is set"} if self.steps else {})
+
+    def total_steps(self, documents: int) -> int:
+        steps_per_epoch = math.ceil(documents / self.batch_size)
+        return self.pretrain_epochs * steps_per_epoch + (self.steps or self.epochs * steps_per_epoch)
+
+    def round_ends(self, documents: int) -> list[int]:
+        """The steps after which the model is validated."""
+        total = self.total_steps(documents)
+        rounds = min(total, self.validations or math.ceil(total / math.ceil(documents / self.batch_size)))
+        return [total * (r + 1) // rounds for r in range(rounds)]
+
+    def rate_factor(self, step: int, total: int) -> float:
+        """The share of `lr` at this step, counted from 0."""
+        if self.schedule == "noam":
+            return min((step + 1) / self.warmup_steps, math.sqrt(self.warmup_steps / (step + 1)))
+        if self.schedule == "one_cycle":
+            return min((step + 1) / math.ceil(0.1 * total), (total - step) / (0.9 * total), 1)
+        return 1.0
+
+    def optimizer(self, model: Trainable) -> torch.optim.Optimizer:
+        groups = [group for m in model.modules() if isinstance(m, Encoder) for group in m.parameter_groups()]
+        claimed = {parameter for group in groups for parameter in group["params"]}
+        groups.append({"params": [p for p in model.parameters() if p.requires_grad and p not in claimed]})
+        for group in groups:
+            group["peak_lr"] = group.get("lr", self.lr)
+        betas = (float(self.momentum), 0.999)
+        return torch.optim.AdamW(groups, self.lr, betas, weight_decay=self.weight_decay, fused=True)

@@ -1,0 +1,63 @@
+"""Running a model over a split."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from trainables.base import Trainable
+from trainables.classifiers.base import Classifier
+from trainables.corpus.example import Example
+from trainables.corpus.store import Split
+from trainables.errors import RunError
+from trainables.rouge.scorer import match_counts
+from trainables.rouge.scores import padded
+from trainables.summarizers.base import Summarizer
+from trainables.training.batches import chunks
+from trainables.training.outputs import Outputs
+from trainables.training.workers import Workers
+
+POSITIONS = 100  # whose affinities are kept
+Row = dict[str, np.ndarray]
+
+
+def predict(model: Trainable, split: Split, workers: Workers, batch_size: int = 32) -> Outputs:
+    model.eval()
+    if isinstance(model, Classifier):
+        return map_documents(lambda examples: _classify(model, examples), split, workers, batch_size)
+    assert isinstance(model, Summarizer)
+    return map_documents(lambda examples: _summarize(model, examples), split, workers, batch_size)
+
+
+@torch.no_grad()
+def map_documents(
+    function: Callable[[Sequence[Example]], list[Row]], split: Split, workers: Workers, batch_size: int
+) -> Outputs:
+    """Each document is seen by exactly one worker, and the rows come back in the split's order."""
+    rows: dict[int, Row] = {}
+    for batch in chunks(np.argsort(split.sentence_counts, kind="stable"), batch_size)[
+        workers.rank :: workers.count
+    ]:
+        rows.update(zip(batch.tolist(), function([split[index] for index in batch]), strict=True))
+    rows = {index: row for share in workers.gather(rows) for index, row in share.items()}
+    return Outputs({name: np.stack([rows[index][name] for index in range(len(split))]) for name in rows[0]})
+
+
+def _classify(model: Classifier, examples: Sequence[Example]) -> list[Row]:
+    return [{"probability": p} for p in _finite(model.logits(examples).sigmoid().cpu().numpy())]
+
+
+def _summarize(model: Summarizer, examples: Sequence[Example]) -> list[Row]:
+    rows, k = [], model.context.sentences
+    for example, pick in zip(examples, model.pick(examples, k), strict=True):
+        affinity = np.full(POSITIONS, np.nan, np.float16)
+        affinity[: len(pick.affinity)] = _finite(pick.affinity)[:POSITIONS]
+        counts = match_counts(example, pick.indices[None])[0]
+        rows.append({"picks": padded(pick.indices, k), "counts": counts, "affinity": affinity})
+    return rows
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    if np.isnan(values).any():
+        raise RunError("The model's output is NaN. Lower its lr.")
+    return values

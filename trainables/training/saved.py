@@ -1,0 +1,49 @@
+"""A saved model: `model.json`, `weights.safetensors` and `assets/`. Nothing in it is pickled."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError
+
+from trainables.base import Trainable
+from trainables.context import Context
+from trainables.errors import InputError
+from trainables.model_folder import describe_model, read_model_description
+from trainables.plugins import load_stored_plugins
+from trainables.registry import MODELS
+
+WEIGHTS = "weights.safetensors"
+
+
+def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str, str]) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for asset, source in model.context.assets.items():
+        shutil.copytree(source, folder / "assets" / asset)
+    for file, code in plugins.items():
+        (folder / "plugins").mkdir(exist_ok=True)
+        (folder / "plugins" / file).write_bytes(code.encode())
+    (folder / WEIGHTS).write_bytes(safetensors.torch.save(detached(model.state_dict())))
+    context = model.context
+    params = asdict(model.encoder.config) | asdict(model.config)  # defaults too, since they may change
+    describe_model(folder, name, context.sentences, context.max_sentences, context.tokenizer, params=params)
+
+
+def load_trainable(folder: Path) -> Any:
+    stored = read_model_description(folder)
+    load_stored_plugins(folder)
+    context = Context(stored["sentences"], stored["max_sentences"], stored["tokenizer"], folder / "assets")
+    try:
+        model = MODELS[stored["model"]](stored["params"], context)
+        model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+    except (FileNotFoundError, SafetensorError) as error:
+        raise InputError(f"The model in {folder} is damaged: {error}") from error
+    return model.eval()
+
+
+def detached(tensors: dict[str, Any]) -> dict[str, Any]:
+    """Copies on the CPU: safetensors refuses tensors that share memory, as cuDNN's LSTM weights do."""
+    return {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
