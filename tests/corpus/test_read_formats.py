@@ -34,6 +34,7 @@ FORMS = {
     "cr": as_csv(newline="\r"),
     "title and blank rows": "Export, March\nSummary\n\n,\n" + as_csv(newline="\n\n") + ",\n",
     "repeated header": as_csv(ROWS[:1]) + as_csv(ROWS[1:]),
+    "code fence": f"```csv\n{as_csv()}```\n",
     "capitals": as_csv().replace("article,highlights", " Article Text,HIGHLIGHTS "),
     "printed lists": as_csv(LISTS),
     "numpy lists": as_csv(
@@ -127,6 +128,7 @@ REFUSALS = [
     ("a.gz", gzip.compress(as_json_lines().encode())[:-12], "Cannot read .*a.gz"),
     ("a.bin", samples.as_examples()[:-3], "record 2: the file ends"),
     ("a.parquet", samples.as_parquet()[:-20], "a.parquet is damaged"),
+    ("a.zip", samples.as_zip({"a": "b"}).replace(b"\x14\0", b"\xff\0"), "Cannot read .*zip file version"),
     ("a.pt", pickle.dumps(ROWS), "is a pickle"),
 ]
 

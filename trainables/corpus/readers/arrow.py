@@ -21,7 +21,7 @@ def arrow_records(stream: IO[bytes], name: str, head: bytes) -> Iterator[Record]
                 for values in batch.slice(start, _BATCH).to_pylist():
                     number += 1
                     yield Record(f"{name}, row {number}", values)
-    except (pyarrow.ArrowException, ValueError, OverflowError) as error:
+    except (pyarrow.ArrowException, ValueError, OverflowError, MemoryError) as error:  # a wrong length
         raise InputError(f"{name} is damaged after row {number}: {error}") from error
 
 

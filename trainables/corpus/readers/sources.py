@@ -68,10 +68,13 @@ def _members(file: Path, stack: ExitStack) -> Members | None:
 
 
 def _zip_members(file: Path, stack: ExitStack) -> Members | None:
-    archive = stack.enter_context(zipfile.ZipFile(file))
+    try:
+        archive = stack.enter_context(zipfile.ZipFile(file))
+    except (NotImplementedError, ValueError) as error:
+        raise InputError(f"Cannot read {file}: {error}.") from error
     if "[Content_Types].xml" in archive.namelist():  # an Office document
         return None
-    entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
     check_expansion(file.stat().st_size, sum(entry.file_size for entry in entries), str(file))
     return {entry.filename: partial(_open_zipped, archive, entry) for entry in entries}
 
@@ -79,7 +82,7 @@ def _zip_members(file: Path, stack: ExitStack) -> Members | None:
 def _open_zipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Any:
     try:
         return archive.open(entry)
-    except RuntimeError as error:  # a password, or an unknown method of compression
+    except (RuntimeError, ValueError) as error:  # a password, an unknown compression or a broken name
         raise InputError(f"Cannot read {entry.filename} in {archive.filename}: {error}.") from error
 
 

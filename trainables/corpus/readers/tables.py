@@ -103,5 +103,5 @@ def table_records(rows: Iterable[Row], options: ReadOptions, split: str | None =
                 f"{where}: the header has {len(header)} columns but this row has {len(cells)}. "
                 "Put quotes around a cell that contains the delimiter."
             )
-        if cells != header_cells:  # joined files repeat their header
+        if cells not in (header_cells, ["```"]):  # joined files repeat headers; pasted ones end in a fence
             yield Record(where, dict(zip(header, chain(cells, repeat("")), strict=False)), split)
