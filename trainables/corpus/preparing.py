@@ -17,15 +17,18 @@ from trainables.corpus.analysis import analyse
 from trainables.corpus.columns import Rows, append_rows
 from trainables.corpus.document import Document
 from trainables.corpus.store import ARRAYS, COLUMNS, DESCRIPTION, FORMAT, UNSPLIT, Corpus
-from trainables.errors import InputError
+from trainables.errors import InputError, unknown
 from trainables.formats import write_description
 from trainables.rouge.oracle import oracle
 from trainables.rouge.scorer import match_counts
 from trainables.rouge.scores import padded
 from trainables.rouge.subsets import is_exhaustive
-from trainables.rouge.tokenizers import choose_tokenizer
+from trainables.rouge.tokenizers import TOKENIZERS, choose_tokenizer
 
 CHUNK = 256
+POSITION = "position"  # a column that only `audit` reads: each document's place in the input, over all parts
+_MOST_SENTENCES = 32_767  # picks are stored in 16 bits
+_Numbered = list[tuple[int, Document]]
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or a parallel one, in order
 
 
@@ -37,6 +40,18 @@ class Preparation:
     seed: int = 0  # of the splits, where the source has none
     limit: int | None = None  # keep the first documents of each part only
 
+    def __post_init__(self) -> None:
+        if self.tokenizer not in ("auto", *TOKENIZERS):
+            raise unknown("tokenizer", self.tokenizer, ("auto", *TOKENIZERS))
+        if not 1 <= self.sentences <= self.max_sentences <= _MOST_SENTENCES:
+            raise InputError(
+                f"It must hold that 1 ≤ sentences ≤ max_sentences ≤ {_MOST_SENTENCES}, "
+                f"but they are {self.sentences} and {self.max_sentences}."
+            )
+        for name, value, least in (("seed", self.seed, 0), ("limit", self.limit, 1)):
+            if value is not None and value < least:
+                raise InputError(f"The {name} must be at least {least}, not {value}.")
+
 
 class _Chunk(NamedTuple):
     part: str
@@ -46,9 +61,9 @@ class _Chunk(NamedTuple):
 
 
 def write_corpus(
-    documents: Iterable[Document], folder: Path, settings: Preparation, mapper: Mapper = map
+    documents: Iterable[Document], folder: Path, settings: Preparation, mapper: Mapper = map, **notes: Any
 ) -> Corpus:
-    """Prepare `documents` into `folder`, which must be empty."""
+    """Prepare `documents` into `folder`, which must be empty. `notes` join its description."""
     documents = iter(documents)
     head = list(itertools.islice(documents, 50))
     if settings.tokenizer == "auto":
@@ -71,28 +86,29 @@ def write_corpus(
         reason = f"all {len(skipped)} lack a text or a summary" if skipped else "it is empty"
         raise InputError(f"The corpus has no usable document: {reason}.")
     parts = {part: {**tally, "fingerprint": hashes[part].hexdigest()[:16]} for part, tally in tallies.items()}
-    write_description(folder / DESCRIPTION, FORMAT, {**asdict(settings), "parts": parts, "skipped": skipped})
+    description = {**asdict(settings), **notes, "parts": parts, "skipped": skipped}
+    write_description(folder / DESCRIPTION, FORMAT, description)
     return Corpus(folder)
 
 
-def _chunks(documents: Iterable[Document], limit: int | None) -> Iterator[tuple[str, list[Document]]]:
-    waiting: dict[str, list[Document]] = {}
+def _chunks(documents: Iterable[Document], limit: int | None) -> Iterator[tuple[str, _Numbered]]:
+    waiting: dict[str, _Numbered] = {}
     seen: Counter[str] = Counter()
-    for document in documents:
+    for position, document in enumerate(documents):
         part = document.split or UNSPLIT
         seen[part] += 1
         if limit is None or seen[part] <= limit:
-            waiting.setdefault(part, []).append(document)
+            waiting.setdefault(part, []).append((position, document))
             if len(waiting[part]) == CHUNK:
                 yield part, waiting.pop(part)
     yield from waiting.items()
 
 
-def _prepare_chunk(settings: Preparation, chunk: tuple[str, list[Document]]) -> _Chunk:
+def _prepare_chunk(settings: Preparation, chunk: tuple[str, _Numbered]) -> _Chunk:
     part, documents = chunk
     rows, skipped, k = [], [], settings.sentences
     tally: Counter[str] = Counter()
-    for document in documents:
+    for position, document in documents:
         example = analyse(document, settings.tokenizer, settings.max_sentences)
         if not (len(example.words) and len(example.reference)):
             reason = "no summary" if len(example.words) else "no text"
@@ -102,7 +118,8 @@ def _prepare_chunk(settings: Preparation, chunk: tuple[str, list[Document]]) -> 
         lead_counts, oracle_counts = match_counts(example, np.array([np.arange(len(best)), best]))
         text = orjson.dumps([document.id, document.sentences, document.reference, dict(document.fields)])
         row = {"lead": lead_counts, "oracle": oracle_counts, "oracle_picks": padded(best, k)}
-        rows.append(row | {"text": np.frombuffer(text, np.uint8)} | {a: getattr(example, a) for a in ARRAYS})
+        row |= {"text": np.frombuffer(text, np.uint8), POSITION: np.array([position])}
+        rows.append(row | {a: getattr(example, a) for a in ARRAYS})
         exact = is_exhaustive(n, k)
         tally.update(
             documents=1,
@@ -110,5 +127,6 @@ def _prepare_chunk(settings: Preparation, chunk: tuple[str, list[Document]]) -> 
             inexact_oracles=int(not exact),
             over_limit=int(n < len(document.sentences)),
         )
-    columns = {name: Rows.pack([row[name] for row in rows], kind) for name, kind in COLUMNS.items() if rows}
+    kinds = COLUMNS | {POSITION: "<i8"}
+    columns = {name: Rows.pack([row[name] for row in rows], kind) for name, kind in kinds.items() if rows}
     return _Chunk(part, columns, tally, skipped)

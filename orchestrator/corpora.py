@@ -1,0 +1,199 @@
+"""From the user's files to a prepared corpus, in a folder that they name or in the cache."""
+
+import logging
+import os
+import re
+import shutil
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from orchestrator.processes import local_mapper
+from orchestrator.storage import Storage, localize, open_storage
+from trainables.corpus.document import SPLITS
+from trainables.corpus.preparing import Preparation, write_corpus
+from trainables.corpus.readers import ReadOptions, read_corpus
+from trainables.corpus.readers.paths import corpus_files, find_files, split_rank
+from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus
+from trainables.errors import InputError, RunError
+from trainables.formats import digest, file_digest
+
+__all__ = ["is_prepared", "local_mapper", "open_corpus", "prepare", "source_fingerprint", "warn_of_skipped"]
+
+_ALGORITHM = 1  # raise it when the same files would be prepared differently
+_DRAFT = ".corpus.partial"
+_REPLACING = ".leadsum-corpus"  # marks the folder as ours while it has no description
+_DESCRIPTION_START = re.compile(rb'\{\s*"format": \d+,\s*"sentences": \d+,')
+_NAMED = 10
+_log = logging.getLogger("leadsum")
+
+
+def prepare(
+    path: str | Path,
+    out: str | Path,
+    *,
+    sentences: int = 3,
+    max_sentences: int = 100,
+    tokenizer: str = "auto",
+    seed: int = 0,
+    limit: int | None = None,
+    text_field: str | None = None,
+    summary_field: str | None = None,
+    id_field: str | None = None,
+    language: str | None = None,
+    processes: int | None = None,
+) -> Corpus:
+    """Read, split and score the corpus at `path` into `out`, unless that has been done already."""
+    settings = Preparation(
+        sentences=sentences, max_sentences=max_sentences, tokenizer=tokenizer, seed=seed, limit=limit
+    )
+    reading = ReadOptions(
+        text_field=text_field, summary_field=summary_field, id_field=id_field, language=language
+    )
+    source, storage = _located(path), open_storage(out)
+    if is_prepared(Path(source)):
+        raise InputError(f"{path} is a prepared corpus already. Name the files that it was made from.")
+    if storage.path("").is_relative_to(Path(source).resolve()):
+        raise InputError(f"The output folder {out} must lie outside the data, {path}.")
+    return _prepared(source, storage, _key(source, settings, reading), settings, reading, processes)
+
+
+def open_corpus(path: str | Path, *, processes: int | None = None, **options: Any) -> Corpus:
+    """A prepared folder as it is, or else `path` prepared into the cache.
+
+    The options are those of `prepare`; one that is None is not asked for.
+    """
+    asked = {name: value for name, value in options.items() if value is not None}
+    reading = ReadOptions(**{name: asked[name] for name in asdict(ReadOptions()) if name in asked})
+    settings = Preparation(**{name: asked[name] for name in asked.keys() - asdict(reading).keys()})
+    source = _located(path)
+    if is_prepared(Path(source)):
+        corpus = Corpus(Path(source))
+        _check_agreement(corpus, asked, path)
+        warn_of_skipped(corpus.description["skipped"])
+        return corpus
+    key = _key(source, settings, reading)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "leadsum" / "corpora"
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the cache {cache}: {error.strerror}. Set XDG_CACHE_HOME."
+        ) from error
+    with FileLock(cache / f"{key}.lock"):
+        return _prepared(source, open_storage(cache / key), key, settings, reading, processes)
+
+
+def source_fingerprint(local_path: str | Path) -> str:
+    """A digest of the files' content and of the split that each stands for, wherever they lie."""
+    if is_prepared(Path(local_path)):
+        return digest({name: part["fingerprint"] for name, part in Corpus(Path(local_path)).parts.items()})
+    files = sorted(find_files(local_path).items(), key=lambda item: split_rank(item[1]))
+    return digest([(_content(file), split) for file, split in files])
+
+
+def is_prepared(folder: Path) -> bool:
+    """Told by how the description starts, since a user's own data may be called corpus.json too."""
+    with suppress(OSError), (folder / DESCRIPTION).open("rb") as file:
+        return _DESCRIPTION_START.match(file.read(200)) is not None
+    return False
+
+
+def warn_of_skipped(skipped: list[dict[str, str]]) -> None:
+    if skipped:
+        named = ", ".join(f"{entry['id']} ({entry['reason']})" for entry in skipped[:_NAMED])
+        more = f" and {len(skipped) - _NAMED:,} more" if len(skipped) > _NAMED else ""
+        _log.warning("Skipped %d document%s: %s%s.", len(skipped), "s" * (len(skipped) > 1), named, more)
+
+
+def _located(path: str | Path) -> str:
+    if not str(path):
+        raise InputError("The path '' matches no file.")
+    return localize(str(path))
+
+
+def _content(file: Path) -> str:
+    if file.exists() and not file.is_file():
+        raise InputError(f"A corpus is read more than once, but {file} is a pipe. Save it to a file.")
+    try:
+        return file_digest(file)
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+
+
+def _key(source: str, settings: Preparation, reading: ReadOptions) -> str:
+    names = [file.name for file in corpus_files(source)]  # a story's name is its id
+    return digest(FORMAT, _ALGORITHM, source_fingerprint(source), names, asdict(settings), asdict(reading))
+
+
+def _prepared(
+    source: str,
+    storage: Storage,
+    key: str,
+    settings: Preparation,
+    reading: ReadOptions,
+    processes: int | None,
+) -> Corpus:
+    corpus = _reusable(storage, key)
+    if corpus is None:
+        with storage.lock(), local_mapper(processes) as mapper:
+            _log.info("Preparing %s", source)
+            draft = storage.path(_DRAFT)
+            shutil.rmtree(draft, ignore_errors=True)
+            try:
+                write_corpus(
+                    read_corpus(source, reading), draft, settings, mapper, key=key, **asdict(reading)
+                )
+                _install(draft, storage)
+            except OSError as error:
+                raise RunError(f"Cannot write the corpus to {draft.parent}: {error.strerror}.") from error
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        corpus = Corpus(storage.path(""))
+    warn_of_skipped(corpus.description["skipped"])
+    return corpus
+
+
+def _reusable(storage: Storage, key: str) -> Corpus | None:
+    """The corpus in `storage`, if it is whole and was made with this key. Refuses anyone else's folder."""
+    files = storage.list()
+    if DESCRIPTION in files and is_prepared(storage.fetch(DESCRIPTION).parent):
+        with suppress(InputError):  # a damaged one is made again
+            corpus = Corpus(storage.path(""))
+            if corpus.description.get("key") == key:
+                for part in corpus.parts:
+                    storage.fetch(part)
+                    corpus.part(part)
+                return corpus
+    elif files and _REPLACING not in files:
+        raise InputError(
+            f"{storage.location} holds other files, such as {next(iter(files))}. Name a new or empty folder."
+        )
+    return None
+
+
+def _install(draft: Path, storage: Storage) -> None:
+    """An earlier corpus stays whole until the new one is, and the description arrives last."""
+    storage.write(_REPLACING, b"")
+    storage.delete(DESCRIPTION)
+    for part in (*SPLITS, UNSPLIT):
+        storage.delete(part)
+        if (draft / part).is_dir():
+            (draft / part).rename(storage.path(part))
+            storage.publish(part)
+    storage.write(DESCRIPTION, (draft / DESCRIPTION).read_bytes())
+    storage.delete(_REPLACING)
+
+
+def _check_agreement(corpus: Corpus, asked: dict[str, Any], path: str | Path) -> None:
+    for name, value in asked.items():
+        stored = corpus.description.get(name)
+        unused = name == "seed" and corpus.parts.keys() >= set(SPLITS)
+        if value != stored and (name, value) != ("tokenizer", "auto") and not unused:
+            raise InputError(
+                f"{path} was prepared with {name}={stored}, not {value}. "
+                "Prepare it again, or name the files that it was made from."
+            )
