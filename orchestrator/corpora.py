@@ -17,11 +17,9 @@ from trainables.corpus.document import SPLITS
 from trainables.corpus.preparing import Preparation, write_corpus
 from trainables.corpus.readers import ReadOptions, read_corpus
 from trainables.corpus.readers.paths import corpus_files, find_files, split_rank
-from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus
+from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus, Split
 from trainables.errors import InputError, RunError
 from trainables.formats import digest, file_digest
-
-__all__ = ["is_prepared", "local_mapper", "open_corpus", "prepare", "source_fingerprint", "warn_of_skipped"]
 
 _ALGORITHM = 1  # raise it when the same files would be prepared differently
 _DRAFT = ".corpus.partial"
@@ -93,6 +91,15 @@ def source_fingerprint(local_path: str | Path) -> str:
         return digest({name: part["fingerprint"] for name, part in Corpus(Path(local_path)).parts.items()})
     files = sorted(find_files(local_path).items(), key=lambda item: split_rank(item[1]))
     return digest([(_content(file), split) for file, split in files])
+
+
+def named_split(corpus: Corpus, name: str) -> Split:
+    """All that the source calls by this name; where it has none, what a study would hold out as it."""
+    if name in corpus.parts:
+        return corpus.part(name)
+    drawn = corpus.split(name)
+    _log.warning("The corpus has no %s split, so %d documents were drawn as one.", name, len(drawn))
+    return drawn
 
 
 def is_prepared(folder: Path) -> bool:

@@ -1,23 +1,24 @@
-"""Using a saved model. Needs no Ray, and for `lead` no torch either."""
+"""Using a saved model. Needs no Ray, and for `lead` neither torch nor Numba."""
+
+from __future__ import annotations
 
 import itertools
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from trainables.classifiers.routing import to_lead
-from trainables.corpus.analysis import analyse
 from trainables.corpus.document import Document
-from trainables.corpus.example import Example
 from trainables.errors import InputError
 from trainables.model_folder import describe_model, read_model_description
 from trainables.rouge.subsets import random_subsets
 
-_BATCH = 32
+if TYPE_CHECKING:
+    from trainables.corpus.example import Example
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Summary:
     route: str | None = None  # of LeadClassifySum: lead, late or base
     probability: float | None = None  # its classifier's, that the lead will do
     scores: list[float] | None = None  # the model's affinity for each sentence that it read
+    article: Sequence[str] = field(default=(), repr=False, compare=False)  # every sentence
 
     def record(self, explain: bool = False) -> dict[str, Any]:
         """A line of `summarize --json`."""
@@ -38,7 +40,7 @@ class Summary:
         return record | {name: value for name, value in optional.items() if value is not None}
 
 
-Chooser = Callable[[Sequence[Example], int], list[Summary]]
+Chooser = Callable[[Sequence["Example"], int], list[Summary]]
 
 
 @dataclass(frozen=True)
@@ -57,22 +59,29 @@ class Model:
         document = Document("0", split_sentences(text) if isinstance(text, str) else text)
         return next(self.summarize_all([document], sentences))
 
-    def summarize_all(self, documents: Iterable[Document], sentences: int | None = None) -> Iterator[Summary]:
+    def summarize_all(
+        self, documents: Iterable[Document], sentences: int | None = None, batch_size: int = 32
+    ) -> Iterator[Summary]:
         """A summary for each document, in order and a batch at a time. One with no text gets an empty one."""
         k = self.sentences if sentences is None else sentences
         if k < 1:
             raise InputError(f"A summary needs at least 1 sentence, not {k}.")
         documents = iter(documents)
-        while batch := list(itertools.islice(documents, _BATCH)):
-            examples = [self._read(document, k) for document in batch if document.sentences]
-            chosen = iter(self.choose(examples, k) if examples else ())
+        while batch := list(itertools.islice(documents, batch_size)):
+            chosen = iter(self._choose([document for document in batch if document.sentences], k))
             for document in batch:
                 summary = next(chosen) if document.sentences else Summary([])
-                yield replace(
-                    summary, id=document.id, sentences=[document.sentences[i] for i in summary.indices]
-                )
+                picked = [document.sentences[i] for i in summary.indices]
+                yield replace(summary, id=document.id, sentences=picked, article=document.sentences)
+
+    def _choose(self, documents: list[Document], k: int) -> list[Summary]:
+        if self.choose is lead or not documents:
+            return lead([document.sentences for document in documents], k)
+        return self.choose([self._read(document, k) for document in documents], k)
 
     def _read(self, document: Document, k: int) -> Example:
+        from trainables.corpus.analysis import analyse
+
         tokenizer = "unicode" if self.tokenizer == "auto" else self.tokenizer
         return analyse(replace(document, reference=()), tokenizer, max(self.max_sentences, k))
 
@@ -86,15 +95,14 @@ def save_lead(folder: Path, sentences: int = 3) -> None:
     describe_model(folder, "lead", sentences, 100, "auto")
 
 
-def lead(examples: Sequence[Example], k: int) -> list[Summary]:
+def lead(examples: Sequence[Sized], k: int) -> list[Summary]:
     return [Summary(list(range(min(k, len(example))))) for example in examples]
 
 
 def random_pick(example: Example, k: int, seed: int) -> np.ndarray:
     """Seeded by the text, so that a document gets the same pick in any file."""
-    return random_subsets(len(example), k, 1, np.random.default_rng([seed, zlib.crc32(example.words.data)]))[
-        0
-    ]
+    rng = np.random.default_rng([seed, zlib.crc32(example.words.data)])
+    return random_subsets(len(example), k, 1, rng)[0]
 
 
 def _chooser(folder: Path) -> Chooser:

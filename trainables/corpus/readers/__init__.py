@@ -4,9 +4,17 @@ A path stands for `sources`; `formats` turns each into records, by its content; 
 `summaries` make sentences of those.
 """
 
-from trainables.corpus.readers.documents import read_corpus, read_inputs
+from trainables.corpus.readers.documents import read_corpus, read_inputs, read_split
 from trainables.corpus.readers.paths import corpus_files
 from trainables.corpus.readers.records import ReadOptions
 from trainables.corpus.readers.summaries import Summary, read_summaries
 
-__all__ = ["ReadOptions", "Summary", "corpus_files", "read_corpus", "read_inputs", "read_summaries"]
+__all__ = [
+    "ReadOptions",
+    "Summary",
+    "corpus_files",
+    "read_corpus",
+    "read_inputs",
+    "read_split",
+    "read_summaries",
+]

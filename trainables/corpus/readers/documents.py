@@ -34,6 +34,13 @@ def read_corpus(path: str | Path, options: ReadOptions = _NO_OPTIONS) -> Iterato
         yield from documents
 
 
+def read_split(path: str | Path, split: str, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
+    """The documents that the files put in `split`, if any. The others are not cut into sentences."""
+    with open_sources(path) as sources:
+        sources.sort(key=lambda source: split_rank(source.split))
+        yield from _documents(sources, options, needs_summary=True, only=split)
+
+
 def read_inputs(path: str | Path | None, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
     """Articles to summarise: any corpus, with or without summaries, or plain text. None or "-" is stdin."""
     if path is None or str(path) == "-":
@@ -45,10 +52,14 @@ def read_inputs(path: str | Path | None, options: ReadOptions = _NO_OPTIONS) -> 
         yield from _documents(sources, options, needs_summary=False)
 
 
-def _documents(sources: Sequence[Source], options: ReadOptions, needs_summary: bool) -> Iterator[Document]:
+def _documents(
+    sources: Sequence[Source], options: ReadOptions, needs_summary: bool, only: str | None = None
+) -> Iterator[Document]:
     seen: Counter[str | None] = Counter()
     for source in sources:
         for record, columns in _read(source, options, needs_summary, alone=len(sources) == 1):
+            if only and only != (_labelled(record, columns) or record.split or source.split):
+                continue
             document = _document(record, columns, source, options.language)
             yield document if document.id else replace(document, id=str(seen[document.split]))
             seen[document.split] += 1
@@ -92,10 +103,15 @@ def _with_columns(
         raise missing
 
 
+def _labelled(record: Record, columns: Columns) -> str | None:
+    label = None if columns.split is None else record.values.get(columns.split)
+    return names.split_named(label) if isinstance(label, str) else None
+
+
 def _document(record: Record, columns: Columns, source: Source, language: str | None) -> Document:
     where, values, split = record
-    text, summary, identifier, label = (None if name is None else values.get(name) for name in columns)
-    labelled = names.split_named(label) if isinstance(label, str) else None
+    text, summary, identifier, _ = (None if name is None else values.get(name) for name in columns)
+    labelled = _labelled(record, columns)
     used = columns if labelled else columns[:3]
     others = ((name, as_string(value)) for name, value in values.items() if name and name not in used)
     return Document(

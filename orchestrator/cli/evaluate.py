@@ -1,0 +1,47 @@
+"""`leadsum evaluate`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import IdField, Json, Language, SummaryField, TextField, Tokenizer
+
+
+def evaluate(
+    model: Annotated[str | None, typer.Argument(help="A model folder, a study folder or `lead`.")] = None,
+    data: Annotated[str | None, typer.Option(metavar="PATH", help="The corpus to score MODEL on.")] = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="train, validation or test. Test by default.")
+    ] = None,
+    predictions: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Any system's summaries: one a line, or JSON lines.")
+    ] = None,
+    references: Annotated[
+        str | None, typer.Option(metavar="FILE", help="What to score the predictions against.")
+    ] = None,
+    sentences: Annotated[
+        int | None, typer.Option(metavar="K", help="Sentences in a summary. The model's own by default.")
+    ] = None,
+    perl: Annotated[bool, typer.Option("--perl", help="Score with Perl ROUGE-1.5.5, as papers do.")] = False,
+    as_json: Json = False,
+    text_field: TextField = None,
+    summary_field: SummaryField = None,
+    id_field: IdField = None,
+    language: Language = None,
+    tokenizer: Tokenizer = "auto",
+) -> None:
+    """Score a model on a corpus, or any system's predictions against references."""
+    from rich.console import Console
+
+    from orchestrator.evaluation import display, scoring
+
+    scores = scoring.evaluate(
+        model, data=data, split=split, predictions=predictions, references=references, perl=perl,
+        sentences=sentences, tokenizer=tokenizer, text_field=text_field, summary_field=summary_field,
+        id_field=id_field, language=language,
+    )  # fmt: skip
+    if as_json:
+        print(json.dumps(scores))
+    else:
+        Console().print(display.scores_table({f"{scores['documents']:,} documents": scores}))

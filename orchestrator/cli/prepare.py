@@ -1,0 +1,51 @@
+"""`leadsum prepare`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import (
+    IdField,
+    Json,
+    Language,
+    Limit,
+    Processes,
+    SummaryField,
+    TextField,
+    Tokenizer,
+)
+
+
+def prepare(
+    path: Annotated[str, typer.Argument(help="The corpus: a file, folder, glob, archive or s3:// location.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="A new folder, or s3://bucket/prefix.")],
+    sentences: Annotated[int, typer.Option(metavar="K", help="Sentences in a summary.")] = 3,
+    max_sentences: Annotated[int, typer.Option(metavar="N", help="Sentences read of each document.")] = 100,
+    seed: Annotated[int, typer.Option(help="Seed of the splits, where the corpus has none.")] = 0,
+    processes: Processes = None,
+    as_json: Json = False,
+    text_field: TextField = None,
+    summary_field: SummaryField = None,
+    id_field: IdField = None,
+    language: Language = None,
+    tokenizer: Tokenizer = "auto",
+    limit: Limit = None,
+) -> None:
+    """Read, split and score a corpus once, for any number of studies."""
+    from orchestrator import corpora
+
+    corpus = corpora.prepare(
+        path, out, sentences=sentences, max_sentences=max_sentences, tokenizer=tokenizer, seed=seed,
+        limit=limit, text_field=text_field, summary_field=summary_field, id_field=id_field,
+        language=language, processes=processes,
+    )  # fmt: skip
+    if as_json:
+        print(json.dumps(corpus.description))
+        return
+    sizes = ", ".join(f"{name} {part['documents']:,}" for name, part in corpus.parts.items())
+    scored = sum(part["summaries_scored"] for part in corpus.parts.values())
+    print(f"{out} is ready. Documents: {sizes}; {len(corpus.description['skipped']):,} skipped.")
+    print(
+        f"Scored {scored:,} summaries of {corpus.sentences} sentences with the {corpus.tokenizer} tokenizer."
+    )

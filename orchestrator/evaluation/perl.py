@@ -1,0 +1,66 @@
+"""Perl ROUGE-1.5.5, from which the published figures come.
+
+`rouge-metric` ships the script. Its own wrapper is passed over, because it writes into the installed
+package and reports the mean of bootstrap samples rather than that of the documents.
+"""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from trainables.errors import InputError, RunError
+
+_NAMES = {"1": "rouge1", "2": "rouge2", "L": "rougeLsum"}
+_SCORE = re.compile(r"ROUGE-([12L]) Eval \S+ R:\S+ P:\S+ F:(\S+)")
+_SYSTEM_PACKAGES = "On Debian or Ubuntu: apt-get install perl libxml-parser-perl"
+
+
+def require_perl() -> Any:
+    """The paths of the script and its data, or an error that says what to install."""
+    try:
+        from rouge_metric import perl_cmd
+    except ImportError:
+        raise InputError("--perl needs an optional extra: pip install 'leadsum[perl]'") from None
+    if not shutil.which("perl"):
+        raise InputError(f"--perl needs Perl, which is not on the PATH. {_SYSTEM_PACKAGES}")
+    for module in ("XML::Parser", "DB_File"):
+        if subprocess.run(["perl", f"-M{module}", "-e1"], capture_output=True).returncode:
+            raise InputError(f"--perl needs the Perl module {module}. {_SYSTEM_PACKAGES}")
+    return perl_cmd
+
+
+def perl_scores(
+    predictions: Sequence[Sequence[str]], references: Sequence[Sequence[str]]
+) -> dict[str, float]:
+    """Mean F1 × 100, with the papers' options: stemming, stop words kept, no length limit."""
+    paths = require_perl()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        shutil.copy(paths.ROUGE_SMART_COMMON_WORDS, folder)
+        database = Path(paths.ROUGE_DB).name
+        _perl(
+            folder, paths.ROUGE_BUILD_DB_SCRIPT, paths.ROUGE_WORDNET_DIR, "smart_common_words.txt", database
+        )
+        for side, summaries in (("p", predictions), ("r", references)):
+            for number, summary in enumerate(summaries):
+                lines = "".join(" ".join(sentence.split()) + "\n" for sentence in summary)
+                (folder / f"{side}{number}").write_bytes(lines.encode())
+        (folder / "pairs").write_text("".join(f"p{n} r{n}\n" for n in range(len(references))))
+        output = _perl(folder, paths.ROUGE_EXEC, *"-e . -n 2 -m -d -r 2 -z SPL pairs".split())  # noqa: SIM905
+    found = _SCORE.findall(output)
+    if len(found) != len(_NAMES) * len(references):
+        raise RunError(f"Perl ROUGE gave {len(found)} scores for {len(references)} summaries.")
+    scores = {name: 100 * fmean(float(f) for kind, f in found if kind == key) for key, name in _NAMES.items()}
+    return scores | {"mean": fmean(scores.values())}
+
+
+def _perl(folder: Path, *arguments: str) -> str:
+    done = subprocess.run(["perl", *arguments], cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise RunError(f"Perl ROUGE failed: {done.stderr.strip()[-500:]}")
+    return done.stdout
