@@ -28,9 +28,7 @@ class Trainable(Component):
     @dataclass(frozen=True, kw_only=True)
     class Config(Settings):
         encoder: str = "light"
-        precision: Literal["auto", "fp32", "bf16"] = (
-            "auto"  # of the encoder; auto is bf16 on GPUs that have it
-        )
+        precision: Literal["auto", "fp32", "bf16"] = "auto"  # auto is bf16 on GPUs that have it
 
     inputs: ClassVar[tuple[str, ...]] = ()  # the roles of the trained models that this one is built on
 

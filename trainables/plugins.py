@@ -14,11 +14,12 @@ TRUST_VARIABLE = "LEADSUM_TRUST_PLUGINS"
 
 def load_plugin(name: str, source: str) -> None:
     """Run a plug-in, so that its decorators register what it adds."""
-    module = types.ModuleType(f"leadsum_plugin_{digest(source)}")
+    module = types.ModuleType(_module_name(source))
     sys.modules[module.__name__] = module  # dataclasses look their module up
     try:
         exec(compile(source, name, "exec"), module.__dict__)
     except Exception as error:
+        del sys.modules[module.__name__]
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == name
         ]
@@ -36,9 +37,18 @@ def load_stored_plugins(folder: Path) -> None:
     """A model folder is data unless it has plug-ins, and a stranger's code must not run unasked."""
     for path in sorted(folder.glob("plugins/*.py")):
         source = path.read_bytes().decode()
-        if os.environ.get(TRUST_VARIABLE) != "1" and not _marker(source).exists():
+        if not _is_trusted(source):
             raise InputError(f"This model runs the code in {path}. Read it, then set {TRUST_VARIABLE}=1.")
         load_plugin(path.name, source)
+
+
+def _is_trusted(source: str) -> bool:
+    has_run = _module_name(source) in sys.modules  # as on a worker, which the study gave it to
+    return has_run or os.environ.get(TRUST_VARIABLE) == "1" or _marker(source).exists()
+
+
+def _module_name(source: str) -> str:
+    return f"leadsum_plugin_{digest(source)}"
 
 
 def _marker(source: str) -> Path:

@@ -41,10 +41,8 @@ class Classifier(Trainable):
 
 def proportion_targets(proportion: np.ndarray, config: Classifier.Config) -> np.ndarray:
     """[documents, 2]: early or late, weighted so that the classes count alike. Removed ones weigh 0."""
-    kept, early = (
-        trim(proportion, config.threshold, config.removal, config.trimming),
-        proportion >= config.threshold,
-    )
+    kept = trim(proportion, config.threshold, config.removal, config.trimming)
+    early = proportion >= config.threshold
     if not kept.any():
         raise RunError(f"No training document is left at removal {config.removal}.")
     share = early[kept].mean()

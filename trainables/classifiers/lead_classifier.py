@@ -34,6 +34,30 @@ class Reader(nn.Module):
         return self.mlp(torch.cat([encoded.mean(), largest], dim=1))
 
 
+class Components(nn.Module):
+    """PCA, mapped back to the encoder's space so that the heads keep what they have learnt."""
+
+    centre: Tensor
+    basis: Tensor
+
+    def __init__(self, width: int, kept: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("basis", torch.zeros(width, min(kept, width)))
+
+    @property
+    def fitted(self) -> bool:
+        return bool(self.basis.any())
+
+    def fit(self, vectors: Tensor) -> None:
+        self.centre.copy_(vectors.mean(dim=0))
+        centred = vectors - self.centre
+        self.basis.copy_(torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -self.basis.shape[1] :])
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.centre) @ self.basis @ self.basis.T + self.centre
+
+
 class LeadClassifier(Classifier):
     @dataclass(frozen=True, kw_only=True)
     class Config(Classifier.Config):
@@ -46,9 +70,6 @@ class LeadClassifier(Classifier):
         def ignored(self) -> dict[str, str]:
             return super().ignored() | ({} if self.pca else {"pca_after": "pca is not set"})
 
-    centre: Tensor
-    basis: Tensor
-
     def __init__(self, params: dict[str, Any], context: Context) -> None:
         super().__init__(params, context)
         config, width = self.config, self.encoder.width
@@ -60,11 +81,11 @@ class LeadClassifier(Classifier):
             self.output = (
                 nn.Bilinear(config.hidden, config.hidden, 1) if bilinear else nn.Linear(2 * config.hidden, 1)
             )
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("basis", torch.zeros(width, min(config.pca or 0, width)))  # 0 until it is fitted
+        self.components = Components(width, config.pca or 0)
+        self.lead_components = Components(width, config.pca or 0) if self.lead_encoder else None
 
     def logits(self, examples: Sequence[Example]) -> Tensor:
-        whole = self._encode(examples, self.encoder)
+        whole = self._encode(examples, self.encoder, self.components)
         if self.config.architecture == "no_lead":
             return self.output(whole.vectors[:, 0]).squeeze(1)
         lead, document = self.lead_reader(self._encode_lead(examples, whole)), self.reader(whole)
@@ -74,25 +95,30 @@ class LeadClassifier(Classifier):
 
     @torch.no_grad()
     def begin_epoch(self, epoch: int, train: Split) -> None:
-        if self.config.pca and epoch >= self.config.pca_after and not self.basis.any():
+        if self.config.pca and epoch >= self.config.pca_after and not self.components.fitted:
             self.eval()
             sample = train.sample(_PCA_DOCUMENTS)
-            vectors = torch.cat([self.encode([sample[i]]).vectors[0] for i in range(len(sample))])
-            self.centre.copy_(vectors.mean(dim=0))
-            centred = vectors - self.centre
-            self.basis.copy_(torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -self.basis.shape[1] :])
+            examples = [sample[i] for i in range(len(sample))]
+            self.components.fit(self._vectors(examples, self.encoder))
+            if self.lead_encoder and self.lead_components:
+                self.lead_components.fit(self._vectors(self._leads(examples), self.lead_encoder))
+
+    def _vectors(self, examples: Sequence[Example], encoder: Encoder) -> Tensor:
+        return torch.cat([self.encode([example], encoder).vectors[0] for example in examples])
+
+    def _leads(self, examples: Sequence[Example]) -> list[Example]:
+        return [example.select(range(min(self.context.sentences, len(example)))) for example in examples]
 
     def _encode_lead(self, examples: Sequence[Example], whole: Encoded) -> Encoded:
-        k = self.context.sentences
         if self.lead_encoder or self.config.reader == "lstm":
-            leads = [example.select(range(min(k, len(example)))) for example in examples]
-            return self._encode(leads, self.lead_encoder or self.encoder)
+            encoder, components = self.lead_encoder or self.encoder, self.lead_components or self.components
+            return self._encode(self._leads(examples), encoder, components)
+        k = self.context.sentences
         return Encoded(whole.vectors[:, :k], whole.mask[:, :k], [min(n, k) for n in whole.counts])
 
-    def _encode(self, examples: Sequence[Example], encoder: Encoder) -> Encoded:
-        """The components are mapped back to the encoder's space, so that the heads keep what they learnt."""
-        if not self.basis.any():
+    def _encode(self, examples: Sequence[Example], encoder: Encoder, components: Components) -> Encoded:
+        if not components.fitted:
             return self.encode(examples, encoder)
         with torch.no_grad():
             encoded = self.encode(examples, encoder.eval())
-        return encoded.replace((encoded.vectors - self.centre) @ self.basis @ self.basis.T + self.centre)
+        return encoded.replace(components(encoded.vectors))

@@ -56,7 +56,7 @@ FACTS = [
      ["{body} must pay {people} {count} thousand crowns.", "Court awards damages to {people} in {town}."]),
     (["councillors in {town} voted by a margin of {few} to sell the land on {street}",
       "the sale of land on {street} passed the {town} council by {few} votes"],
-     ["Council backs the sale of land on {street}.", "{town} councillors agree to sell land by {few} votes."]),
+     ["Council backs the sale of land on {street}.", "{town} councillors agree to sell by {few} votes."]),
     (["the {project} will reopen to {people} in {month} after {few} years behind fences",
       "after {few} years of repairs, {people} can return to the {project} from {month}"],
      ["The {project} reopens in {month} after {few} years.", "{people} can return in {month}."]),

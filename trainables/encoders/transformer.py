@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoTokenizer
 
-from trainables.context import Arrays, Context
+from trainables.context import Arrays, Context, Memo
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Encoded, Encoder
-from trainables.encoders.pretrained import load_architecture, load_pretrained
+from trainables.encoders.pretrained import fingerprint, load_architecture, load_pretrained, load_tokenizer
 from trainables.encoders.windows import Windows, pack_windows
 from trainables.errors import InputError
+from trainables.formats import file_digest
 from trainables.settings import Count, ModelName, Positive, Settings
 
 _POSITIONS = 128
@@ -30,9 +30,7 @@ class TransformerEncoder(Encoder):
     class Config(Settings):
         pretrained: ModelName = "google-bert/bert-base-uncased"
         window: Count = 512  # tokens
-        overflow: Literal["windows", "truncate"] = (
-            "windows"  # the papers truncate, which hides late sentences
-        )
+        overflow: Literal["windows", "truncate"] = "windows"  # truncating hides late sentences
         pooling: Literal["cls", "mean"] = "cls"
         frozen: bool = False
         pretrained_lr: Positive | None = None  # by default, `lr`
@@ -55,8 +53,11 @@ class TransformerEncoder(Encoder):
         self.width = self.body.config.hidden_size
         self.position = nn.Embedding(_POSITIONS, self.width)  # a window does not know where it lies
         nn.init.zeros_(self.position.weight)
-        self.pieces = context.memo(folder.name)
-        self.frozen_vectors = context.memo(folder.name, config.window, config.overflow, config.pooling)
+        # Keyed by content and not by the training set, so that specialists and folds share them too.
+        reading = file_digest(folder / "tokenizer.json"), self.special
+        self.pieces = context.memo(reading)
+        recipe = reading, fingerprint(self.body), config.window, config.overflow, config.pooling
+        self.frozen_vectors = context.memo(recipe) if config.frozen else Memo(None)
 
     def forward(self, examples: Sequence[Example]) -> Encoded:
         if self.config.frozen:
@@ -69,7 +70,9 @@ class TransformerEncoder(Encoder):
         return encoded.replace(encoded.vectors + self.position(positions))
 
     def pool(self, encoded: Encoded) -> Tensor:
-        return encoded.vectors[:, 0] if self.config.pooling == "cls" else encoded.mean()
+        """The papers take the first [CLS], but that sees nothing beyond its own window."""
+        first = self.config.pooling == "cls" and self.config.overflow == "truncate"
+        return encoded.vectors[:, 0] if first else encoded.mean()
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         rate = self.config.pretrained_lr
@@ -91,9 +94,8 @@ class TransformerEncoder(Encoder):
         states = self.body(input_ids=ids, attention_mask=(sentence >= 0).long(), **segments).last_hidden_state
         pooled = (sentence >= 0) & (offset == 0) if self.config.pooling == "cls" else sentence >= 0
         total = sum(windows.counts)
-        sums = (
-            states.new_zeros(total, self.width).float().index_add(0, sentence[pooled], states[pooled].float())
-        )
+        sums = torch.zeros(total, self.width, device=states.device)
+        sums = sums.index_add(0, sentence[pooled], states[pooled].float())
         return sums / torch.bincount(sentence[pooled], minlength=total).clamp(min=1)[:, None]
 
     @torch.no_grad()
@@ -112,7 +114,7 @@ class TransformerEncoder(Encoder):
 
     def _describe(self, train: Split, folder: Path) -> None:
         name = self.config.pretrained
-        config, tokenizer = AutoConfig.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+        config, tokenizer = load_tokenizer(name)
         if tokenizer.cls_token_id is None or tokenizer.sep_token_id is None:
             raise InputError(f"{name} has no [CLS] or [SEP] token: name an encoder of the BERT family.")
         config.save_pretrained(folder)

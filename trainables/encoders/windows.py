@@ -44,11 +44,7 @@ def _lay_out(windows: list[list[np.ndarray]], size: int, pad: int, counts: list[
         end = 0
         for turn, tokens in enumerate(sentences):
             span = row, slice(end, end + len(tokens))
-            ids[span], sentence[span], offset[span], segment[span] = (
-                tokens,
-                number,
-                range(len(tokens)),
-                turn % 2,
-            )
+            ids[span], offset[span] = tokens, np.arange(len(tokens))
+            sentence[span], segment[span] = number, turn % 2
             end, number = end + len(tokens), number + 1
     return Windows(ids, sentence, offset, segment, counts)

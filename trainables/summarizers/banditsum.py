@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from trainables.base import Batch, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
+from trainables.errors import InputError
 from trainables.registry import REGULARIZERS
 from trainables.rouge.scorer import rewards, sentence_rewards
 from trainables.settings import Count, Share, Weight
@@ -30,8 +31,10 @@ class BanditSum(Summarizer):
         hidden: Count = 100
 
         def __post_init__(self) -> None:
-            if self.regularizer != "none" or not self.policy_gradient:
-                REGULARIZERS[self.regularizer]
+            if self.regularizer != "none":
+                REGULARIZERS[self.regularizer]  # raises if it is unknown
+            elif not self.policy_gradient:
+                raise InputError("With policy_gradient off there is no loss: set a regularizer, such as kl.")
 
         def ignored(self) -> dict[str, str]:
             if not self.policy_gradient:

@@ -1,5 +1,6 @@
 """MatchSum (Zhong et al., 2020): the candidate whose encoding is closest to the document's."""
 
+import functools
 import itertools
 import shutil
 from collections.abc import Sequence
@@ -62,15 +63,16 @@ class MatchSum(Summarizer):
         picks = []
         for example, affinity in zip(examples, self._extract(examples), strict=True):
             subsets = shortlist(affinity, k)
-            best = int(self._match(example, [*map(example.select, subsets)]).argmax())
+            best = self._scores(example, subsets).argmax()
             picks.append(Pick(np.array(subsets[best]), affinity))
         return picks
 
     def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
-        def scorer(example: Example) -> SubsetScorer:
-            return lambda subsets: self._match(example, [*map(example.select, subsets)]).cpu().numpy()
+        return [functools.partial(self._scores, example) for example in examples]
 
-        return [scorer(example) for example in examples]
+    @torch.no_grad()
+    def _scores(self, example: Example, subsets: Any) -> np.ndarray:
+        return self._match(example, [*map(example.select, subsets)]).cpu().numpy()
 
     def _match(self, document: Example, summaries: list[Example]) -> Tensor:
         whole, parts = (self.encoder.pool(self.encode(texts)) for texts in ([document], summaries))

@@ -25,7 +25,7 @@ def target_marginals(subsets: np.ndarray, rewards: np.ndarray, temperature: floa
 
 
 def triplet_loss(terms: Tensor, mask: Tensor, marginals: Tensor) -> Tensor:
-    """Over every triplet, in O(n²) memory: log Z − E_target[score]. Fewer than 4 sentences leave no choice."""
+    """Over every triplet, in O(n²) memory: log Z − E_target[score]. Under 4 sentences leave no choice."""
     terms = terms.double()
     loss = triplet_log_partition(terms, mask) - (terms * marginals).sum(dim=(1, 2))
     return torch.where(mask.sum(dim=1) > 3, loss, 0)

@@ -13,14 +13,14 @@ from trainables.base import Batch, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.rouge.scorer import rewards, sentence_rewards
-from trainables.rouge.subsets import SubsetScorer, all_subsets, best_subset, random_subsets
+from trainables.rouge.subsets import SubsetScorer, all_subsets, best_subset, is_exhaustive, random_subsets
 from trainables.settings import Count, ModelName, Positive, Share, Weight, Whole
 from trainables.summarizers.base import Pick, Summarizer
 from trainables.summarizers.bertsum import InterSentence
 from trainables.summarizers.subset_losses import listed_loss, subset_scores, target_marginals, triplet_loss
 from trainables.summarizers.word_terms import WordTerms
 
-_POOL = 512  # subsets a step where K > 3
+_POOL = 512  # subsets a step where K > 3, or where there are too many triplets
 _PAIR_WIDTH = 12
 _COLD = 1e-9  # a temperature that leaves only the best
 
@@ -95,12 +95,11 @@ class SubsetRanker(Summarizer):
     def _candidates(self, example: Example, n: int, k: int, rng: np.random.Generator) -> np.ndarray:
         if self.config.candidates == "sampled":
             return np.unique(random_subsets(n, k, self.config.samples, rng), axis=0)
-        if k <= 3:
+        if k <= 3 and is_exhaustive(n, k):
             return all_subsets(n, k)
         # Gumbel top-k draws, from uniform to nearly greedy on the sentences' own rewards.
-        keys = np.linspace(0, 60, _POOL)[:, None] * sentence_rewards(example)[:n] + rng.gumbel(
-            size=(_POOL, n)
-        )
+        greed = np.linspace(0, 60, _POOL)[:, None]
+        keys = greed * sentence_rewards(example)[:n] + rng.gumbel(size=(_POOL, n))
         return np.unique(np.sort(np.argsort(-keys)[:, :k]), axis=0).astype(np.int16)
 
     def _terms(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor, list[int], Tensor]:

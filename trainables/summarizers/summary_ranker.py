@@ -1,4 +1,4 @@
-"""The Summary Ranker (Saravanan et al., 2021, §4.1): an LSTM's state over a summary, against the document's."""
+"""The Summary Ranker (Saravanan et al., 2021, §4.1): an LSTM reads a summary, and the whole document."""
 
 import functools
 import zlib
@@ -71,6 +71,7 @@ class SummaryRanker(Summarizer):
         summaries = self.reader(sentences[self.tensor(subsets, torch.long)])[0][:, -1]
         return functional.cosine_similarity(summaries, whole[None])
 
+    @torch.no_grad()
     def _scores(self, sentences: Tensor, whole: Tensor, subsets: np.ndarray) -> np.ndarray:
         seen = np.minimum(subsets, len(sentences) - 1)
         parts = np.split(seen, range(_SUBSETS_AT_ONCE, len(seen), _SUBSETS_AT_ONCE))

@@ -62,21 +62,10 @@ class Loop:
         if history:
             yield history
         for start, end in list(zip([0, *self.ends], self.ends, strict=False))[len(history) :]:
-            began = time.perf_counter()
-            torch.manual_seed(
-                np.random.SeedSequence([self.batches.seed, start, self.workers.rank]).generate_state(1)[0]
-            )
-            loss = np.mean([self.step(step) for step in range(start, end)])
-            trained = time.perf_counter()
-            outputs = predict(self.model, self.validation, self.workers, max(2 * self.micro_batch, 8))
-            with torch.no_grad():
-                figures = self.objective(outputs) | self.model.diagnostics(self.validation)
-            figures |= {
-                "loss": float(np.mean(self.workers.gather(loss))),
-                "step": end,
-                "steps": self.ends[-1],
-            }
-            figures |= {"train_seconds": trained - began, "seconds": time.perf_counter() - began}
+            try:
+                figures, outputs = self._round(start, end)
+            except torch.OutOfMemoryError as error:
+                raise RunError(_out_of_memory(self.micro_batch)) from error
             history = [*history, figures]
             if self.workers.rank == 0:
                 self._save(history, outputs)
@@ -87,7 +76,6 @@ class Loop:
         epoch, offset = self.batches.epoch_and_offset(step)
         if offset == 0:
             self.model.begin_epoch(epoch, self.batches.train)
-        if offset == 0 or not self.model.training:
             self.model.train()
         loss = self._gradients(step)
         norm = torch.nn.utils.clip_grad_norm_(
@@ -100,17 +88,27 @@ class Loop:
         self.optimizer.step()
         return loss
 
+    def _round(self, start: int, end: int) -> tuple[dict[str, float], Outputs]:
+        began = time.perf_counter()
+        seeds = np.random.SeedSequence([self.batches.seed, start, self.workers.rank])
+        torch.manual_seed(seeds.generate_state(1)[0])
+        self.model.train()
+        loss = np.mean([self.step(step) for step in range(start, end)])
+        trained = time.perf_counter()
+        outputs = predict(self.model, self.validation, self.workers, max(2 * self.micro_batch, 8))
+        with torch.no_grad():
+            figures = self.objective(outputs) | self.model.diagnostics(self.validation)
+        figures |= {"loss": float(np.mean(self.workers.gather(loss))), "step": end, "steps": self.ends[-1]}
+        return figures | {"train_seconds": trained - began, "seconds": time.perf_counter() - began}, outputs
+
     def _gradients(self, step: int) -> float:
         while True:
             self.optimizer.zero_grad()
             try:
                 return self._accumulate(step)
-            except torch.OutOfMemoryError as error:
+            except torch.OutOfMemoryError:
                 if self.micro_batch == 1 or self.workers.count > 1:  # the others would wait for ever
-                    advice = (
-                        "Lower micro_batch or window, set gradient_checkpointing, or give it a whole GPU."
-                    )
-                    raise RunError(f"Out of memory at micro_batch {self.micro_batch}. {advice}") from error
+                    raise
                 self.micro_batch //= 2
 
     def _accumulate(self, step: int) -> float:
@@ -139,3 +137,9 @@ class Loop:
         save_checkpoint(self.folder / "checkpoints", self.model, self.optimizer, history)
         kept = {best_round(history), best_round(history[:-1] or history)}  # of both checkpoints
         keep_only(self.folder / "rounds", kept | {1} if self.keep_first else kept)
+
+
+def _out_of_memory(micro_batch: int) -> str:
+    smaller = "window" if micro_batch == 1 else "micro_batch or window"
+    advice = f"Lower {smaller}, set gradient_checkpointing, or give the trial a whole GPU."
+    return f"Out of memory at micro_batch {micro_batch}. {advice}"

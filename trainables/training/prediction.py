@@ -35,9 +35,8 @@ def map_documents(
 ) -> Outputs:
     """Each document is seen by exactly one worker, and the rows come back in the split's order."""
     rows: dict[int, Row] = {}
-    for batch in chunks(np.argsort(split.sentence_counts, kind="stable"), batch_size)[
-        workers.rank :: workers.count
-    ]:
+    batches = chunks(np.argsort(split.sentence_counts, kind="stable"), batch_size)
+    for batch in batches[workers.rank :: workers.count]:
         rows.update(zip(batch.tolist(), function([split[index] for index in batch]), strict=True))
     rows = {index: row for share in workers.gather(rows) for index, row in share.items()}
     return Outputs({name: np.stack([rows[index][name] for index in range(len(split))]) for name in rows[0]})
