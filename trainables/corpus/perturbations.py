@@ -34,5 +34,5 @@ def perturb(split: Split, name: str, seed: int) -> Iterator[Document]:
 def _foreign_sentence(split: Split, index: int, rng: np.random.Generator) -> str:
     if len(split) < 2:
         raise InputError("Inserting a sentence of another document needs two documents in each split.")
-    sentences = split.document((index + rng.integers(1, len(split))) % len(split)).sentences
-    return sentences[rng.integers(len(sentences))]
+    sentences = split.document((index + int(rng.integers(1, len(split)))) % len(split)).sentences
+    return sentences[int(rng.integers(len(sentences)))]

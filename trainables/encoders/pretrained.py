@@ -35,6 +35,12 @@ def load_architecture(folder: Path) -> Any:
     return AutoModel.from_config(config, trust_remote_code=False, dtype=torch.float32)
 
 
+def set_dropout(model: Any, share: float) -> None:
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = share
+
+
 def fingerprint(model: Any) -> str:
     """From a few numbers of each weight. The pooler is unused, and random where a checkpoint has none."""
     weights = (weight for name, weight in model.named_parameters() if "pooler" not in name)

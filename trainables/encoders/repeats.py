@@ -11,7 +11,7 @@ class Repeats(NamedTuple):
 
     gram: np.ndarray  # [words] its number; 0 where it would run past the end of the sentence
     new_in_sentence: np.ndarray  # [words] whether this is the sentence's first use of it
-    count: np.ndarray  # [grams] occurrences
+    occurrences: np.ndarray  # [grams]
     spread: np.ndarray  # [grams] sentences that hold it
     first: np.ndarray  # [grams] the first of them
     last: np.ndarray  # [grams] the last of them

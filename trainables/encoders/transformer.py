@@ -1,6 +1,7 @@
 """Any Hugging Face encoder, reading `[CLS] sentence [SEP]` after one another, as BertSum does."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +16,20 @@ from trainables.context import Arrays, Context, Memo
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Encoded, Encoder
-from trainables.encoders.pretrained import fingerprint, load_architecture, load_pretrained, load_tokenizer
+from trainables.encoders.pretrained import (
+    fingerprint,
+    load_architecture,
+    load_pretrained,
+    load_tokenizer,
+    set_dropout,
+)
 from trainables.encoders.windows import Windows, pack_windows
 from trainables.errors import InputError
 from trainables.formats import file_digest
-from trainables.settings import Count, ModelName, Positive, Settings
+from trainables.settings import Count, ModelName, Positive, Settings, Share
 
 _POSITIONS = 128
-_WINDOWS_AT_ONCE = 32
+_CPU_TOKENS, _GPU_TOKENS = 2048, 16_384  # a pass; windows of similar length are padded together
 
 
 class TransformerEncoder(Encoder):
@@ -34,10 +41,11 @@ class TransformerEncoder(Encoder):
         pooling: Literal["cls", "mean"] = "cls"
         frozen: bool = False
         pretrained_lr: Positive | None = None  # by default, `lr`
+        pretrained_dropout: Share | None = None  # by default, the model's own; 0 is much faster on a CPU
         gradient_checkpointing: bool = False
 
         def ignored(self) -> dict[str, str]:
-            unused = ("pretrained_lr", "gradient_checkpointing") if self.frozen else ()
+            unused = ("pretrained_lr", "pretrained_dropout", "gradient_checkpointing") if self.frozen else ()
             return dict.fromkeys(unused, "the encoder is frozen")
 
     def __init__(self, config: Config, context: Context) -> None:
@@ -49,7 +57,9 @@ class TransformerEncoder(Encoder):
         self.body = load_pretrained(config.pretrained) if context.fresh else load_architecture(folder)
         self.body.requires_grad_(not config.frozen)
         if config.gradient_checkpointing and not config.frozen:
-            self.body.gradient_checkpointing_enable({"use_reentrant": False})
+            self.body.activation_checkpointing_enable({"use_reentrant": False})
+        if config.pretrained_dropout is not None:
+            set_dropout(self.body, config.pretrained_dropout)
         self.width = self.body.config.hidden_size
         self.position = nn.Embedding(_POSITIONS, self.width)  # a window does not know where it lies
         nn.init.zeros_(self.position.weight)
@@ -82,8 +92,10 @@ class TransformerEncoder(Encoder):
         documents = self.pieces.get(examples, lambda missing: [self._tokenize(e) for e in missing])
         size = min(self.config.window, self.special["longest"])
         windows = pack_windows(documents, size, self.config.overflow == "truncate", self.special["pad"])
-        passes = -(-len(windows.ids) // _WINDOWS_AT_ONCE)
-        groups = np.array_split(np.argsort((windows.sentence >= 0).sum(axis=1), kind="stable"), passes)
+        lengths = (windows.sentence >= 0).sum(axis=1)
+        tokens = _GPU_TOKENS if self.position.weight.is_cuda else _CPU_TOKENS
+        passes = min(len(lengths), math.ceil(lengths.sum() / tokens))
+        groups = np.array_split(np.argsort(lengths, kind="stable"), passes)
         return torch.stack([self._read(windows, group) for group in groups]).sum(dim=0), windows.counts
 
     def _read(self, windows: Windows, group: np.ndarray) -> Tensor:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from safetensors import SafetensorError
 
 from trainables.base import Trainable
 from trainables.context import Context
@@ -39,8 +38,10 @@ def load_trainable(folder: Path) -> Any:
     try:
         model = MODELS[stored["model"]](stored["params"], context)
         model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-    except (FileNotFoundError, SafetensorError) as error:
-        raise InputError(f"The model in {folder} is damaged: {error}") from error
+    except (InputError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own for a bad file, and tokenizers a bare Exception
+        raise InputError(f"The model in {folder} is damaged: {type(error).__name__}: {error}") from error
     return model.eval()
 
 

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn.utils import rnn
+
+from tests.trainables.bench import example, examples, finish, gradients, random_bert
+from trainables.corpus.document import Document
+from trainables.encoders.bilstm import BiLstm
+from trainables.encoders.transformer import TransformerEncoder
+from trainables.errors import InputError
+
+
+def test_the_bilstm_equals_torchs_on_packed_sequences():
+    torch.manual_seed(0)
+    ours, theirs = BiLstm(3, 4, 2), torch.nn.LSTM(3, 4, 2, batch_first=True, bidirectional=True)
+    for name, weight in theirs.named_parameters():
+        kind, layer = name.removesuffix("_reverse").split("_l")
+        direction = ours.backwards if name.endswith("reverse") else ours.forwards
+        weight.data = getattr(direction[int(layer)], f"{kind}_l0").data
+    inputs, lengths = torch.randn(3, 5, 3), torch.tensor([5, 3, 1])
+    packed = theirs(rnn.pack_padded_sequence(inputs, lengths, batch_first=True))[0]
+    expected = rnn.pad_packed_sequence(packed, batch_first=True)[0]
+    torch.testing.assert_close(ours(inputs, torch.arange(5) < lengths[:, None]), expected)
+
+
+@pytest.mark.parametrize("header", ["", "\ufeff", "3 2\n"])
+def test_glove_sets_the_width_and_the_vectors(bench, tmp_path, header):
+    (tmp_path / "glove").write_bytes(
+        f"{header}crucially 0.5 -1\r\n. . . 7 7\nbesides 2e-1 3 \n. 4 5".encode()
+    )
+    encoder = bench.model("banditsum", encoder="bilstm", glove=str(tmp_path / "glove")).encoder
+    rows = [encoder.rows[word] for word in ("crucially", "besides", ".")]
+    torch.testing.assert_close(encoder.embedding.weight[rows], torch.tensor([[0.5, -1], [0.2, 3], [4, 5]]))
+
+
+@pytest.mark.parametrize(("text", "message"), [("", "no vectors"), ("a 1 2\nbesides 1 x\n", "line 2")])
+def test_a_bad_glove_file_is_named(bench, tmp_path, text, message):
+    (tmp_path / "glove").write_text(text)
+    with pytest.raises(InputError, match=message):
+        bench.model("banditsum", encoder="bilstm", glove=str(tmp_path / "glove"))
+
+
+def test_word_vectors_start_related_words_together(bench, tiny_bert):
+    text = "monday tuesday three four red blue"
+    train = bench.split([Document("0", [text], [text])])
+    words = bench.model("subset_ranker", train, word_vectors=tiny_bert, word_width=64).words
+    vectors = words.embedding.weight[words.vocabulary.look_up(train[0].stems, 100)[0]]
+    cosines = torch.cosine_similarity(vectors[:, None], vectors[None], dim=2).fill_diagonal_(-1)
+    assert cosines.argmax(dim=1).tolist() == [1, 0, 3, 2, 5, 4]
+
+
+@torch.no_grad()
+def test_vectors_are_berts_own_even_where_the_text_holds_special_tokens(bench, tiny_bert):
+    from transformers import AutoModel, AutoTokenizer
+
+    sentences = ["A [CLS] in CAPITALS.", "Él dijo [SEP] adiós.", "<unk> naïve"]
+    tokenizer = AutoTokenizer.from_pretrained(tiny_bert)
+    pieces = [tokenizer(sentence.lower()).input_ids for sentence in sentences]  # "[sep]" is only text
+    ids = torch.tensor([[piece for sentence in pieces for piece in sentence]])
+    segments = torch.tensor([[s % 2 for s, sentence in enumerate(pieces) for _ in sentence]])
+    states = AutoModel.from_pretrained(tiny_bert)(ids, token_type_ids=segments).last_hidden_state
+    encoder = bench.model("banditsum", encoder="transformer", pretrained=tiny_bert).encoder.eval()
+    torch.testing.assert_close(
+        encoder([example(sentences)]).vectors[0], states[ids == tokenizer.cls_token_id]
+    )
+
+
+@torch.no_grad()
+def test_a_documents_vector_sees_its_last_window(bench):
+    encoder = bench.model("banditsum", encoder="transformer", window=16).encoder.eval()
+    first, second = encoder.pool(encoder([example(["bak dim."] * 9 + [end]) for end in ("fot", "guz")]))
+    assert not torch.allclose(first, second)
+
+
+def test_frozen_vectors_are_computed_once_for_all_trials(bench, tmp_path, monkeypatch):
+    encoded, encode = [], TransformerEncoder._encode
+    monkeypatch.setattr(TransformerEncoder, "_encode", lambda self, e: encoded.extend(e) or encode(self, e))
+    train, validation = (split.sample(8) for split in bench.data("banditsum"))
+    params = {"encoder": "transformer", "frozen": True, "cache": tmp_path, "epochs": 2}
+    finish(bench.loop("banditsum", train, validation, **params))
+    finish(bench.loop("subset_ranker", train.sample(5), validation, seed=1, **params))
+    assert len(encoded) == 16
+
+    other = bench.model("banditsum", train, pretrained=random_bert(tmp_path / "other", seed=1), **params)
+    other.encoder(examples(train))
+    assert len(encoded) == 24
+
+
+def test_gradient_checkpointing_changes_no_gradient(bench):
+    params = {"encoder": "transformer", "regularizer": "kl"}
+    expected = gradients(bench.loop("banditsum", **params))
+    loop = bench.loop("banditsum", gradient_checkpointing=True, **params)
+    assert loop.model.encoder.body.is_activation_checkpointing
+    torch.testing.assert_close(gradients(loop), expected)
+
+
+@pytest.mark.parametrize("dropout", [None, 0])
+def test_pretrained_dropout_can_be_turned_off(bench, dropout):
+    encoder = bench.model("banditsum", encoder="transformer", pretrained_dropout=dropout).encoder.train()
+    first, second = (encoder([example(["bak dim."])]).vectors for _ in range(2))
+    assert torch.equal(first, second) == (dropout == 0)
+
+
+def test_pretrained_weights_take_their_own_rate(bench):
+    params = {"encoder": "transformer", "pretrained_lr": 1e-4, "schedule": "constant", "weight_decay": 0}
+    loop = bench.loop("bertsum", **params)
+    weights = [loop.model.encoder.body.embeddings.word_embeddings.weight, loop.model.output.weight]
+    before = [weight.clone() for weight in weights]
+    gradients(loop)
+    moves = [(weight - old).abs().max().item() for weight, old in zip(weights, before, strict=True)]
+    np.testing.assert_allclose(moves, [1e-4, 1e-2], rtol=0.01)  # Adam's first step is its rate
+
+
+def test_a_folder_that_holds_no_encoder_is_named(bench, tmp_path):
+    with pytest.raises(InputError, match="Cannot load the pretrained encoder"):
+        bench.model("banditsum", encoder="transformer", pretrained=str(tmp_path))
