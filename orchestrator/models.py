@@ -1,5 +1,6 @@
 """Finding a model by the name that the user gives, and summarising files with it."""
 
+import itertools
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,9 +44,11 @@ def summarize(
         text_field=text_field, summary_field=summary_field, id_field=id_field, language=language
     )
     if path is None or str(path) == "-":  # whoever writes to the pipe may be waiting for each answer
-        return _noting_blanks(loaded.summarize_all(read_inputs(None, reading), sentences, batch_size=1))
+        return _noting_blanks(
+            loaded.summarize_all(read_inputs(None, reading), sentences, batch_size=1), "Standard input"
+        )
     source = localize(str(path)) if "://" in str(path) else path
-    return _noting_blanks(loaded.summarize_all(read_inputs(source, reading), sentences))
+    return _noting_blanks(loaded.summarize_all(read_inputs(source, reading), sentences), str(path))
 
 
 def _recommended(study: Storage) -> str:
@@ -59,8 +62,16 @@ def _recommended(study: Storage) -> str:
     return f"models/{system}"
 
 
-def _noting_blanks(summaries: Iterator[Summary]) -> Iterator[Summary]:
+def _noting_blanks(summaries: Iterator[Summary], source: str) -> Iterator[Summary]:
+    """A blank document among others keeps its place in the output; nothing but blanks is an error."""
+    head = []
     for summary in summaries:
+        head.append(summary)
+        if summary.indices:
+            break
+    else:
+        raise InputError(f"{source} holds no text to summarise.")
+    for summary in itertools.chain(head, summaries):
         if not summary.indices:
             _log.warning("Document %s has no text, so its summary is empty.", summary.id)
         yield summary

@@ -51,6 +51,7 @@ class Model:
     sentences: int = 3
     max_sentences: int = 100
     tokenizer: str = "auto"  # for the lead, which reads any language
+    respell: Callable[[str], str] = str  # what the model is shown of a sentence
 
     def summarize(self, text: str | Sequence[str], sentences: int | None = None) -> Summary:
         """Summarise raw text, or a list of sentences."""
@@ -83,12 +84,19 @@ class Model:
         from trainables.corpus.analysis import analyse
 
         tokenizer = "unicode" if self.tokenizer == "auto" else self.tokenizer
-        return analyse(replace(document, reference=()), tokenizer, max(self.max_sentences, k))
+        shown = list(map(self.respell, document.sentences[: max(self.max_sentences, k)]))
+        return analyse(Document(document.id, shown), tokenizer)
 
 
 def load_summarizer(folder: Path) -> Model:
     stored = read_model_description(folder)
-    return Model(_chooser(folder), stored["sentences"], stored["max_sentences"], stored["tokenizer"])
+    model = Model(_chooser(folder), stored["sentences"], stored["max_sentences"], stored["tokenizer"])
+    if stored["model"] in ("lead", "random"):
+        return model
+    from trainables.corpus.brackets import bracket_spelling
+
+    trained = folder / "late" if stored["model"] == "lead_classify_sum" else folder
+    return replace(model, respell=bracket_spelling(trained / "assets", model.tokenizer))
 
 
 def save_lead(folder: Path, sentences: int = 3) -> None:

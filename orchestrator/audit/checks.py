@@ -19,7 +19,10 @@ CHECKS = {
         "hold their whole summary word for word. A model would learn to find the copy: remove it",
     ),
     "duplicates": (0, "have a copy that is, or may land, in another split, which flatters test scores"),
-    "bylines": (2, "have a byline or a date line in their lead, which makes the lead an easy baseline"),
+    "bylines": (
+        2,
+        "have a byline or a date line in their lead, which lowers its score and so flatters a model",
+    ),
     "html": (1, "have HTML tags or entities, which ROUGE counts as words"),
     "over_limit": (1, "run past {limit} sentences, and the rest is never read: raise max_sentences"),
     "abstractive": (

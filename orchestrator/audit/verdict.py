@@ -30,9 +30,12 @@ def _answer(found: dict[str, Any]) -> tuple[str, str]:
 def _caveats(found: dict[str, Any], answer: str) -> list[str]:
     caveats, k = [], found["sentences"]
     best = found["best_k"]["k"] if found["best_k"] else k
-    if (gain := found["lead_k"][str(best)]["mean"] - found["lead"]["mean"]) >= 0.5:
+    warned = {warning["check"] for warning in found["warnings"]}
+    if "bylines" in warned:
+        caveats.append("Remove the bylines and audit again, since they hold the lead down.")
+    elif (gain := found["lead_k"][str(best)]["mean"] - found["lead"]["mean"]) >= 0.5:
         caveats.append(f"Lead-{best} scores {gain:.1f} above Lead-{k}, so try --sentences {best}.")
-    if any(warning["check"] == "abstractive" for warning in found["warnings"]):
+    if "abstractive" in warned:
         caveats.append("The summaries reword the text, so an abstractive model may suit them better.")
     if answer == "train" and found["documents"] < _FEW_DOCUMENTS:
         caveats.append(f"With only {found['documents']} documents, it may not learn enough to beat the lead.")

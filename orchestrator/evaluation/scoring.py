@@ -86,12 +86,13 @@ def _score(
     if perl and tokenizer != "english":
         raise InputError("Perl ROUGE reads English only. Leave out --perl, or pass --tokenizer english.")
     scores = score_pairs([p.sentences for p in produced], [r.sentences for r in wanted], tokenizer)
-    kept, blank = (np.flatnonzero(mask) for mask in (scores.counts[:, 4] > 0, scores.counts[:, 4] == 0))
-    if not len(kept):
+    usable = scores.counts[:, 4] > 0
+    kept, blank = np.flatnonzero(usable).tolist(), np.flatnonzero(~usable).tolist()
+    if not kept:
         raise InputError("There is nothing to score: no reference has a word in it, or no article has.")
     warn_of_skipped([{"id": wanted[i].id or f"number {i + 1}", "reason": "no reference"} for i in blank])
     produced, wanted = [produced[i] for i in kept], [wanted[i] for i in kept]
-    result: dict[str, Any] = scores[kept].summary()
+    result: dict[str, Any] = scores[usable].summary()
     if perl:
         result |= perl_scores([p.sentences for p in produced], [r.sentences for r in wanted])
     picks = [index for summary in produced for index in summary.indices or ()]

@@ -25,7 +25,7 @@ _ENGLISH = re.compile(r"\b(?:the|and|of|to|is|was|that|for|with|on|it)\b", re.IG
 def split_sentences(text: str, language: str | None = None) -> list[str]:
     """An article's sentences, each a stripped substring of it. `language` is guessed when not given."""
     tokenised = len(_LOOSE_MARK.findall(text)) > 5 * len(_ATTACHED_MARK.findall(text))
-    language = language or _guess_language(text[:1000])
+    language = language or ("en" if tokenised else _guess_language(text[:1000]))
     cased = not text.islower()
     sentences = []
     for part in _MARKER.split(text):
@@ -57,10 +57,11 @@ def strip_markers(sentences: Iterable[str]) -> list[str]:
 
 
 def _guess_language(sample: str) -> str:
-    for language, letter in _SCRIPTS.items():
+    for language, letter in () if sample.isascii() else _SCRIPTS.items():
         if len(letter.findall(sample)) > len(sample) / 4:
             return language
-    return "de" if len(_GERMAN.findall(sample)) > len(_ENGLISH.findall(sample)) + 1 else "en"
+    german = len(_GERMAN.findall(sample))
+    return "de" if german > 1 and german > len(_ENGLISH.findall(sample)) + 1 else "en"
 
 
 def _paragraphs(text: str) -> Iterator[str]:

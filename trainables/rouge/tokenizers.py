@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from trainables.errors import unknown
+from trainables.rouge.porter import porter_stemmer
 
 TOKENIZERS = ("english", "unicode")
 BREAK = "\0"  # stands between sentences, and hashes to 0
@@ -55,12 +56,9 @@ def get_tokenizer(name: str) -> Tokenizer:
 
 def _english() -> Tokenizer:
     """Exactly `rouge-score`'s: runs of ASCII letters and digits, Porter-stemmed above three letters."""
-    from nltk.stem.porter import PorterStemmer
-
-    porter = PorterStemmer()
     return Tokenizer(
         lambda text: text.lower().encode("ascii", "replace").translate(_ALPHANUMERIC).split(),
-        lambda word: porter.stem(word) if len(word) > 3 else word,
+        porter_stemmer(),
     )
 
 

@@ -88,6 +88,7 @@ def known_fields(fields: Sequence[str], options: ReadOptions) -> list[str]:
     return [field for field in fields if field in named or (len(field) < 40 and plain_name(field) in known)]
 
 
+@lru_cache(maxsize=1024)
 def plain_name(field: str) -> str:
     return "".join(filter(str.isalnum, field)).casefold()
 

@@ -4,6 +4,7 @@ import json
 import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -78,14 +79,18 @@ def _is_json_lines(lines: list[str], at_least: int) -> bool:
         return False
 
 
-def _from_record(record: Record, options: ReadOptions, role: Role) -> Summary:
-    fields = list(record.values)
+@lru_cache(maxsize=256)
+def _summary_and_id(fields: tuple[str, ...], options: ReadOptions, role: Role) -> tuple[str, str | None]:
     named = options.summary_field
     if role == "prediction" and named and not columns.first(fields, [[columns.plain_name(named)]]):
         named = None  # the option then names the field of the references
+    field = columns.require(fields, "summary", named, _PREFERENCE[role])
+    return field, columns.find_id(fields, options if options.id_field in fields else _NO_OPTIONS)
+
+
+def _from_record(record: Record, options: ReadOptions, role: Role) -> Summary:
     try:
-        field = columns.require(fields, "summary", named, _PREFERENCE[role])
-        id_field = columns.find_id(fields, options if options.id_field in fields else _NO_OPTIONS)
+        field, id_field = _summary_and_id(tuple(record.values), options, role)
     except InputError as error:
         raise InputError(f"{record.where}: {error}") from None
     identifier = as_string(record.values[id_field]) if id_field else None

@@ -1,0 +1,14 @@
+import itertools
+
+from nltk.stem.porter import PorterStemmer
+
+from trainables.rouge.porter import porter_stemmer
+
+
+def test_the_shortcut_changes_no_stem():
+    letters = "acdefgilmnorstuy"
+    endings = ["".join(ending) for ending in itertools.product(letters, repeat=3)]
+    words = [
+        root + ending for root in ("general", "relat", "operat", "opera", "contro") for ending in endings
+    ]
+    assert list(map(porter_stemmer(), words)) == list(map(PorterStemmer().stem, words))
