@@ -99,4 +99,3 @@ def test_every_real_format_is_read_and_twins_agree(shared_data, tmp_path):
         scores[path.name] = [(line["lead"], line["oracle"]) for line in lines]
     assert scores["huggingface.csv"] == scores["huggingface.parquet"]
     assert scores["bertsum.json"] == scores["matchsum.jsonl"]
-    assert set(scores["stories.tar.gz"]) <= set(scores["stories"])

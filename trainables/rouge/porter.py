@@ -12,21 +12,25 @@ _ENDINGS = ("s", "e", "y", "i", "ed", "ing", "al", "ll", "ful", "ion", "er", "to
 
 
 def porter_stemmer() -> Callable[[str], str]:
-    stem = _porter_module().PorterStemmer().stem
+    try:
+        stem = _alone("nltk.stem.porter").PorterStemmer().stem
+    except (AttributeError, ImportError, OSError):  # a release of NLTK with another layout
+        stem = importlib.import_module("nltk.stem.porter").PorterStemmer().stem
     return lambda word: stem(word) if len(word) > 3 and word.endswith(_ENDINGS) else word
 
 
-def _porter_module() -> Any:
-    """`nltk.stem.porter` alone: its package takes 1.5 s to import, and gives it only a base class."""
-
-    def import_(name: str, *rest: Any) -> Any:
-        return SimpleNamespace(StemmerI=object) if name == "nltk.stem.api" else __import__(name, *rest)
-
+def _alone(name: str) -> Any:
+    """A private copy of a module of NLTK, without the package around it, which takes 1.5 s to import."""
     package: Any = importlib.util.find_spec("nltk")
-    spec: Any = importlib.util.spec_from_file_location(
-        "porter", Path(package.origin).parent / "stem/porter.py"
-    )
+    file = Path(package.origin).parent.joinpath(*name.split(".")[1:]).with_suffix(".py")
+    spec: Any = importlib.util.spec_from_file_location(name, file)
     module = importlib.util.module_from_spec(spec)
-    vars(module)["__builtins__"] = vars(builtins) | {"__import__": import_}
+    vars(module)["__builtins__"] = vars(builtins) | {"__import__": _import}
     spec.loader.exec_module(module)
     return module
+
+
+def _import(name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0) -> Any:
+    if name.partition(".")[0] != "nltk" or not names:
+        return __import__(name, scope, local, names, level)
+    return SimpleNamespace(**{n: _alone(f"nltk.{n}") for n in names}) if name == "nltk" else _alone(name)

@@ -9,10 +9,10 @@ import numpy as np
 
 from trainables.errors import unknown
 from trainables.rouge.porter import porter_stemmer
+from trainables.rouge.word_memory import WordMemory
 
 TOKENIZERS = ("english", "unicode")
 BREAK = "\0"  # stands between sentences, and hashes to 0
-_REMEMBERED_WORDS = 300_000
 _KEPT_BYTES = b"\0abcdefghijklmnopqrstuvwxyz0123456789"
 _ALPHANUMERIC = bytes(byte if byte in _KEPT_BYTES else ord(" ") for byte in range(256))
 _FUNCTION_WORDS = frozenset({"the", "of", "and", "to", "is", "that", "with", "for", "he", "she", "it", "at"})
@@ -27,24 +27,24 @@ def join(sentences: Sequence[str]) -> str:
     return join([sentence.replace(BREAK, " ") for sentence in sentences])
 
 
-class Tokenizer(dict[bytes, int]):
-    """Splits text and remembers each word's hash: stemming costs 300 times as much as a look-up."""
+class Tokenizer:
+    """Splits text and remembers each word's hash: stemming costs hundreds of times as much as a look-up."""
 
-    def __init__(self, split: Callable[[str], list[bytes]], stem: Callable[[str], str]) -> None:
-        self.split = split
+    def __init__(self, spaced: Callable[[str], bytes], stem: Callable[[str], str]) -> None:
+        self._spaced = spaced  # a text's words, with spaces between them
         self.stem = stem
+        self._memory = WordMemory(self._hash)
 
-    def __missing__(self, word: bytes) -> int:
-        if len(self) > _REMEMBERED_WORDS:
-            self.clear()
-        digest = hashlib.blake2b(self.stem(word.decode()).encode(), digest_size=8).digest()
-        self[word] = code = 0 if word == b"\0" else int.from_bytes(digest, "little", signed=True) | 1
-        return code
+    def split(self, text: str) -> list[bytes]:
+        return self._spaced(text).split()
 
     def hashes(self, joined: str) -> np.ndarray:
         """The hash of each word of a `join`ed text, with a 0 after each sentence."""
-        words = self.split(joined)
-        return np.fromiter(map(self.__getitem__, words), np.int64, len(words))
+        return self._memory.codes(self._spaced(joined))
+
+    def _hash(self, word: bytes) -> int:
+        digest = hashlib.blake2b(self.stem(word.decode()).encode(), digest_size=8).digest()
+        return 0 if word == b"\0" else int.from_bytes(digest, "little", signed=True) | 1
 
 
 @functools.cache
@@ -57,7 +57,7 @@ def get_tokenizer(name: str) -> Tokenizer:
 def _english() -> Tokenizer:
     """Exactly `rouge-score`'s: runs of ASCII letters and digits, Porter-stemmed above three letters."""
     return Tokenizer(
-        lambda text: text.lower().encode("ascii", "replace").translate(_ALPHANUMERIC).split(),
+        lambda text: text.lower().encode("ascii", "replace").translate(_ALPHANUMERIC),
         porter_stemmer(),
     )
 
@@ -68,7 +68,7 @@ def _unicode() -> Tokenizer:
 
     word = regex.compile(rf"\0|[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+", regex.V1)
     return Tokenizer(
-        lambda text: [w.encode() for w in word.findall(unicodedata.normalize("NFKC", text).casefold())], str
+        lambda text: " ".join(word.findall(unicodedata.normalize("NFKC", text).casefold())).encode(), str
     )
 
 
