@@ -48,6 +48,8 @@ def summarize(
             loaded.summarize_all(read_inputs(None, reading), sentences, batch_size=1), "Standard input"
         )
     source = localize(str(path)) if "://" in str(path) else path
+    if any(Path(source).glob("*/oracle_picks.ends")):
+        raise InputError(f"{path} is a prepared corpus. Summarise the files that it was made from.")
     return _noting_blanks(loaded.summarize_all(read_inputs(source, reading), sentences), str(path))
 
 

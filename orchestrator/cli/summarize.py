@@ -15,7 +15,7 @@ from orchestrator.cli.options import IdField, Json, Language, TextField
 if TYPE_CHECKING:
     from trainables.summarizing import Summary
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x1f\x7f-\x9f]")
 
 
 def summarize(

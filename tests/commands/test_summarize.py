@@ -73,7 +73,7 @@ def test_a_folder_is_headed_by_file_names(command, tmp_path):
 
 
 def test_control_characters_never_reach_the_terminal(command):
-    assert command("summarize", "lead", stdin=json.dumps({"text": ["Hi\x1b[2J."]})) == "Hi[2J.\n"
+    assert command("summarize", "lead", stdin=json.dumps({"text": ["Hi\x1b[2J."]})) == "Hi.\n"
 
 
 @pytest.mark.parametrize(("cutoff", "route"), [(0, "lead"), (1, "late")])
@@ -103,7 +103,9 @@ def test_a_study_stands_for_its_recommended_model(tmp_path):
     assert load_model(tmp_path).sentences == 2
 
 
-def test_bad_input_is_named(command, tmp_path):
+def test_bad_input_is_named(command, corpus, tmp_path):
+    with pytest.raises(InputError, match="is a prepared corpus"):
+        summarize("lead", open_corpus(corpus).folder)
     with pytest.raises(InputError, match="no model at 'led'"):
         load_model("led")
     with pytest.raises(InputError, match=r"neither model\.json nor results\.json"):
