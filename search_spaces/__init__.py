@@ -1,1 +1,1 @@
-"""The study file: its schema, its distributions and the built-in studies."""
+"""The study schema, its distributions and the built-in studies. Importing this package imports nothing."""

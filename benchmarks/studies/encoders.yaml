@@ -1,0 +1,21 @@
+# The two heavy encoders, as far as one core takes them in minutes. Nothing but the encoder reads the words.
+# Name a GloVe file: --set systems.bilstm.params.glove=glove.6B.50d.txt
+name: encoders
+data: {sample: false}
+defaults: {epochs: 1, batch_size: 8, word_terms: false}
+systems:
+  bilstm:
+    model: subset_ranker
+    documents: 4000
+    params: {encoder: bilstm, lr: 1e-3}
+  tiny_bert:
+    model: subset_ranker
+    documents: 5000
+    params:
+      encoder: transformer
+      pretrained: google/bert_uncased_L-2_H-128_A-2
+      window: 128
+      pooling: mean
+      pretrained_dropout: 0
+      pretrained_lr: 3e-4
+      lr: 2e-3

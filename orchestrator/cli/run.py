@@ -1,0 +1,78 @@
+"""`leadsum run`."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import IdField, Json, Language, SummaryField, TextField
+
+STUDIES = ("demo", "laptop", "thesis", "perturbations", "ranking")
+
+
+def run(
+    study: Annotated[
+        str,
+        typer.Argument(help=f"A YAML file, or one of: {', '.join(STUDIES)}.", autocompletion=lambda: STUDIES),
+    ] = "demo",
+    data: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The corpus: a file, folder or s3://….")
+    ] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="A folder or s3://…; runs/<name> by default.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study.")
+    ] = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="RAY", help="Join a Ray cluster: auto or HOST:PORT.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="STAGE", help="Stop there; `assemble` leaves the test split unread.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print stages, trials and resources.")] = False,
+    in_process: Annotated[
+        bool, typer.Option("--in-process", help="Run without Ray, for a debugger.")
+    ] = False,
+    text_field: TextField = None,
+    summary_field: SummaryField = None,
+    id_field: IdField = None,
+    language: Language = None,
+    as_json: Json = False,
+) -> None:
+    """Prepare, search, assemble, test and report. The same command again resumes."""
+    from orchestrator import running
+    from orchestrator.cli import tables
+    from search_spaces.syntax import parse_setting
+
+    reading = {
+        "text_field": text_field,
+        "summary_field": summary_field,
+        "id_field": id_field,
+        "language": language,
+    }
+    changes = [*map(parse_setting, settings or ())]
+    changes += [(f"data.{name}", value) for name, value in reading.items() if value is not None]
+    if dry_run:
+        from orchestrator.dry_run import dry_run as draw_up
+
+        planned = draw_up(study, data=data, settings=dict(changes), until=until)
+        print(json.dumps(planned)) if as_json else tables.print_plan(planned)
+        return
+    try:
+        results = running.run(
+            study,
+            data=data,
+            out=out,
+            settings=dict(changes),
+            address=address,
+            until=until,
+            in_process=in_process,
+        )
+    except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
+        print("Stopped. The same command resumes the study.", file=sys.stderr)
+        raise typer.Exit(1) from None
+    print(json.dumps(results)) if as_json else tables.print_results(
+        results, out or f"runs/{results['study']}"
+    )

@@ -1,0 +1,60 @@
+"""Copies of a study's current outputs at the top of its folder, where people look for them."""
+
+import shutil
+from typing import Any
+
+from orchestrator.jobs.site import Stored
+from orchestrator.storage import Storage
+from orchestrator.study_folder import describe
+from orchestrator.workspace import Workspace
+
+
+def export(workspace: Workspace, description: dict[str, Any], results: dict[str, Any]) -> None:
+    """Only what has changed is copied, and only what an earlier export wrote is removed."""
+    storage, wanted, exported = workspace.storage, _outputs(workspace), description["exported"]
+    stale = [
+        n
+        for n, stored in wanted.items()
+        if exported.get(n) != stored.digest or not _is_whole(storage, n, stored)
+    ]
+    dropped = exported.keys() - wanted.keys()
+    if stale or dropped:
+        exported |= dict.fromkeys(stale)  # in case this is cut short
+        describe(storage, description, workspace.study)
+    for name in [*dropped, *stale]:
+        storage.delete(name)
+    for name in stale:
+        _copy(storage, wanted[name].location, name)
+    storage.write_json("results.json", results)
+    description["exported"] = {name: stored.digest for name, stored in wanted.items()}
+    description["stages"] = {name: done.folder for name, done in workspace.done.items()}
+    describe(storage, description, workspace.study)
+
+
+def _outputs(workspace: Workspace) -> dict[str, Stored]:
+    done, assembled = workspace.done, workspace.done["assemble"]
+    outputs = {f"models/{name}": workspace.models(name)[0].model for name in workspace.study.summarizers()}
+    outputs |= {
+        f"models/{n}": assembled.stored(f"models/{n}")
+        for n in ("lead", "random", *assembled.result["routers"])
+    }
+    outputs |= {
+        name: done["report"].stored(name) for name in {file.split("/")[0] for file in done["report"].files}
+    }
+    if "test" in done:
+        outputs |= {name: done["test"].stored(name) for name in ("predictions", "references.jsonl")}
+    return outputs
+
+
+def _is_whole(storage: Storage, name: str, stored: Stored) -> bool:
+    sizes = [list(storage.list(folder).values()) for folder in (name, stored.location)]
+    return storage.exists(name) and sum(sizes[0]) >= sum(sizes[1])
+
+
+def _copy(storage: Storage, source: str, name: str) -> None:
+    path = storage.fetch(source)
+    if path.is_file():
+        storage.write(name, path.read_bytes())
+    else:
+        shutil.copytree(path, storage.path(name))
+        storage.publish(name)

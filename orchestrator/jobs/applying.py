@@ -1,0 +1,48 @@
+"""A saved model, run over some documents."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from orchestrator.jobs.base import History, Job
+from orchestrator.jobs.data import Data
+from orchestrator.jobs.ranking import rank_pool
+from orchestrator.jobs.site import Stored
+from trainables.corpus.example import Example
+from trainables.training.prediction import Row, map_documents, predict
+from trainables.training.saved import load_trainable
+from trainables.training.workers import Workers
+
+_BATCH = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Application:
+    model: Stored
+    data: Data
+    pool: int | None = None  # rank this many candidates a document, rather than summarise
+    seed: int = 0  # of the pool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplyingJob(Job):
+    application: Application
+
+    def work(self, workers: Workers) -> Iterator[History]:
+        model = load_trainable(self.site.fetch(self.application.model.location)).to(workers.device)
+        split, pool = self.application.data.load(self.site), self.application.pool
+
+        def rank(examples: Sequence[Example]) -> list[Row]:
+            assert pool is not None
+            k, seed, scorers = model.context.sentences, self.application.seed, model.subset_scorers(examples)
+            return [
+                {"ranks": np.asarray(rank_pool(example, k, scorer, pool, seed))}
+                for example, scorer in zip(examples, scorers, strict=True)
+            ]
+
+        outputs = (
+            map_documents(rank, split, workers, _BATCH) if pool else predict(model, split, workers, _BATCH)
+        )
+        self.site.write(self.location, outputs.to_bytes())
+        yield from ()

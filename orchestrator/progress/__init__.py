@@ -1,0 +1,1 @@
+"""How far a study is: for the terminal, for `leadsum status` and for MLflow."""

@@ -1,0 +1,1 @@
+"""A search's ledger of trials, and Optuna on top of it."""

@@ -1,0 +1,65 @@
+"""A stage's trials, as files that are written once: one when a trial starts, and one when it ends."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from orchestrator.storage import Storage
+from trainables.formats import check_format
+
+FORMAT = 1
+State = Literal["running", "complete", "pruned", "failed"]
+
+
+@dataclass(kw_only=True)
+class Trial:
+    number: int
+    sampled: dict[str, Any]  # what the sampler chose
+    params: dict[str, Any]  # every parameter that the study sets for it
+    seed: int
+    started: float
+    ended: float | None = None
+    state: State = "running"
+    history: list[dict[str, float]] = field(default_factory=list)  # the figures of each round
+    error: str | None = None
+    trace: str | None = None
+
+    @property
+    def score(self) -> float:
+        """The best so far, since that round's model is the one that is kept."""
+        return max(figures["score"] for figures in self.history)
+
+    @property
+    def best_round(self) -> int:
+        return 1 + [figures["score"] for figures in self.history].index(self.score)
+
+    @property
+    def has_model(self) -> bool:
+        return self.state in ("complete", "pruned")
+
+    @property
+    def share_done(self) -> float:
+        if self.state != "running":
+            return 1
+        return self.history[-1]["step"] / self.history[-1]["steps"] if self.history else 0
+
+
+class Ledger:
+    def __init__(self, storage: Storage, stage_folder: str) -> None:
+        self._storage, self._folder = storage, f"{stage_folder}/ledger"
+
+    def read(self) -> list[Trial]:
+        """In order. One that never ended has no history here: its checkpoint holds that."""
+        latest = {}
+        for name in sorted(
+            self._storage.list(self._folder), key=lambda name: "ended" in name.rsplit("/", 1)[1]
+        ):
+            latest[int(name.rsplit("/", 1)[1].partition("-")[0])] = name
+        entries = (
+            check_format(self._storage.read_json(latest[n]), FORMAT, latest[n]) for n in sorted(latest)
+        )
+        return [Trial(**entry["trial"]) for entry in entries]
+
+    def append(self, trial: Trial) -> None:
+        event = "started" if trial.state == "running" else "ended"
+        entry = {"format": FORMAT, "trial": asdict(trial)}
+        self._storage.write_json(f"{self._folder}/{trial.number:04}-{event}.json", entry)

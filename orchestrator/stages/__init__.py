@@ -1,0 +1,1 @@
+"""The steps of a study. Each is a function from stored inputs to stored outputs."""

@@ -1,0 +1,86 @@
+"""`import/<system>`: another system's summaries, joined to the test split and scored."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from orchestrator.evaluation.pairs import score_pairs
+from orchestrator.stages.base import DriverStage, Result
+from orchestrator.storage import localize
+from orchestrator.workspace import Workspace
+from search_spaces.schema import Imported
+from trainables.corpus.document import Document
+from trainables.corpus.readers import read_summaries
+from trainables.errors import InputError
+from trainables.formats import digest
+from trainables.training.outputs import Outputs
+
+OUTPUTS = "outputs.safetensors"
+_BRACKET = re.compile(r"-[lr][rsc]b-")
+
+log = logging.getLogger("leadsum")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    id: str | None
+    reference: str | None  # normalised
+    sentences: list[str]
+
+
+def read_predictions(name: str, files: Imported) -> list[Prediction]:
+    summaries = read_summaries(localize(files.predictions), role="prediction")
+    if files.references is None:
+        if any(summary.id is None for summary in summaries):
+            raise InputError(f"imports.{name}: the predictions have no ids, so name their `references` too.")
+        return [Prediction(summary.id, None, summary.sentences) for summary in summaries]
+    references = read_summaries(localize(files.references), role="reference")
+    if len(references) != len(summaries):
+        raise InputError(f"imports.{name} has {len(summaries)} predictions but {len(references)} references.")
+    return [
+        Prediction(s.id, _normalised(r.sentences), s.sentences)
+        for s, r in zip(summaries, references, strict=True)
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Import(DriverStage):
+    predictions: list[Prediction]
+
+    def inputs(self, workspace: Workspace) -> object:
+        return workspace.data("test"), digest([vars(prediction) for prediction in self.predictions])
+
+    def run(self, workspace: Workspace, folder: Path) -> Result:
+        test = workspace.split("test")
+        documents = [test.document(index) for index in range(len(test))]
+        joined = self._join(documents)
+        if joined:
+            references = [documents[row].reference for row in joined]
+            scores = score_pairs(list(joined.values()), references, workspace.result("prepare")["tokenizer"])
+            (folder / OUTPUTS).write_bytes(
+                Outputs({"counts": scores.counts, "rows": np.array([*joined])}).to_bytes()
+            )
+        else:
+            log.warning(
+                "None of the %d predictions of %s is of a test document.", len(self.predictions), self.name
+            )
+        return {"predictions": len(self.predictions), "documents": len(joined)}
+
+    def _join(self, documents: list[Document]) -> dict[int, list[str]]:
+        by_id = {document.id: row for row, document in enumerate(documents)}
+        by_reference = {_normalised(document.reference): row for row, document in enumerate(documents)}
+        rows = (by_id.get(p.id or "", by_reference.get(p.reference or "")) for p in self.predictions)
+        return dict(
+            sorted(
+                {r: p.sentences for r, p in zip(rows, self.predictions, strict=True) if r is not None}.items()
+            )
+        )
+
+
+def _normalised(sentences: Sequence[str]) -> str:
+    """Only letters and digits are left, which every tokeniser keeps."""
+    return "".join(filter(str.isalnum, _BRACKET.sub("", " ".join(sentences).casefold())))

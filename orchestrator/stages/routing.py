@@ -1,0 +1,60 @@
+"""LeadClassifySum as arithmetic on stored outputs: which classifier, at which cutoff, sends what where."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from orchestrator.stages.search import THESIS_THRESHOLD
+from orchestrator.workspace import Kept, Workspace
+from trainables.classifiers.routing import best_cutoff, cross_fitted_routes, to_lead
+from trainables.training.outputs import Outputs
+
+ROUTED = "lead_classify_sum"
+THESIS_CUTOFF = 0.5
+
+
+class Candidate(NamedTuple):
+    search: str
+    kept: Kept
+
+
+@dataclass(frozen=True)
+class Router:
+    classifier: str  # a label of `classifiers`
+    cutoff: float
+    routes: np.ndarray  # on validation; where the cutoff was fitted, each fold's by the others'
+    gain: float  # over the late specialist alone
+
+
+def classifiers(workspace: Workspace) -> dict[str, Candidate]:
+    """Every classifier that has been kept, as `<search>.<trial>`, and `<search>.retrained`."""
+    found = {}
+    for name in workspace.study.classifiers():
+        if f"train/{name}" in workspace.done:
+            found[f"{name}.retrained"] = Candidate(name, workspace.kept(f"train/{name}")[0])
+        found |= {f"{name}.{kept.trial}": Candidate(name, kept) for kept in workspace.kept(f"search/{name}")}
+    return found
+
+
+def choose_routers(workspace: Workspace, gain: np.ndarray) -> dict[str, Router]:
+    """By system. `gain` is the lead's validation score less the late specialist's, for each document."""
+    groups: dict[str, list[Router]] = {"thesis": [], "proportion": [], "gain": [], "retrained": []}
+    for label, (_, kept) in classifiers(workspace).items():
+        probability = workspace.outputs(kept.validation).probability
+        routes = cross_fitted_routes(probability, gain)
+        group = "retrained" if label.endswith(".retrained") else kept.params["target"]
+        groups[group].append(Router(label, best_cutoff(probability, gain), routes, float(routes @ gain)))
+        if kept.params.get("threshold") == THESIS_THRESHOLD:
+            routes = to_lead(probability, THESIS_CUTOFF)
+            groups["thesis"].append(Router(label, THESIS_CUTOFF, routes, float(routes @ gain)))
+    best = {name: max(group, key=lambda router: router.gain) for name, group in groups.items() if group}
+    shown = ["thesis", *["proportion", "gain"] * (best.keys() >= {"proportion", "gain"})]
+    winner = max(reversed(best.values()), key=lambda router: router.gain)
+    return {ROUTED: winner} | {f"{ROUTED}_{name}": best[name] for name in shown if name in best}
+
+
+def routed(lead: Outputs, late: Outputs, routes: np.ndarray) -> Outputs:
+    scores = lead.scores.where(routes, late.scores)
+    assert scores.picks is not None
+    return Outputs({"counts": scores.counts, "picks": scores.picks, "to_lead": routes})

@@ -1,0 +1,64 @@
+"""`search/<system>`. Its key leaves out `trials`, so that raising them extends it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from orchestrator.jobs.training import Task
+from orchestrator.search.ledger import Trial
+from orchestrator.stages.tasks import by_revision, full_task
+from orchestrator.stages.trials import Proposer, TrialStage
+from orchestrator.workspace import Workspace
+from search_spaces.components import complete
+from search_spaces.schema import Search
+
+THESIS_THRESHOLD = 0.75
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchStage(TrialStage):
+    settings: Search
+
+    def inputs(self, workspace: Workspace) -> object:
+        settings = self.settings.model_dump(exclude={"parallel"}, exclude_defaults=True)
+        described = by_revision(workspace, [self.space.describe(), settings])
+        return self.task(workspace, 0), described, workspace.study.seed
+
+    def task(self, workspace: Workspace, number: int) -> Task:
+        task = full_task(workspace, self.system, self.space)
+        documents = min(filter(None, (self.settings.documents, task.train.documents)), default=None)
+        return replace(
+            task,
+            train=replace(task.train, documents=documents),
+            validation=replace(task.validation, documents=self.settings.validation_documents),
+        )
+
+    def proposer(self, workspace: Workspace, past: list[Trial]) -> Proposer:
+        from orchestrator.search.optimizer import Optimizer
+
+        return Optimizer(self.space, self.settings, workspace.study.seed, past)
+
+    def params(self, workspace: Workspace, sampled: dict[str, Any]) -> dict[str, Any]:
+        return self.space.effective(self.space.draw(lambda name, _: sampled[name]) | self.settings.params)
+
+    def seed(self, workspace: Workspace, sampled: dict[str, Any], earlier: list[Trial]) -> int:
+        """Trials share a seed, so that they differ by their parameters; a repeat gets another."""
+        return workspace.study.seed + sum(trial.sampled == sampled for trial in earlier)
+
+    def to_keep(self, trials: list[Trial]) -> list[Trial]:
+        """The best of each group, best first."""
+        best: dict[Hashable, Trial] = {}
+        for trial in sorted(trials, key=lambda trial: (-trial.score, trial.number)):
+            for group in self._groups(trial):
+                best.setdefault(group, trial)
+        return list({trial.number: trial for trial in best.values()}.values())
+
+    def _groups(self, trial: Trial) -> list[Hashable]:
+        """A trial's cell of the grid; for a classifier also its target, and whether it has the thesis's T."""
+        groups: list[Hashable] = [
+            tuple(trial.sampled.get(n) for n, d in self.space.searched.items() if d.grid)
+        ]
+        params = complete(self.space.model, trial.params)[0]
+        if "target" in params:
+            groups += [params["target"], *["thesis"] * (params.get("threshold") == THESIS_THRESHOLD)]
+        return groups

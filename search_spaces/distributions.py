@@ -1,0 +1,82 @@
+"""A parameter of a study: a value, or a distribution to search."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+
+Value = bool | int | float | str | None
+KINDS = ("uniform", "loguniform", "integers", "choice", "grid", "value")
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", strict=True, frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Distribution(Strict):
+    uniform: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    """[low, high]."""
+    loguniform: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    """[low, high], even on a logarithmic scale."""
+    integers: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
+    """[low, high], both included."""
+    choice: Annotated[list[Value], Field(min_length=1)] | None = None
+    """The sampler picks one."""
+    grid: Annotated[list[Value], Field(min_length=1)] | None = None
+    """Trials take every combination of the grids in turn, and the best model of each is kept."""
+    value: Value = None
+    """One value, for use with `when`."""
+    start: Value = None
+    """The value of the first trial."""
+    when: dict[str, Value | list[Value]] = {}
+    """Set this parameter only in trials where others have these values."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
+            raise ValueError(f"a distribution needs exactly one of {', '.join(KINDS)}")
+        if self.is_range and not self.values[0] < self.values[1]:
+            raise ValueError(f"a range needs its low end below its high end, but got {self.values}")
+        if self.loguniform and self.loguniform[0] <= 0:
+            raise ValueError(f"loguniform needs positive ends, but got {self.loguniform}")
+        if self.has_start and not self._holds(self.start):
+            raise ValueError(f"start must lie in {self.values}, but got {self.start!r}")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @property
+    def is_range(self) -> bool:
+        return self.kind in ("uniform", "loguniform", "integers")
+
+    @property
+    def has_start(self) -> bool:
+        return "start" in self.model_fields_set
+
+    @property
+    def values(self) -> list[Any]:
+        """The options, or the two ends of a range."""
+        return [self.value] if self.kind == "value" else getattr(self, self.kind)
+
+    def applies(self, params: Mapping[str, Value]) -> bool:
+        return all(params.get(name) in as_list(wanted) for name, wanted in self.when.items())
+
+    def _holds(self, value: Any) -> bool:
+        if not self.is_range:
+            return value in self.values
+        is_number = isinstance(value, int if self.integers else (int, float))
+        return is_number and self.values[0] <= value <= self.values[1]
+
+
+def as_list(wanted: Value | list[Value]) -> list[Value]:
+    return wanted if isinstance(wanted, list) else [wanted]
+
+
+Parameter = Annotated[
+    Annotated[Value, Tag("<value>")] | Annotated[Distribution, Tag("<distribution>")],
+    Discriminator(lambda given: "<distribution>" if isinstance(given, dict | Distribution) else "<value>"),
+]

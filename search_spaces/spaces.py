@@ -1,0 +1,141 @@
+"""A system's search space: its parameters over the study's defaults, checked against its model."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from search_spaces.components import annotations, check_value, complete, configs
+from search_spaces.distributions import Distribution, Value, as_list
+from search_spaces.schema import Study
+from trainables.errors import InputError, unknown
+from trainables.registry import MODELS
+
+_COMBINATIONS_CHECKED = 2000
+Params = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Space:
+    model: str
+    given: dict[str, Distribution | Value]
+
+    @property
+    def searched(self) -> dict[str, Distribution]:
+        return {n: d for n, d in self.given.items() if isinstance(d, Distribution) and d.kind != "value"}
+
+    @property
+    def cells(self) -> list[Params]:
+        """Every combination of the grids, that of the `start`s first. With no grid, one empty cell."""
+        grids = {name: d for name, d in self.searched.items() if d.grid}
+        options = [sorted(d.values, key=lambda v, d=d: v != d.start) for d in grids.values()]  # type: ignore[misc]
+        return [dict(zip(grids, cell, strict=True)) for cell in itertools.product(*options)]
+
+    def draw(self, choose: Callable[[str, Distribution], Value]) -> Params:
+        """One trial's parameters. `choose` is asked only for the distributions whose `when` holds."""
+        params = {name: given for name, given in self.given.items() if not isinstance(given, Distribution)}
+        distributions = [(name, d) for name, d in self.given.items() if isinstance(d, Distribution)]
+        for name, distribution in sorted(distributions, key=lambda item: bool(item[1].when)):
+            if not distribution.when or distribution.applies(complete(self.model, params)[0]):
+                params[name] = (
+                    distribution.value if distribution.kind == "value" else choose(name, distribution)
+                )
+        return params
+
+    def effective(self, params: Params) -> Params:
+        """Without those that the others leave with no effect."""
+        used = complete(self.model, params)[0]
+        return {name: value for name, value in params.items() if name in used}
+
+    def combinations(self) -> Iterator[Params]:
+        """A trial for each combination of the options, with each range at its low end."""
+        options = {name: d.values[:1] if d.is_range else d.values for name, d in self.searched.items()}
+        for values in itertools.islice(itertools.product(*options.values()), _COMBINATIONS_CHECKED):
+            picked = dict(zip(options, values, strict=True))
+            yield self.draw(lambda name, _, picked=picked: picked[name])  # type: ignore[misc]
+
+    def options(self, name: str) -> list[Value]:
+        given = self.given.get(name)
+        return given.values if isinstance(given, Distribution) else [given]
+
+    def annotations(self) -> dict[str, Any]:
+        every = (config for encoder in self.options("encoder") for config in configs(self.model, encoder))
+        return {name: annotation for config in every for name, annotation in annotations(config).items()}
+
+    def describe(self) -> Params:
+        """As JSON."""
+        return {
+            name: given.model_dump(exclude_unset=True) if isinstance(given, Distribution) else given
+            for name, given in self.given.items()
+        }
+
+
+def build_spaces(study: Study) -> dict[str, Space]:
+    """The plug-ins must have been loaded."""
+    spaces = {name: _build(study, name) for name in study.trained()}
+    known = {name for space in spaces.values() for name in space.annotations()}
+    for name in study.defaults.keys() - {name for space in spaces.values() for name in space.given}:
+        if name in known:
+            raise InputError(f"defaults.{name} has no effect on any system of the study. Remove it.")
+        raise InputError(f"defaults.{name}: {unknown('parameter', name, known)}")
+    return spaces
+
+
+def _build(study: Study, name: str) -> Space:
+    system, key = study.trained()[name], study.key_of(name)
+    space = Space(system.model, {**study.defaults, **system.params})
+    try:
+        _check_role(study, name)
+        known = space.annotations()
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+    own = {f"{key}.params.{p}": (p, given) for p, given in system.params.items()}
+    own |= {f"{key}.search.params.{p}": (p, given) for p, given in system.search.params.items()}
+    inherited = {f"defaults.{p}": (p, given) for p, given in study.defaults.items() if p in known}
+    for where, (parameter, given) in (inherited | own).items():
+        _check_parameter(where, parameter, given, known, own=where in own)
+    space = replace(space, given={p: given for p, given in space.given.items() if p in known})
+    used, reasons = _effects(space, system.search.params, key)
+    for where, (parameter, given) in own.items():
+        if parameter not in used and given is not None:
+            raise InputError(f"{where} has no effect: {reasons.get(parameter, 'its `when` never holds')}.")
+    return replace(space, given={p: given for p, given in space.given.items() if p in used})
+
+
+def _effects(space: Space, during_search: Params, key: str) -> tuple[set[str], dict[str, str]]:
+    """The parameters that some trial uses, and the reasons why others go unused."""
+    used: set[str] = set()
+    reasons: dict[str, str] = {}
+    try:
+        for params in space.combinations():
+            for variant in (params, params | during_search):
+                values, ignored = complete(space.model, variant)
+                used |= variant.keys() & values.keys()
+                reasons |= ignored
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+    return used, reasons
+
+
+def _check_parameter(where: str, name: str, given: Any, known: dict[str, Any], own: bool) -> None:
+    if name not in known:
+        raise InputError(f"{where}: {unknown('parameter', name, known)}")
+    for value in given.values if isinstance(given, Distribution) else [given]:
+        check_value(where, value, known[name])
+    for other, wanted in given.when.items() if isinstance(given, Distribution) and own else ():
+        if other not in known:
+            raise InputError(f"{where}.when: {unknown('parameter', other, known)}")
+        for value in as_list(wanted):
+            check_value(f"{where}.when.{other}", value, known[other])
+
+
+def _check_role(study: Study, name: str) -> None:
+    system, is_classifier = study.trained()[name], name in study.classifiers()
+    model = MODELS[system.model]
+    if hasattr(model, "pick") == is_classifier:
+        raise InputError(f"{system.model} is not a {'classifier' if is_classifier else 'summariser'}.")
+    if is_classifier and system.search.validation_documents:
+        raise InputError("A classifier is scored on the whole validation split: remove validation_documents.")
+    if set(getattr(system, "inputs", ())) != set(model.inputs):
+        wanted = ", ".join(f"{role}: SYSTEM" for role in model.inputs)
+        raise InputError(f"{system.model} takes " + (f"inputs: {{{wanted}}}." if wanted else "no inputs."))

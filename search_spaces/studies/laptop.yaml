@@ -1,0 +1,58 @@
+# A real corpus on two cores, in about half an hour for 40,000 news articles.
+name: laptop
+seed: 0
+sentences: 3 # K, the length of a summary
+data: {sample: false} # add `path`, or pass --data
+
+# What one trial takes. With more than one worker it runs under Ray Train.
+resources: {workers: 1, gpus_per_worker: 0}
+
+# Parameters for every system that they apply to.
+defaults: {encoder: light, epochs: 2}
+
+# A parameter is a value or a distribution: uniform, loguniform, integers, choice or grid.
+# `start` is its value in the first trial. Trials train on a sample; each winner is retrained on all.
+systems:
+  subset_ranker:
+    model: subset_ranker
+    trials: 4
+    search: {documents: 6000, validation_documents: 2000, params: {epochs: 1}}
+    params:
+      epochs: 3
+      temperature: {loguniform: [0.01, 0.06], start: 0.03}
+      lr: {loguniform: [1e-3, 1e-2], start: 3e-3}
+  banditsum: # the control: no auxiliary loss, and the same budget
+    model: banditsum
+    trials: 6
+    search: &bandit_search {documents: 16000, validation_documents: 2000, params: {epochs: 1, validations: 4}}
+    params:
+      lr: {loguniform: [5e-4, 1e-2], start: 3e-3}
+  banditsum_kl:
+    model: banditsum
+    trials: 6
+    search: *bandit_search
+    params:
+      regularizer: kl
+      beta: {loguniform: [3e-3, 0.3], start: 0.0095}
+      lr: {loguniform: [5e-4, 1e-2], start: 3e-3}
+
+# LeadClassifySum: a classifier sends each document to the lead or to the late specialist.
+assembly:
+  base: best # the system that routing has to beat
+  sweep: banditsum_kl # the system whose sweep of T says which documents are late
+  late:
+    model: subset_ranker
+    trials: 2
+    search: {documents: 4000, validation_documents: 2000, params: {epochs: 1}}
+    params:
+      epochs: 1
+      lr: {loguniform: [1e-3, 1e-2], start: 3e-3}
+  classifier:
+    trials: 8
+    search: {documents: 16000, params: {epochs: 1}}
+    params:
+      architecture: {choice: [bilinear, concatenation], start: bilinear}
+      target: {choice: [proportion, gain], start: proportion}
+      threshold: {uniform: [0.6, 0.9], start: 0.75, when: {target: proportion}}
+      removal: {choice: [0, 0.2, 0.3, 0.5, 0.6], start: 0, when: {target: proportion}}
+      lr: {loguniform: [5e-4, 1e-2], start: 3e-3}
