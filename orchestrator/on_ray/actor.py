@@ -2,25 +2,26 @@
 
 import pickle
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ray import tune
 
 from orchestrator.jobs.base import Job, Report
+from orchestrator.on_ray.placement import bundle, run_here
+
+if TYPE_CHECKING:
+    from orchestrator.on_ray.distributed import WorkerGroup
 
 
 class JobActor(tune.Trainable):
+    _group: "WorkerGroup | None" = None
+
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        resources = _job(config).resources
-        if resources.workers > 1:  # it only drives Ray Train's workers, but Tune refuses an empty bundle
-            return tune.PlacementGroupFactory([{"memory": 1 << 20}])
-        return tune.PlacementGroupFactory(
-            [{"CPU": resources.cpus_per_worker, "GPU": resources.gpus_per_worker}]
-        )
+        return tune.PlacementGroupFactory([bundle(_job(config).resources)])
 
     def setup(self, config: dict[str, Any]) -> None:
-        self._reports = _run(_job(config))
+        self._reports = self._run(_job(config))
 
     def step(self) -> dict[str, Any]:
         report = next(self._reports, None)
@@ -30,21 +31,30 @@ class JobActor(tune.Trainable):
         }
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self.cleanup()
+        self._reports.close()
         self.setup(new_config)
         return True
 
     def cleanup(self) -> None:
         self._reports.close()
+        self._dismiss_group()
+
+    def _run(self, job: Job) -> Generator[Report]:
+        if self._group and self._group.resources != job.resources:
+            self._dismiss_group()
+        if job.resources.workers == 1:
+            yield from run_here(job)
+            return
+        from orchestrator.on_ray.distributed import WorkerGroup
+
+        self._group = self._group or WorkerGroup(job.resources)
+        yield from self._group.run(job)
+
+    def _dismiss_group(self) -> None:
+        if self._group:
+            self._group.close()
+        self._group = None
 
 
 def _job(config: dict[str, Any]) -> Job:
     return pickle.loads(bytes.fromhex(config["job"]))
-
-
-def _run(job: Job) -> Generator[Report]:
-    if job.resources.workers == 1:
-        return job.run()
-    from orchestrator.on_ray.distributed import run_distributed
-
-    return run_distributed(job)

@@ -3,21 +3,26 @@
 import collections
 import logging
 import os
-import time
+import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.agenda import Agenda
 from orchestrator.corpora import local_mapper
 from orchestrator.runners import Node, check_fit
-from search_spaces.schema import Resources, Study
+from search_spaces.schema import Study
 from trainables.corpus.preparing import Mapper
 from trainables.errors import InputError
 
-_RECOUNT_SECONDS = 5
-_UNLIMITED = 10_000  # nodes, where the autoscaler names no limit
-_SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0", "RAY_BACKEND_LOG_LEVEL": "warning"}
+if TYPE_CHECKING:
+    from orchestrator.on_ray.capacity import Capacity
+
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+}
 
 log = logging.getLogger("leadsum")
 
@@ -25,9 +30,8 @@ log = logging.getLogger("leadsum")
 class OnRay:
     def __init__(self, study: Study, address: str | None) -> None:
         self._study, self._address = study, address or os.environ.get("RAY_ADDRESS") or "local"
-        self._connected = self._is_ours = False
-        self._nodes: list[Node] = []
-        self._counted = 0.0
+        self._is_ours = False
+        self._capacity: Capacity | None = None
 
     def check(self) -> None:
         import ray
@@ -41,30 +45,33 @@ class OnRay:
         return local_mapper(None) if self._address == "local" else nullcontext(self._map)
 
     def execute(self, agenda: Agenda) -> None:
-        self._connect()
+        capacity = self._connect()
         from orchestrator.on_ray.tuning import tune_all
 
-        tune_all(agenda, lambda wanted: self._fits(wanted, agenda.running.values()))
+        tune_all(agenda, capacity)
 
     def close(self) -> None:
         if self._is_ours:
             import ray
 
             ray.shutdown()
-        self._connected = self._is_ours = False
+        self._capacity, self._is_ours = None, False
 
-    def _connect(self) -> None:
-        if self._connected:
-            return
+    def _connect(self) -> "Capacity":
+        if self._capacity:
+            return self._capacity
         for name, value in _SETTINGS.items():
             os.environ.setdefault(name, value)
         import ray
 
+        from orchestrator.on_ray.capacity import Capacity
+
         if not ray.is_initialized():
             self._is_ours = True
             self._start()
-        self._connected = True
-        check_fit(self._study, self._count_nodes(), "the cluster")
+        self._capacity = Capacity()
+        check_fit(self._study, self._capacity.nodes, "the cluster")
+        return self._capacity
 
     def _start(self) -> None:
         import ray
@@ -75,6 +82,7 @@ class OnRay:
             )
         options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
         if self._address == "local":
+            _provide_token()
             # Data reaches workers through mapped files, so the object store can be small.
             options |= {
                 "include_dashboard": False,
@@ -84,45 +92,27 @@ class OnRay:
         log.info("Starting Ray" if self._address == "local" else f"Joining Ray at {self._address}")
         try:
             ray.init(self._address, **options)
-        except (ConnectionError, ValueError) as error:
+        except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
             raise InputError(f"Cannot reach Ray at {self._address}: {error}") from error
-
-    def _count_nodes(self) -> list[Node]:
-        """Those that are there, or with an autoscaler those that it may start."""
-        import ray
-
-        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
-            alive = [_node(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
-            groups = getattr(ray._private.state.state.get_cluster_config(), "node_group_configs", ())
-            possible = [_node(g.resources, g.max_count if g.max_count >= 0 else _UNLIMITED) for g in groups]
-            self._nodes = max(alive, possible, key=lambda nodes: sum(n.cpus * n.count for n in nodes))
-            self._counted = time.monotonic()
-        return self._nodes
-
-    def _fits(self, wanted: Resources, running: Iterable[Resources]) -> bool:
-        """Ray places the trials. This only keeps the sampler from being asked long before there is room."""
-        nodes, demands = self._count_nodes(), [wanted, *running]
-        cpus = sum(demand.workers * demand.cpus_per_worker for demand in demands)
-        gpus = sum(demand.workers * demand.gpus_per_worker for demand in demands)
-        has_room = (
-            cpus <= sum(n.cpus * n.count for n in nodes)
-            and gpus <= sum(n.gpus * n.count for n in nodes) + 1e-6
-        )
-        return has_room or len(demands) == 1
 
     def _map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """In order, with a bounded number of items in flight."""
+        self._connect()
         import ray
 
-        self._connect()
-        remote = ray.remote(lambda item: function(item))
+        remote = ray.remote(lambda item: function(item)).options(name="prepare", scheduling_strategy="SPREAD")
         window, pending = 2 * int(ray.cluster_resources().get("CPU", 1)) + 2, collections.deque[Any]()
-        for item in items:
-            pending.append(remote.remote(item))
-            if len(pending) >= window:
-                yield ray.get(pending.popleft())
-        yield from (ray.get(reference) for reference in pending)
+        try:
+            for item in items:
+                pending.append(remote.remote(item))
+                if len(pending) >= window:
+                    yield ray.get(pending.popleft())
+            yield from (ray.get(reference) for reference in pending)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error  # Ray's wrapper has a traceback in its message
 
 
-def _node(resources: Any, count: int) -> Node:
-    return Node(resources.get("CPU", 0), resources.get("GPU", 0), count)
+def _provide_token() -> None:
+    """Ray would otherwise write one into the user's home, and say so on standard error."""
+    if "RAY_AUTH_TOKEN_PATH" not in os.environ and not Path("~/.ray/auth_token").expanduser().exists():
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))

@@ -1,119 +1,129 @@
-"""A job on several workers, under Ray Train.
+"""Jobs on several workers, under Ray Train.
 
-The workers wait after each round until they are told to go on, and so stop of their own accord: killing
-them would cut a checkpoint short, and can hang a Tune trial for ever.
+Starting the workers takes far longer than a small trial, so one group serves job after job. They wait for
+an order after each round, and so stop of their own accord: killing them can hang a Tune trial for ever.
 """
 
 import asyncio
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Generator
-from contextlib import closing, suppress
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import ray
 from ray import train
 from ray.train.torch import TorchTrainer, get_device
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.jobs.base import Job, Report
+from orchestrator.on_ray.placement import run_here, scaling
+from search_spaces.schema import Resources
 
-_RESTARTS = 2  # of the group, when a worker or its node dies
+_IDLE_SECONDS = 30  # then the workers leave, since another trial may be waiting for their place
+_LOST_PEER = re.compile(r"gloo|nccl|^Dist\w*Error", re.IGNORECASE)
+
+Order = Job | Literal["go on"] | None
+
+
+@dataclass(frozen=True)
+class _Gone:
+    error: str | None
 
 
 class _Mailbox:
     def __init__(self) -> None:
-        self._letters: asyncio.Queue[tuple[Report | None, asyncio.Future[bool]]] = asyncio.Queue()
-        self._unanswered: list[asyncio.Future[bool]] = []
-        self._is_open = True
+        self._orders, self._answers = asyncio.Queue[Order](), asyncio.Queue[Report | _Gone | None]()
 
-    async def post(self, report: Report | None) -> bool:
-        """Whether to go on. None says that the workers have ended."""
-        if not self._is_open:
-            return False
-        answer = asyncio.get_running_loop().create_future()
-        self._letters.put_nowait((report, answer))
-        return await answer
+    async def ask(self, order: Order) -> Report | _Gone | None:
+        self._orders.put_nowait(order)
+        return await self._answers.get()
 
-    async def take(self) -> Report | None:
-        """Asking for the next report lets the workers go on from the last."""
-        self._answer(True)
-        report, answer = await self._letters.get()
-        self._unanswered.append(answer)
-        return report
+    async def next_order(self) -> Order:
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(self._orders.get(), _IDLE_SECONDS)
+        return None
 
-    async def close(self) -> None:
-        self._is_open = False
-        while not self._letters.empty():
-            self._unanswered.append(self._letters.get_nowait()[1])
-        self._answer(False)
-
-    async def is_open(self) -> bool:
-        return self._is_open
-
-    def _answer(self, go_on: bool) -> None:
-        while self._unanswered:
-            if not (answer := self._unanswered.pop()).done():
-                answer.set_result(go_on)
+    async def answer(self, answer: Report | _Gone | None) -> None:
+        self._answers.put_nowait(answer)
 
 
-def run_distributed(job: Job) -> Generator[Report]:
-    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")
-    mailbox = ray.remote(num_cpus=0)(_Mailbox).options(scheduling_strategy=_this_node()).remote()
-    trainer = threading.Thread(target=_fit, args=(job, mailbox), daemon=True)
-    trainer.start()
+class WorkerGroup:
+    def __init__(self, resources: Resources) -> None:
+        self.resources = resources
+        self._mailbox: Any = None
+
+    def run(self, job: Job) -> Generator[Report]:
+        """If a worker dies this raises, and Tune starts the trial again."""
+        order: Order = job
+        while answer := self._ask(order):
+            if isinstance(answer, _Gone) or answer.error:
+                self.close()
+            if isinstance(answer, Report):
+                yield answer
+            elif answer.error:
+                raise RuntimeError(answer.error)
+            order = "go on" if self._mailbox else job
+
+    def close(self) -> None:
+        if self._mailbox:
+            self._mailbox.ask.remote(None)
+            self._trainer.join()
+            ray.kill(self._mailbox)
+            self._mailbox = None
+
+    def _ask(self, order: Order) -> Report | _Gone | None:
+        if not self._mailbox:
+            os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
+            here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+            self._mailbox = ray.remote(num_cpus=0, scheduling_strategy=here)(_Mailbox).remote()
+            self._trainer = threading.Thread(target=_fit, args=(self.resources, self._mailbox), daemon=True)
+            self._trainer.start()
+        return ray.get(self._mailbox.ask.remote(order))
+
+
+def _fit(resources: Resources, mailbox: Any) -> None:
+    failure = None
     try:
-        while report := ray.get(mailbox.take.remote()):
-            yield report
-    finally:
-        ray.get(mailbox.close.remote())
-        trainer.join()
-        ray.kill(mailbox)
-
-
-def _this_node() -> Any:
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-
-
-def _fit(job: Job, mailbox: Any) -> None:
-    resources = job.resources
-    scaling = train.ScalingConfig(
-        num_workers=resources.workers,
-        use_gpu=resources.gpus_per_worker > 0,
-        resources_per_worker={"CPU": resources.cpus_per_worker, "GPU": resources.gpus_per_worker},
-        placement_strategy="STRICT_SPREAD" if resources.spread else "PACK",
-    )
-    outcome = None
-    with tempfile.TemporaryDirectory(prefix="leadsum-") as scratch:  # checkpoints go to the study's storage
-        run = train.RunConfig(
-            storage_path=scratch, failure_config=train.FailureConfig(max_failures=_RESTARTS)
-        )
-        try:
-            config = {"job": job, "mailbox": mailbox}
-            TorchTrainer(_work, train_loop_config=config, scaling_config=scaling, run_config=run).fit()
-        except Exception as error:
-            outcome = Report(error=str(error).strip().splitlines()[-1], trace=str(error))
+        with tempfile.TemporaryDirectory(prefix="leadsum-") as scratch:  # the study's storage has the rest
+            TorchTrainer(
+                _work,
+                train_loop_config={"mailbox": mailbox, "on_gpu": resources.gpus_per_worker > 0},
+                scaling_config=train.ScalingConfig(**scaling(resources)),
+                run_config=train.RunConfig(storage_path=scratch),
+            ).fit()
+    except Exception as error:
+        failure = str(error) or repr(error)
     with suppress(ray.exceptions.RayError):
-        ray.get(mailbox.post.remote(outcome))
+        ray.get(mailbox.answer.remote(_Gone(failure)))
 
 
 def _work(config: dict[str, Any]) -> None:
     import torch
 
-    job, mailbox = config["job"], config["mailbox"]
-    if not ray.get(mailbox.is_open.remote()):  # restarted after an error that has been reported
-        return
-    if job.resources.gpus_per_worker:
+    mailbox, is_first = config["mailbox"], torch.distributed.get_rank() == 0
+    if config["on_gpu"]:
         torch.cuda.set_device(get_device())
-    with closing(job.run()) as reports:
-        for report in reports:
-            if report.error:
-                if not report.unforeseen:
-                    ray.get(mailbox.post.remote(report))
-                raise RuntimeError(report.error)  # the others may be waiting for this worker: end the group
-            go_on = [torch.distributed.get_rank() == 0 and ray.get(mailbox.post.remote(report))]
-            torch.distributed.broadcast_object_list(go_on)
-            if not go_on[0]:
-                return
+    reports: Generator[Report] = (report for report in ())
+    while order := _next_order(mailbox, is_first):
+        if isinstance(order, Job):
+            reports.close()
+            reports = run_here(order)
+        report = next(reports, None)
+        if report and report.error:
+            if not (report.unforeseen and _LOST_PEER.search(report.error)):
+                ray.get(mailbox.answer.remote(report))
+            raise RuntimeError(report.error)  # the others may be waiting for this worker: end the group
+        if is_first:
+            ray.get(mailbox.answer.remote(report))
+
+
+def _next_order(mailbox: Any, is_first: bool) -> Order:
+    import torch
+
+    orders = [ray.get(mailbox.next_order.remote()) if is_first else None]
+    torch.distributed.broadcast_object_list(orders)
+    return orders[0]

@@ -8,9 +8,7 @@ import os
 import pickle
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -19,9 +17,10 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from orchestrator.agenda import Agenda
-from orchestrator.jobs.base import Job, Report
+from orchestrator.jobs.base import Report
 from orchestrator.on_ray.actor import JobActor
-from search_spaces.schema import Resources
+from orchestrator.on_ray.capacity import Capacity
+from orchestrator.on_ray.link import Link
 from trainables.errors import RunError
 
 _RESTARTS = 2  # of a trial whose process or node dies; each goes on from its checkpoint
@@ -30,35 +29,14 @@ _SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1e9",  # the ledgers are what a study resumes from
-    "TUNE_MAX_PENDING_TRIALS_PG": "1000",  # `fits` is the limit
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000",  # `has_room` is the limit
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1e9",
     "RAY_AIR_NEW_OUTPUT": "0",
 }
 
 
-@dataclass
-class _Link:
-    """What the searcher, the scheduler and the stopper share."""
-
-    agenda: Agenda
-    fits: Callable[[Resources], bool]
-    jobs: dict[str, Job] = field(default_factory=dict)  # by Tune's trial id
-    error: Exception | None = None
-
-    @contextmanager
-    def guarded(self) -> Iterator[None]:
-        """Tune would wrap an error in its own, or take it for the trial's."""
-        try:
-            yield
-        except Exception as error:
-            self.error = self.error or error
-
-    def __reduce__(self) -> Any:
-        return type(None), ()  # Tune's snapshots are never read
-
-
 class _Searcher(Searcher):
-    def __init__(self, link: _Link) -> None:
+    def __init__(self, link: Link) -> None:
         super().__init__()
         self.link = link
 
@@ -66,17 +44,14 @@ class _Searcher(Searcher):
         if self.link.error or not self.link.agenda.needs_workers:
             return Searcher.FINISHED
         with self.link.guarded():
-            if job := self.link.agenda.next_job(self.link.fits):
-                self.link.jobs[trial_id] = job
+            if job := self.link.start(trial_id):
                 return {"job": pickle.dumps(job).hex()}
         return None
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
-        job = self.link.jobs.pop(trial_id, None)
-        if job and not self.link.error:
-            died = Report(error=f"Its process died {_RESTARTS + 1} times, perhaps for lack of memory.")
+        if result and not error:
             with self.link.guarded():
-                self.link.agenda.end(job, died if error or not result else pickle.loads(result["report"]))
+                self.link.end(trial_id, pickle.loads(result["report"]))
 
     def save(self, checkpoint_path: str) -> None:
         with open(checkpoint_path, "wb"):  # noqa: PTH123
@@ -84,20 +59,41 @@ class _Searcher(Searcher):
 
 
 class _Scheduler(FIFOScheduler):
-    def __init__(self, link: _Link) -> None:
+    def __init__(self, link: Link) -> None:
         super().__init__()
         self.link = link
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict) -> str:
         with self.link.guarded():
-            job, report = self.link.jobs[trial.trial_id], pickle.loads(result["report"])
-            if self.link.agenda.observe(job, report.history):
+            if self.link.observe(trial.trial_id, pickle.loads(result["report"])):
                 return self.CONTINUE
         return self.STOP
 
 
+class _Deaths(tune.Callback):
+    def __init__(self, link: Link) -> None:
+        self.link = link
+
+    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        with self.link.guarded():
+            trace = Path(trial.error_file).read_text() if trial.error_file else ""
+            self.link.end(trial.trial_id, _death(trial.num_failures, trace))
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        with self.link.guarded():
+            self.link.capacity.watch()
+
+
+def _death(count: int, trace: str) -> Report:
+    if count > _RESTARTS:
+        error = f"Its process died {count} times, perhaps for lack of memory; `leadsum -v run` says more."
+        return Report(error=error, trace=trace)
+    reason = trace.strip().rpartition("\n")[2].rstrip(".")  # Tune gives up at once on an actor that never ran
+    return Report(error=f"A worker could not start: {reason}.", trace=trace, halts=True)
+
+
 class _Stopper(tune.Stopper):
-    def __init__(self, link: _Link) -> None:
+    def __init__(self, link: Link) -> None:
         self.link = link
 
     def __call__(self, trial_id: str, result: dict) -> bool:
@@ -107,8 +103,8 @@ class _Stopper(tune.Stopper):
         return self.link.error is not None
 
 
-def tune_all(agenda: Agenda, fits: Callable[[Resources], bool]) -> None:
-    link = _Link(agenda, fits)
+def tune_all(agenda: Agenda, capacity: Capacity) -> None:
+    link = Link(agenda, capacity)
     search = tune.TuneConfig(
         search_alg=_Searcher(link), scheduler=_Scheduler(link), num_samples=-1, reuse_actors=True
     )
@@ -117,6 +113,7 @@ def tune_all(agenda: Agenda, fits: Callable[[Resources], bool]) -> None:
             name="study",
             storage_path=scratch,
             stop=_Stopper(link),
+            callbacks=[_Deaths(link)],
             verbose=0,
             failure_config=tune.FailureConfig(max_failures=_RESTARTS),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),

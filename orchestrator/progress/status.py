@@ -66,6 +66,9 @@ def read_status(storage: Storage) -> dict[str, Any]:
         driver.is_known_dead() or time.time() - status["updated"] > _SILENT_SECONDS
     ):
         status["state"] = "interrupted"
+    for stage in status["stages"].values():
+        if stage["state"] == "running":
+            stage["state"] = status["state"]
     return status
 
 

@@ -48,13 +48,21 @@ class Holder:
             os.kill(self.pid, 0)
         except OSError as error:
             return isinstance(error, ProcessLookupError)
-        return False
+        return _is_zombie(self.pid)
 
     def refusal(self, location: str) -> InputError:
         return InputError(
             f"A study has one driver at a time, but {location} is in use by process {self.pid} on "
             f"{self.host}, since {self.since}. Wait for it, stop it, or choose another --out."
         )
+
+
+def _is_zombie(pid: int) -> bool:
+    """Dead, but not yet collected by its parent."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except OSError:
+        return False
 
 
 def _process_table() -> str:

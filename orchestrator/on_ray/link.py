@@ -1,0 +1,53 @@
+"""What Tune's searcher, scheduler and stopper share: the agenda's jobs, by Tune's trial id."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from orchestrator.agenda import Agenda
+from orchestrator.jobs.base import Job, Report
+from orchestrator.on_ray.capacity import Capacity
+from orchestrator.runners import has_room
+
+
+class Link:
+    def __init__(self, agenda: Agenda, capacity: Capacity) -> None:
+        self.agenda, self.capacity = agenda, capacity
+        self.error: Exception | None = None
+        self._jobs: dict[str, tuple[Job, int]] = {}  # with the nodes lost before it started
+        self._again: list[Job] = []
+
+    def start(self, trial_id: str) -> Job | None:
+        nodes, running = self.capacity.nodes, self.agenda.running.values()
+        job = (
+            self._again.pop() if self._again else self.agenda.next_job(lambda r: has_room(nodes, r, running))
+        )
+        if job:
+            self._jobs[trial_id] = job, self.capacity.losses
+        return job
+
+    def observe(self, trial_id: str, report: Report) -> bool:
+        return self.agenda.observe(self._jobs[trial_id][0], report.history)
+
+    def end(self, trial_id: str, report: Report) -> None:
+        """A job that failed while the cluster was losing nodes is not to blame, and runs again."""
+        if trial_id not in self._jobs or self.error:
+            return
+        job, losses = self._jobs.pop(trial_id)
+        if report.error:
+            self.capacity.recount()
+        if report.error and self.capacity.losses > losses:
+            self._again.append(job)
+        else:
+            self.agenda.end(job, report)
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Tune would wrap an error in its own, or take it for the trial's."""
+        try:
+            yield
+        except Exception as error:
+            self.error = self.error or error
+
+    def __reduce__(self) -> Any:
+        return type(None), ()  # Tune's snapshots are never read
