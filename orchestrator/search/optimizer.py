@@ -40,7 +40,7 @@ class Optimizer:
         return self._ask(number, starts | self._cells[cell])
 
     def should_stop(self, trial: Trial) -> bool:
-        """The first trial, the paper's, is never stopped; nor is any of a grid, whose cells are all wanted."""
+        """Never the first trial, which is the paper's; nor any of a grid, whose cells are all wanted."""
         if not self._settings.pruning or len(self._cells) > 1 or not self._space.searched:
             return False
         stop, scores = False, np.maximum.accumulate([figures["score"] for figures in trial.history])
@@ -59,7 +59,7 @@ class Optimizer:
         self.study.sampler = self._sampler(number)
         self.study.enqueue_trial(fixed)
         asked = self._open[number] = self.study.ask()
-        self._space.draw(lambda name, given: _suggest(asked, name, _to_optuna(given)))
+        self._space.draw(lambda name, given: _suggest(asked, name, to_optuna(given)))
         return asked.params
 
     def _sampler(self, number: int) -> optuna.samplers.BaseSampler:
@@ -72,7 +72,7 @@ class Optimizer:
         )
 
 
-def _to_optuna(given: Distribution) -> BaseDistribution:
+def to_optuna(given: Distribution) -> BaseDistribution:
     if not given.is_range:
         return CategoricalDistribution(given.values)
     low, high = given.values
