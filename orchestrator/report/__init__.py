@@ -7,4 +7,8 @@ from orchestrator.evidence import Evidence
 
 
 def write_report(evidence: Evidence, results: dict[str, Any], folder: Path) -> None:
-    (folder / "report.html").write_text("")
+    """Write `report.html`, `tables/` and `figures/`. The same inputs give the same bytes."""
+    from orchestrator.report.material import Material
+    from orchestrator.report.page import write_page
+
+    write_page(Material(evidence, results), folder)

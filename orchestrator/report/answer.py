@@ -1,0 +1,95 @@
+"""The report's opening: which model to use, what it gains, and whether routing paid."""
+
+from typing import Any, NamedTuple
+
+from orchestrator.report.blocks import GAIN, counted
+from orchestrator.report.material import Material
+from orchestrator.report.tables import signed
+from orchestrator.stages.routing import ROUTED
+
+LEVEL = 0.05
+
+
+class Answer(NamedTuple):
+    headline: str
+    paragraphs: list[str]
+
+
+def answer(material: Material) -> Answer:
+    name = material.results["recommended"]
+    paragraphs = [_gain(material, name), _routing(material), _untested(material)]
+    return Answer(_headline(material, name), [text for text in paragraphs if text])
+
+
+def verdict(comparison: dict[str, Any]) -> str:
+    """By the interval alone. Holm's correction is reported beside it."""
+    if comparison["low"] is None or comparison["low"] <= 0 <= comparison["high"]:
+        return "unclear"
+    return "better" if comparison["low"] > 0 else "worse"
+
+
+def difference(comparison: dict[str, Any]) -> str:
+    gain = f"{signed(comparison['difference'], GAIN)} mean ROUGE"
+    if comparison["low"] is None:
+        return f"{gain} (one document gives no interval)"
+    low, high = (signed(comparison[end], GAIN) for end in ("low", "high"))
+    return f"{gain} (95% interval {low} to {high})"
+
+
+def _headline(material: Material, name: str) -> str:
+    title, comparison = material.system(name).title, material.comparison(name, "lead")
+    if name == "lead":
+        return "Use the lead: no model scored above it on validation."
+    if comparison is None:
+        return "No model did better than picking sentences at random."
+    return {
+        "better": f"Use {title}: it beats the lead by {comparison['difference']:.2f} mean ROUGE.",
+        "unclear": f"{title} is the best on validation, but it is not shown to beat the lead.",
+        "worse": f"{title} is the best on validation, but it loses to the lead on {material.split}.",
+    }[verdict(comparison)]
+
+
+def _gain(material: Material, name: str) -> str:
+    split = material.split
+    if name in ("lead", "random"):
+        name = max(material.evidence.study.summarizers(), key=lambda s: material.mean(s, "validation"))
+    comparison = material.comparison(name, "lead")
+    assert comparison is not None
+    seeds = comparison["seeds"][0]
+    text = (
+        f"On the {material.documents(split)}, {material.system(name).title} scores "
+        f"{material.evidence.means(name, split).mean():.2f}{f' over {seeds} seeds' * (seeds > 1)} and "
+        f"{material.system('lead').title} {material.mean('lead', split):.2f}, a difference of "
+        f"{difference(comparison)}. The oracle, the best that any choice of "
+        f"{counted(material.evidence.study.sentences, 'sentence')} can do, scores "
+        f"{material.mean('oracle', split):.2f}."
+    )
+    if verdict(comparison) == "better" and comparison["p_holm"] >= LEVEL:
+        text += f" The gain does not survive Holm’s correction (p = {comparison['p_holm']:.2f})."
+    return text
+
+
+def _routing(material: Material) -> str:
+    chosen = material.results["chosen"]
+    if not (comparison := material.comparison(ROUTED, chosen["base"] or "")):
+        return ""
+    base, outcome = material.system(chosen["base"]).title, verdict(comparison)
+    if chosen["routing"] == "routed":
+        opening = "Routing paid." if outcome == "better" else "Routing is not shown to pay."
+        choice = f"LeadClassifySum came ahead of both {base} and the lead"
+    else:
+        opening = "Routing did not pay" + (" on validation." if outcome == "better" else ".")
+        choice = f"{base if chosen['routing'] == 'base' else 'the lead'} alone did at least as well"
+    return (
+        f"{opening} On validation, where the choice is made, {choice}. On {material.split}, "
+        f"LeadClassifySum differs from {base} by {difference(comparison)}."
+    )
+
+
+def _untested(material: Material) -> str:
+    if material.split == "test":
+        return ""
+    return (
+        "The test split has not been scored. Every figure here is on validation, which also chose the "
+        "winners and so flatters them."
+    )

@@ -1,0 +1,90 @@
+"""What a section is made of. Every string is plain text: each format escapes it in its own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+
+@dataclass(frozen=True)
+class System:
+    name: str  # as in the study and its folder
+    title: str  # as in the papers
+    colour: str
+    dashes: str = "-"
+
+
+Cell = System | str | float | None
+SCORE, GAIN, SHARE, COUNT, SETTING, P_VALUE = ".2f", "+z.2f", ".1f", ",d", ".3g", ".4f"
+
+
+class Column(NamedTuple):
+    name: str
+    format: str | None = None  # of its numbers; None for a column of text
+    group: str = ""  # a heading over it and its neighbours
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    kind: ClassVar[str] = "table"
+
+    name: str  # of its files
+    title: str
+    source: str = ""  # its counterpart in the papers
+    caption: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    strong: System | None = None  # whose row stands out
+    folded: bool = False
+
+
+class Panel(NamedTuple):
+    name: str  # of its file
+    description: str
+    svg: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    kind: ClassVar[str] = "figure"
+
+    title: str
+    source: str = ""
+    caption: str
+    panels: Sequence[Panel]
+
+
+@dataclass(frozen=True)
+class Text:
+    kind: ClassVar[str] = "text"
+
+    text: str
+    warning: bool = False
+
+
+class Sentence(NamedTuple):
+    number: int  # from 1
+    text: str
+    picked_by: Sequence[System]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Article:
+    kind: ClassVar[str] = "article"
+
+    title: str
+    id: str
+    reference: Sequence[str]
+    length: int
+    sentences: Sequence[Sentence]
+    scores: Sequence[tuple[System, float]]
+
+
+Block = Table | Figure | Text | Article
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"

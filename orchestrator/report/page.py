@@ -1,0 +1,76 @@
+"""From the sections to files."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import jinja2
+
+from orchestrator.report import tables
+from orchestrator.report.answer import answer
+from orchestrator.report.blocks import Block, Figure, System, Table
+from orchestrator.report.material import Material
+from orchestrator.report.sections import (
+    articles,
+    classifiers,
+    comparisons,
+    perturbations,
+    positions,
+    ranking,
+    routing,
+    scores,
+    search,
+    slices,
+    subsets,
+    training,
+)
+
+_SECTIONS: dict[str, Callable[[Material], Iterable[Block]]] = {
+    "Scores": scores.blocks,
+    "Comparisons": comparisons.blocks,
+    "Parts of the corpus": subsets.blocks,
+    "Perturbations": perturbations.blocks,
+    "Early and late articles": slices.blocks,
+    "Sentence positions": positions.blocks,
+    "Routing": routing.blocks,
+    "Classifiers": classifiers.blocks,
+    "Ranking summaries": ranking.blocks,
+    "Search": search.blocks,
+    "Training": training.blocks,
+    "Sample articles": articles.blocks,
+}
+
+
+def write_page(material: Material, folder: Path) -> None:
+    sections = {title: blocks for title, build in _SECTIONS.items() if (blocks := list(build(material)))}
+    for block in (block for blocks in sections.values() for block in blocks):
+        if isinstance(block, Table):
+            _write(folder / "tables" / f"{block.name}.csv", tables.to_csv(block, material.mark))
+            _write(folder / "tables" / f"{block.name}.tex", tables.to_latex(block, material.mark))
+        for panel in block.panels if isinstance(block, Figure) else ():
+            _write(folder / "figures" / f"{panel.name}.svg", panel.svg)
+    page = _template().render(
+        results=material.results,
+        mark=material.mark,
+        answer=answer(material),
+        edges=search.edge_warnings(material),
+        sections=sections,
+    )
+    _write(folder / "report.html", page)
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("orchestrator.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"shown": tables.shown, "groups": tables.groups, "printable": tables.printable}
+    environment.tests["system"] = lambda cell: isinstance(cell, System)
+    return environment.get_template("report.html.j2")
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode(errors="replace"))

@@ -1,0 +1,1 @@
+"""A file for each section. Its `blocks` yields nothing where the study gives it nothing to show."""

@@ -1,0 +1,52 @@
+"""A few articles, with each system's picks marked."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from orchestrator.report.blocks import Article, Block, Sentence, Text, shortened
+from orchestrator.report.material import Material
+from trainables.corpus.labels import extractive_index
+from trainables.corpus.store import Split
+
+_QUANTILES = {"An early article": 0.1, "A middling article": 0.5, "A late article": 0.9}
+_SENTENCES, _LETTERS = 25, 700
+
+
+def blocks(material: Material) -> Iterator[Block]:
+    split = material.evidence.split(material.split)
+    yield Text(
+        f"These {material.split} articles are chosen by where their best sentences lie, and not by any "
+        "system’s score. Under each reference is every system’s mean ROUGE on the article. Beyond sentence "
+        f"{_SENTENCES}, only picked sentences are shown."
+    )
+    for row, title in {typical(split, quantile): title for title, quantile in _QUANTILES.items()}.items():
+        yield _article(material, row, title)
+
+
+def typical(split: Split, quantile: float) -> int:
+    """The document at that quantile of the extractive index, among those of a readable length."""
+    assert split.oracle.picks is not None
+    counts = split.sentence_counts
+    readable = np.flatnonzero((counts >= 2 * split.oracle.picks.shape[1]) & (counts <= _SENTENCES))
+    rows = readable if len(readable) >= len(_QUANTILES) else np.arange(len(split))
+    order = np.argsort(extractive_index(split.oracle.picks, counts)[rows], kind="stable")
+    return int(rows[order[int(quantile * len(rows))]])
+
+
+def _article(material: Material, row: int, title: str) -> Article:
+    evidence, split = material.evidence, material.split
+    document, systems = evidence.split(split).document(row), [*map(material.system, material.main_systems)]
+    picks = {system: evidence.outputs(system.name, split)[0].arrays["picks"][row] for system in systems}
+    sentences = [
+        Sentence(index + 1, shortened(text, _LETTERS), [s for s in systems if index in picks[s]])
+        for index, text in enumerate(document.sentences[: evidence.study.max_sentences])
+    ]
+    return Article(
+        title=title,
+        id=shortened(document.id, 80),
+        reference=[shortened(text, _LETTERS) for text in document.reference[:_SENTENCES]],
+        length=len(document.sentences),
+        sentences=[sentence for sentence in sentences if sentence.number <= _SENTENCES or sentence.picked_by],
+        scores=[(system, float(evidence.scores(system.name, split).mean[row])) for system in systems],
+    )

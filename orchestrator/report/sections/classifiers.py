@@ -1,0 +1,151 @@
+"""How well each kept classifier tells where the lead is right (thesis, Tables 4.1 and 4.2)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from orchestrator.jobs.objectives import classification, labels_of
+from orchestrator.report import published
+from orchestrator.report.blocks import COUNT, SETTING, SHARE, Block, Cell, Column, Figure, Table
+from orchestrator.report.drawing import FAINT, plotting
+from orchestrator.report.material import Material
+from orchestrator.stages.routing import classifiers
+
+_BINS = 10
+_SETTINGS = {
+    "architecture": Column("Architecture"), "target": Column("Target"),
+    "threshold": Column("T", SETTING), "removal": Column("Removal", SETTING),
+}  # fmt: skip
+_ACCURACY = [Column("Accuracy", SHARE), Column("Majority", SHARE)]
+_HELD_OUT = [*_ACCURACY, Column("Lead right %", SHARE), Column("Documents", COUNT)]
+
+
+def blocks(material: Material) -> Iterator[Block]:
+    if not material.evidence.study.assembly:
+        return
+    for split in reversed(material.evidence.splits):
+        yield _trimmed(material, split)
+        yield _whole(material, split)
+    if material.is_comparable:
+        yield _published()
+    yield _calibration(material)
+
+
+def reliability(probability: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """[3, bins]: each one's share of the documents, mean probability and share of true labels."""
+    bins = filter(len, np.array_split(np.argsort(probability, kind="stable"), _BINS))
+    figures = [(len(rows) / len(labels), probability[rows].mean(), labels[rows].mean()) for rows in bins]
+    return np.reshape(figures, (-1, 3)).T
+
+
+def _judged(material: Material, label: str, split: str, trimmed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Probabilities and labels. A document with no proportion score has no label by that target."""
+    evidence = material.evidence
+    params = classifiers(evidence.workspace)[label].kept.params | ({} if trimmed else {"removal": 0})
+    labels, kept = labels_of(evidence.split(split), evidence.scores("late", split), params)
+    return evidence.probability(label, split)[kept].astype(float), labels[kept]
+
+
+def _settings(material: Material) -> dict[str, list[Cell]]:
+    """By label, with a search's classifiers together and in the order of their settings."""
+    found, searches = classifiers(material.evidence.workspace), [*material.evidence.study.classifiers()]
+    rows = {label: [kept.params.get(name) for name in _SETTINGS] for label, (_, kept) in found.items()}
+    order = sorted(rows, key=lambda label: (searches.index(found[label].search), [*map(str, rows[label])]))
+    return {label: [label, *rows[label]] for label in order}
+
+
+def _held_out(probability: np.ndarray, labels: np.ndarray) -> list[Cell]:
+    figures, balance = (
+        classification(probability, labels),
+        100 * float(labels.mean()) if len(labels) else None,
+    )
+    return [figures.get("accuracy"), figures.get("majority"), balance, len(labels)]
+
+
+def _trimmed(material: Material, split: str) -> Table:
+    fit = material.evidence.workspace.done.get("classifier_fit")
+    train = fit.result["train"] if fit else {}
+    return Table(
+        name=f"classifiers-trimmed-{split}",
+        title=f"Accuracy on train and on trimmed {split}",
+        source="Thesis, Tables 4.1 and 4.2",
+        caption="Percentages at a cutoff of 0.5, beside those of always answering with the larger class. "
+        "Each classifier is named by its search and trial. Removal drops that share of the documents around "
+        "T from both splits, which makes the task easier. Lead right is the class balance. Train is a sample "
+        "of the training documents, and is not measured for the gain target.",
+        columns=[
+            *(Column("Classifier"), *_SETTINGS.values()),
+            *(column._replace(group="Train") for column in _ACCURACY),
+            *(column._replace(group=f"Trimmed {split}") for column in _HELD_OUT),
+        ],
+        rows=[
+            [
+                *settings,
+                *(train.get(label, {}).get(name) for name in ("accuracy", "majority")),
+                *_held_out(*_judged(material, label, split, trimmed=True)),
+            ]
+            for label, settings in _settings(material).items()
+        ],
+        folded=split != material.split,
+    )
+
+
+def _whole(material: Material, split: str) -> Table:
+    rows = []
+    for label, settings in _settings(material).items():
+        probability, labels = _judged(material, label, split, trimmed=False)
+        shares, predicted, true = reliability(probability, labels)
+        error = float(shares @ np.abs(predicted - true)) if len(labels) else None
+        rows.append(
+            [
+                *settings,
+                *_held_out(probability, labels),
+                classification(probability, labels).get("auc"),
+                error,
+            ]
+        )
+    return Table(
+        name=f"classifiers-whole-{split}",
+        title=f"Accuracy on the whole of {split}",
+        caption=f"The same classifiers on every {split} document that has a label, as in use. AUC is 0.5 for "
+        f"a guess. ECE, the expected calibration error, is the mean gap between probability and outcome over "
+        f"{_BINS} bins of equal size.",
+        columns=[
+            Column("Classifier"),
+            *_SETTINGS.values(),
+            *_HELD_OUT,
+            Column("AUC", ".3f"),
+            Column("ECE", ".3f"),
+        ],
+        rows=rows,
+        folded=split != material.split,
+    )
+
+
+def _published() -> Table:
+    return Table(
+        name="classifiers-published",
+        title="The published accuracies",
+        source="Thesis, Tables 4.1 and 4.2",
+        caption="The thesis’s bilinear classifier on BERT at T 0.75, on the full CNN/Daily Mail corpus.",
+        columns=[_SETTINGS["removal"], *(Column(n, SHARE) for n in ("Train", "Trimmed test", "Majority"))],
+        rows=[[removal, *figures] for removal, figures in published.ACCURACIES.items()],
+    )
+
+
+def _calibration(material: Material) -> Figure:
+    routers, split = material.evidence.assembled["routers"], material.split
+    users = {router["classifier"]: name for name, router in reversed(routers.items())}
+    axes = ("Predicted probability", "Share where the lead is right")
+    with plotting("calibration", f"Calibration, {split}", *axes, material.mark) as plot:
+        plot.line([0, 1], [0, 1], color=FAINT, linestyle=":", linewidth=1)
+        for label, name in reversed(users.items()):
+            _, predicted, true = reliability(*_judged(material, label, split, trimmed=False))
+            plot.curve(material.system(name), predicted, true, marker="o")
+    return Figure(
+        title="Calibration of the routers’ classifiers",
+        caption=f"On the whole {split} split, each against its own target. A calibrated classifier follows "
+        "the diagonal. Training weights the documents, which shifts the probabilities; the cutoff is fitted "
+        "to make up for that. Routers that share a classifier are drawn once.",
+        panels=[plot.panel],
+    )

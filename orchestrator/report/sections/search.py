@@ -1,0 +1,134 @@
+"""The searches: their winners, their histories and what mattered in them."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from orchestrator.progress.wording import shown
+from orchestrator.report.blocks import COUNT, SCORE, Block, Column, Figure, Panel, Table, Text, shortened
+from orchestrator.report.drawing import INK, plotting
+from orchestrator.report.material import Material
+from orchestrator.report.searches import ENOUGH_TRIALS, Search, searches
+from orchestrator.report.surfaces import history, surface
+from orchestrator.search.ledger import State
+
+_STATES: tuple[State, ...] = ("complete", "pruned", "failed")
+_PLANES = (("beta", "lr"), ("threshold", "removal"))
+
+
+def blocks(material: Material) -> Iterator[Block]:
+    every = searches(material.evidence)
+    if not (found := {n: search for n, search in enumerate(every, start=1) if len(search.trials) > 1}):
+        return
+    yield from (Text(warning, warning=True) for warning in edge_warnings(material))
+    yield _winners(every)
+    yield Figure(
+        title="Search histories",
+        caption="Each trial’s best validation score, and the best so far as a line. A pruned trial was "
+        "stopped early, and a failed one has no score.",
+        panels=[history(s, n, _colour(material, s), material.mark) for n, s in found.items()],
+    )
+    surfaces = [surface(s, n, x, y, material.mark) for x, y in _PLANES for n, s in found.items()]
+    if panels := [panel for panel in surfaces if panel]:
+        yield Figure(
+            title="Search surfaces",
+            caption="Each dot is a trial, coloured by its validation score; pruned ones have no outline. "
+            "Other parameters vary between the trials too, and of trials at one spot the best is on top.",
+            panels=panels,
+        )
+    yield from _importances(material, found)
+    yield _trials(every)
+
+
+def edge_warnings(material: Material) -> list[str]:
+    return [
+        f"The winner of {search.name} has {name} = {search.winner.sampled[name]:.3g}, at the {end} end of "
+        f"its range, {search.space[name].values[0]:g} to {search.space[name].values[1]:g}. A better value "
+        "may lie beyond it."
+        for search in searches(material.evidence)
+        for name, end in search.edges().items()
+    ]
+
+
+def _colour(material: Material, search: Search) -> str:
+    return material.system(search.name).colour if search.name in material.evidence.systems else INK
+
+
+def _sampled(values: dict) -> str | None:
+    return shown(dict(sorted(values.items()))) or None
+
+
+def _winners(every: list[Search]) -> Table:
+    states = {search.name: Counter(trial.state for trial in search.trials) for search in every}
+    return Table(
+        name="searches",
+        title="The searches and their winners",
+        caption="A score is mean ROUGE on the validation documents that the search used. A specialist is "
+        "judged on its own side, and a classifier by the summaries that it routes, so rows do not compare.",
+        columns=[
+            Column("Search"),
+            *(Column(state.capitalize(), COUNT, "Trials") for state in _STATES),
+            *(
+                Column("Trial", COUNT, "Winner"),
+                Column("Score", SCORE, "Winner"),
+                Column("Values", None, "Winner"),
+            ),
+        ],
+        rows=[
+            [
+                s.name,
+                *(states[s.name][state] for state in _STATES),
+                s.winner.number,
+                s.winner.score,
+                _sampled(s.winner.sampled),
+            ]
+            for s in every
+        ],
+    )
+
+
+def _importances(material: Material, found: dict[int, Search]) -> Iterator[Block]:
+    panels = [_bars(material, s, n, shares) for n, s in found.items() if (shares := s.importances())]
+    if not panels:
+        yield Text(
+            f"Parameter importance needs a search of two parameters with {ENOUGH_TRIALS} scored trials."
+        )
+        return
+    yield Figure(
+        title="Parameter importance",
+        caption="By Optuna’s PED-ANOVA: how far a parameter sets the best quarter of the trials on "
+        "validation apart from the rest. With few trials it is only a hint.",
+        panels=panels,
+    )
+
+
+def _bars(material: Material, search: Search, number: int, shares: dict[str, float]) -> Panel:
+    with plotting(f"importance-{number}", search.name, "Share of the importance", "", material.mark) as plot:
+        plot.axes.barh(range(len(shares)), [*shares.values()], 0.6, color=_colour(material, search))
+        plot.axes.set_xlim(0, 1)
+        plot.rows([*shares])
+    return plot.panel
+
+
+def _trials(every: list[Search]) -> Table:
+    return Table(
+        name="trials",
+        title="Every trial",
+        caption="Each trial’s best validation score and the values that were drawn for it.",
+        columns=[
+            *(Column("Search"), Column("Trial", COUNT), Column("State"), Column("Score", SCORE)),
+            *(Column("Values"), Column("Error")),
+        ],
+        rows=[
+            [
+                s.name,
+                t.number,
+                t.state,
+                t.score if t.has_model else None,
+                _sampled(t.sampled),
+                t.error and shortened(t.error, 200),
+            ]
+            for s in every
+            for t in s.trials
+        ],
+        folded=True,
+    )

@@ -1,0 +1,93 @@
+"""The documents whose best sentences come earliest and latest (thesis, Figure 3.2 and Table 3.4)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from orchestrator.report import published
+from orchestrator.report.blocks import SCORE, Block, Column, Figure, Table, Text, counted
+from orchestrator.report.drawing import plotting
+from orchestrator.report.material import Material
+from trainables.corpus.labels import extractive_index
+from trainables.corpus.store import Split
+
+_SIZES = {"validation": 50, "test": 100}
+_SLICES = ("Earliest", "Median", "Latest")
+
+
+def blocks(material: Material) -> Iterator[Block]:
+    splits = [name for name in material.evidence.splits if len(material.evidence.split(name)) >= 3]
+    if splits:
+        yield Text(
+            "A document’s extractive index is the mean position of its oracle sentences, as a share of its "
+            "length. The thesis calls three different pairs of sets early and late. Here, the validation "
+            "extremes are the 50 documents at each end of that index, and the test extremes the 100. The "
+            "early side and the late side, which routing uses, divide a whole split by its proportion score."
+        )
+    if "validation" in splits:
+        yield _figure(material)
+    for split in splits:
+        yield _table(material, split)
+
+
+def index_slices(split: Split, size: int) -> dict[str, np.ndarray]:
+    """A small split gives each slice a third of its documents."""
+    assert split.oracle.picks is not None
+    index, size = extractive_index(split.oracle.picks, split.sentence_counts), min(size, len(split) // 3)
+    order = np.argsort(index, kind="stable")
+    middle = np.argsort(np.abs(index - np.median(index)), kind="stable")
+    return dict(zip(_SLICES, (order[:size], middle[:size], order[-size:]), strict=True))
+
+
+def _scores(material: Material, split: str) -> tuple[dict[str, list[float]], str]:
+    slices = index_slices(material.evidence.split(split), _SIZES[split]).values()
+    scores = {
+        name: [float(material.evidence.means(name, split)[:, rows].mean()) for rows in slices]
+        for name in material.main_systems
+    }
+    return scores, counted(len(next(iter(slices))), f"{split} document")
+
+
+def _figure(material: Material) -> Figure:
+    (scores, documents), panels = _scores(material, "validation"), []
+    for column in (0, 2):
+        name, title = f"extremes-{_SLICES[column].lower()}", f"The {_SLICES[column].lower()} {documents}"
+        with plotting(name, title, "Mean ROUGE", "", material.mark) as plot:
+            systems, values = [*map(material.system, scores)], [row[column] for row in scores.values()]
+            bars = plot.axes.barh(range(len(scores)), values, 0.65, color=[s.colour for s in systems])
+            plot.axes.bar_label(bars, fmt="%.1f", padding=3, size=8)
+            plot.axes.set_xlim(0, 1 + 1.14 * max(map(max, scores.values())))
+            plot.axes.grid(visible=False, axis="y")
+            plot.rows([system.title for system in systems])
+        panels.append(plot.panel)
+    return Figure(
+        title="The validation extremes",
+        source="Thesis, Figure 3.2",
+        caption=f"Mean ROUGE on the {documents} with the lowest extractive index, and on as many with the "
+        "highest. These are the finished models, where the thesis draws learning curves.",
+        panels=panels,
+    )
+
+
+def _table(material: Material, split: str) -> Table:
+    scores, documents = _scores(material, split)
+    beside = split == "test" and material.is_comparable
+    return Table(
+        name=f"extremes-{split}",
+        title=f"Scores on the {split} extremes",
+        source="Thesis, Table 3.4" if split == "test" else "",
+        caption=f"Mean ROUGE, averaged over seeds, on the {documents} with the lowest extractive index, "
+        "those nearest its median, and those with the highest."
+        + " The published figures are on other documents, with Perl ROUGE."
+        * beside,
+        columns=[
+            Column("System"),
+            *(Column(name, SCORE, "Ours" * beside) for name in _SLICES),
+            *(Column(name, SCORE, "Published") for name in _SLICES * beside),
+        ],
+        rows=[
+            [material.system(name), *row, *published.SLICES.get(name, (None,) * 3) * beside]
+            for name, row in scores.items()
+        ],
+        folded=split == "validation",
+    )

@@ -1,0 +1,97 @@
+"""Scores on parts of a split: by a field of the corpus, and where an imported system has summaries."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from orchestrator.report import published
+from orchestrator.report.blocks import (
+    COUNT,
+    GAIN,
+    SCORE,
+    SHARE,
+    Block,
+    Cell,
+    Column,
+    Table,
+    Text,
+    counted,
+    shortened,
+)
+from orchestrator.report.material import Material
+from orchestrator.report.sections.scores import ROUGE_COLUMNS, published_gain, rouge_cells
+
+_VALUES_SHOWN = 20
+
+
+def blocks(material: Material) -> Iterator[Block]:
+    yield from _by_field(material)
+    for number, name in enumerate(material.evidence.study.imports, start=1):
+        if name in material.evidence.imported:
+            yield _imported(material, name, number)
+        elif material.split == "test":
+            yield Text(f"None of the summaries imported as {name} is of a test document.", warning=True)
+
+
+def _by_field(material: Material) -> Iterator[Block]:
+    split, named = material.evidence.split(material.split), material.evidence.study.analyses.by
+    fields, field = [split.document(index).fields for index in range(len(split))], named or "source"
+    known = sorted({name for own in fields for name in own})
+    if field in known:
+        yield _breakdown(material, field, [own.get(field) or "(none)" for own in fields])
+    elif named:
+        others = f"Their fields are: {', '.join(known)}." if known else "They have no further fields."
+        yield Text(f"The {material.split} documents have no field “{named}”. {others}", warning=True)
+
+
+def _breakdown(material: Material, field: str, values: list[str]) -> Table:
+    common = sorted(Counter(values).items(), key=lambda item: (-item[1], item[0]))[:_VALUES_SHOWN]
+    parts = [(shortened(value, 60), np.array([v == value for v in values])) for value, _ in common]
+    if (rest := ~np.any([mask for _, mask in parts], axis=0)).any():
+        parts.append(("(all others)", rest))
+    names = [name for name in material.main_systems if name != "lead"]
+    lead = material.evidence.scores("lead", material.split).mean
+    gains = [material.evidence.means(name, material.split).mean(axis=0) - lead for name in names]
+    return Table(
+        name="breakdown",
+        title=f"Scores by {field}",
+        caption=f"The {material.documents(material.split)} by their {field}: the lead’s mean ROUGE, and "
+        "each system’s gain over it on the same documents, averaged over seeds.",
+        columns=[
+            *(Column(field), Column("Documents", COUNT), Column(material.system("lead").title, SCORE)),
+            *(Column(material.system(name).title, GAIN, "Gain over the lead") for name in names),
+        ],
+        rows=[
+            [value, int(mask.sum()), *(float(scores[mask].mean()) for scores in (lead, *gains))]
+            for value, mask in parts
+        ],
+    )
+
+
+def _imported(material: Material, name: str, number: int) -> Table:
+    imported, title = material.evidence.imported[name], material.system(name).title
+    scores = {name: imported.scores}
+    scores |= {n: material.evidence.scores(n, "test")[imported.rows] for n in material.main_systems}
+    rows: list[list[Cell]] = []
+    for system, own in scores.items():
+        gain = None if system == "lead" else float((own.mean - scores["lead"].mean).mean())
+        rows.append([material.system(system), len(own), *rouge_cells(own), gain, own.summary()["words"]])
+    caption = (
+        f"The imported summaries of {title} cover {len(imported.rows):,} of the "
+        f"{material.documents('test')}. Every row is on the same {counted(len(imported.rows), 'document')}, "
+        "and gain is mean ROUGE less the lead’s there."
+    )
+    if material.is_comparable and name in published.SCORES:
+        caption += f" Its published gain, on other data with Perl ROUGE, is {published_gain(name):+.2f}."
+    return Table(
+        name=f"imported-{number}",
+        title=f"{title}, on the documents in common",
+        caption=caption,
+        columns=[
+            *(Column("System"), Column("Documents", COUNT), *ROUGE_COLUMNS),
+            *(Column("Gain", GAIN), Column("Words", SHARE)),
+        ],
+        rows=rows,
+        strong=material.system(name),
+    )
