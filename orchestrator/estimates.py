@@ -122,7 +122,7 @@ def _seconds(model: str, params: dict[str, Any], sizes: Sizes, on_gpu: bool) -> 
 
 
 def _million_weights(params: dict[str, Any], with_embeddings: bool = False) -> float:
-    """A pretrained model's size is read from its name, and taken to be BERT-base's where that says nothing."""
+    """A pretrained model's size is read from its name, or else taken to be BERT-base's."""
     if params["encoder"] != "transformer":
         return 12 if params["encoder"] == "bilstm" else 1
     layers, width = 12, 768

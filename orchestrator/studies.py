@@ -17,7 +17,7 @@ SCHEMA = "study.schema.json"
 
 
 def status(folder: str | Path) -> dict[str, Any]:
-    """`{"state", "stages"}`, while the study runs or after. The state is running, finished, failed or interrupted."""
+    """`{"state", "stages"}`. The state is running, finished, failed or interrupted."""
     storage, description = open_study(folder)
     return {"study": description["study"]["name"]} | read_status(storage)
 

@@ -10,10 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from trainables.errors import InputError
 from trainables.registry import ENCODERS, MODELS
-from trainables.settings import Range, Settings
+from trainables.settings import Range
 
 
-def configs(model: str, encoder: Any = None) -> list[type[Settings]]:
+def configs(model: str, encoder: Any = None) -> list[Any]:
+    """Three subclasses of `Settings`."""
     from trainables.training.config import Training
 
     own = MODELS[model].Config
@@ -21,7 +22,7 @@ def configs(model: str, encoder: Any = None) -> list[type[Settings]]:
 
 
 @functools.cache
-def annotations(config: type[Settings]) -> dict[str, Any]:
+def annotations(config: Any) -> dict[str, Any]:
     hints = typing.get_type_hints(config, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(config)}
 
@@ -38,7 +39,7 @@ def complete(model: str, params: Mapping[str, Any]) -> tuple[dict[str, Any], dic
     return values, ignored
 
 
-def check_value(key: str, value: object, annotation: Any) -> None:
+def check_value(key: str, value: Any, annotation: Any) -> None:
     try:
         _adapter(annotation).validate_python(value, strict=True)
     except ValidationError as error:

@@ -17,7 +17,8 @@ def print_results(results: dict[str, Any], folder: str) -> None:
     split = list(results["comparisons"])[-1]
     gains = {c["system"]: c for c in results["comparisons"][split] if c["against"] == "lead"}
     synthetic = ", synthetic data" if results["data"]["synthetic"] else ""
-    title = f"{results['study']}: ROUGE F1 on {results['data']['documents'][split]:,} {split} documents{synthetic}"
+    documents = results["data"]["documents"][split]
+    title = f"{results['study']}: ROUGE F1 on {documents:,} {split} documents{synthetic}"
     table = _table(title, "system", "val.", "R-1", "R-2", "R-L", "mean", "over lead (95%)", "lead %")
     for name, entry in results["systems"].items():
         scores, validation = entry[split], entry["validation"] or {}
@@ -56,9 +57,11 @@ def print_plan(plan: dict[str, Any]) -> None:
     )
     lines = [
         f"Corpus: {plan['corpus']} ({', '.join(f'{n:,} {split}' for split, n in plan['documents'].items())})",
-        f"Trials: {plan['trials']}, with up to {plan['gpus_per_trial']:g} GPUs each",
-        f"Estimate: {plan['hours']:,.2f} worker-hours, {plan['gpu_hours']:,.1f} GPU-hours, {plan['disk_gb']:,.1f} GB of disk",
-        f"On this machine: {here}. On a cluster of any size: at least {duration(3600 * plan['shortest_hours'])}.",
+        f"Trials: {plan['trials']}, each on at most {plan['gpus_per_trial']:g} GPU",
+        f"Estimate: {plan['hours']:,.2f} worker-hours, {plan['gpu_hours']:,.1f} GPU-hours, "
+        f"{plan['disk_gb']:,.1f} GB of disk",
+        f"On this machine: {here}",
+        f"On a cluster of any size: at least {duration(3600 * plan['shortest_hours'])}",
         *["GPU times rest on assumed speeds, not on measured ones."] * bool(plan["gpu_hours"]),
     ]
     console = _console(table)

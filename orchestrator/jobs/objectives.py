@@ -52,7 +52,7 @@ def classification(probability: np.ndarray, labels: np.ndarray) -> dict[str, flo
     }
     if labels.any() and not labels.all():
         negatives = np.sort(probability[~labels])
-        below = sum(np.searchsorted(negatives, probability[labels], end) for end in ("left", "right"))  # type: ignore[call-overload]
+        below = sum(np.searchsorted(negatives, probability[labels], end) for end in ("left", "right"))
         figures["auc"] = float(np.mean(below) / 2 / len(negatives))
     return figures
 

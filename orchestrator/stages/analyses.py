@@ -62,7 +62,9 @@ class RankSummaries(ApplyingStage):
     def orders(self, workspace: Workspace) -> dict[str, Order]:
         def application(split: str) -> Application:
             cap = workspace.study.systems[self.system].documents if split == "train" else None
-            data = replace(workspace.data(split), documents=min(self.settings.documents, cap or np.inf))
+            data = replace(
+                workspace.data(split), documents=min(self.settings.documents, cap or self.settings.documents)
+            )
             model = workspace.models(self.system)[0].model
             return Application(model=model, data=data, pool=self.settings.pool, seed=workspace.study.seed)
 

@@ -1,5 +1,5 @@
 # Grenander (2020), section 3.2: BanditSum trained on five orders of the sentences, and scored on each.
-# On a CPU: --set defaults={encoder: light} --set resources.gpus_per_worker=0
+# On a CPU: --set 'defaults={encoder: light}' --set resources.gpus_per_worker=0
 # The thesis starts from 100-d GloVe. Name your copy: --set defaults.glove=glove.6B.100d.txt
 name: perturbations
 seed: 0
