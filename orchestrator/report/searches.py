@@ -1,7 +1,7 @@
 """What a finished search says about its parameters."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.evidence import Evidence
 from orchestrator.search.ledger import Trial
@@ -63,6 +63,8 @@ def _search(evidence: Evidence, name: str) -> Search:
         n: Distribution.model_validate(d) for n, d in sorted(result["space"].items()) if isinstance(d, dict)
     }
     space = {n: distribution for n, distribution in given.items() if distribution.kind != "value"}
+    defaults = {n: v for n, v in result["kept"][0]["params"].items() if n not in result["space"]}
+    trials = [replace(trial, params=defaults | trial.params) for trial in trials]
     return Search(name=name, space=space, trials=trials, winner=trials[result["kept"][0]["trial"]])
 
 
