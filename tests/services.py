@@ -188,6 +188,13 @@ def get(url):
         return response.read()
 
 
+def answers(url):
+    with suppress(OSError):
+        get(url)
+        return True
+    return False
+
+
 def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -89,6 +89,8 @@ class OnRay:
                 "object_store_memory": 200 << 20,
                 "_node_ip_address": "127.0.0.1",
             }
+        # Even without `log_to_driver`, Ray reports a worker's death on standard output, among the results.
+        ray._private.worker._worker_logs_enabled = log.isEnabledFor(logging.DEBUG)
         log.info("Starting Ray" if self._address == "local" else f"Joining Ray at {self._address}")
         try:
             ray.init(self._address, **options)

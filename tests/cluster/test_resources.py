@@ -1,0 +1,57 @@
+"""What trials ask of Ray, and how many fit. No GPU is used."""
+
+import pytest
+from ray import train, tune
+
+from orchestrator.on_ray.placement import bundle, scaling
+from orchestrator.runners import Node, check_fit, has_room
+from search_spaces.loading import load_study
+from search_spaces.schema import Resources
+from trainables.errors import InputError
+
+CPU_HEAD, GPU_WORKERS = Node(cpus=8, gpus=0), Node(cpus=8, gpus=1, count=4)
+
+
+def fit(nodes, **resources):
+    check_fit(load_study("demo", {f"resources.{n}": v for n, v in resources.items()}), nodes, "the cluster")
+
+
+@pytest.mark.parametrize(("share", "trials"), [(1, 2), (0.5, 4), (1 / 3, 6), (0.3, 6), (0.1, 20)])
+def test_fractions_share_each_gpu(share, trials):
+    wanted, nodes = Resources(gpus_per_worker=share), [Node(cpus=32, gpus=2)]
+    assert nodes[0].workers(wanted) == trials
+    assert has_room(nodes, wanted, [wanted] * (trials - 1))
+    assert not has_room(nodes, wanted, [wanted] * trials)
+    assert tune.PlacementGroupFactory([bundle(wanted)]).required_resources == {"CPU": 1, "GPU": share}
+
+
+def test_train_is_asked_for_the_gpus_and_tune_for_none():
+    wanted = Resources(workers=4, cpus_per_worker=2, gpus_per_worker=1, spread=True)
+    config = train.ScalingConfig(**scaling(wanted))
+    assert (config.total_resources, config.placement_strategy) == ({"CPU": 8, "GPU": 4}, "STRICT_SPREAD")
+    assert bundle(wanted).keys() == {"memory"}
+
+
+@pytest.mark.parametrize(
+    ("most", "too_much"),
+    [
+        ({"workers": 4, "gpus_per_worker": 1}, {"workers": 5}),
+        ({"workers": 5, "spread": True}, {"workers": 6}),
+        ({"cpus_per_worker": 8}, {"cpus_per_worker": 9}),
+    ],
+)
+def test_what_no_node_could_ever_hold_is_refused(most, too_much):
+    fit([CPU_HEAD, GPU_WORKERS], **most)
+    with pytest.raises(InputError, match="the cluster can give 40 CPU and 4 GPU"):
+        fit([CPU_HEAD, GPU_WORKERS], **most | too_much)
+
+
+def test_the_workers_of_one_trial_cannot_share_a_gpu():
+    with pytest.raises(InputError, match="cannot share a GPU"):
+        fit([GPU_WORKERS], workers=2, gpus_per_worker=0.5)
+
+
+def test_this_machine_refuses_before_anything_is_written(study):
+    refused = study.run("--set", "resources.workers=9999").finish(2)
+    assert refused.stderr.startswith("Error: A trial of base needs 9999 ×")
+    assert not (study.folder / "out").exists()

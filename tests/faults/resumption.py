@@ -1,0 +1,68 @@
+"""What must hold of a study that has finished, whatever happened on the way."""
+
+import collections
+import json
+import re
+
+from tests.faults.studies import STEPS, TRIALS
+
+_OWN_LINE = re.compile(
+    r"Study |Documents: |Starting Ray|Joining Ray|Stopped\. |Warning: |[\w/]+: (started|done|trial)"
+)
+
+
+def noise(stderr):
+    return [line for line in stderr.splitlines() if not _OWN_LINE.match(line)]
+
+
+class Snapshot:
+    """What a dead driver left: none of it may be trained, or proposed, again."""
+
+    def __init__(self, study):
+        self._study, self._seen = study, len(study.steps())
+        self._reached, self._sampled = collections.Counter(), {}
+        for name in study.storage.list("stages"):
+            if found := re.fullmatch(r"stages/(.+)/\w+/ledger/(\d+)-(\w+)\.json", name):
+                trial = found[1], int(found[2])
+                self._sampled[trial] = study.storage.read_json(name)["trial"]["sampled"]
+                self._reached[trial] = max(self._reached[trial], STEPS * (found[3] == "ended"))
+            elif found := re.fullmatch(r"stages/(.+)/\w+/trials/(\d+)/checkpoints/\d+/state\.json", name):
+                trial, text = (found[1], int(found[2])), study.storage.read(name)
+                step = json.loads(text)["history"][-1]["step"] if text.rstrip().endswith(b"}") else 0
+                self._reached[trial] = max(self._reached[trial], step)
+
+    def check(self):
+        for event in self._study.steps()[self._seen :]:
+            assert event["step"] >= self._reached[event["stage"], event["trial"]], event
+        for (stage, number), sampled in self._sampled.items():
+            assert self._study.trials(stage)[number]["sampled"] == sampled
+
+
+def check_finished(study, tracking_uri=None, trials=TRIALS):
+    stages = study.storage.read_json("results.json")["stages"]
+    assert {name: stage["trials"] for name, stage in stages.items() if stage["trials"]} == trials
+    assert not any(stage["failed"] for stage in stages.values())
+    assert study.state == "finished"
+    assert not [name for name in study.storage.list("stages") if "/checkpoints/" in name]
+    client, runs = tracked(study, tracking_uri)
+    wanted = ["small", *stages, *(f"{stage}/{n}" for stage, count in trials.items() for n in range(count))]
+    assert sorted(run.info.run_name for run in runs) == sorted(wanted)
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    by_name = {run.info.run_name: run.info.run_id for run in runs}
+    for stage in trials:
+        for trial in study.trials(stage):
+            points = client.get_metric_history(by_name[f"{stage}/{trial['number']}"], "score")
+            curve = [(figures["step"], figures["score"]) for figures in trial["history"]]
+            assert sorted((point.step, point.value) for point in points) == curve
+
+
+def tracked(study, tracking_uri=None):
+    from orchestrator.tracking.settings import configure_mlflow
+
+    configure_mlflow()
+    from mlflow import MlflowClient
+
+    uri = tracking_uri or f"sqlite:///{study.storage.path('mlflow.db')}"
+    client, name = MlflowClient(uri, uri), study.storage.read_json("study.json")["id"]
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    return client, client.search_runs(experiments, f"tags.`leadsum.study` = '{name}'")

@@ -1,0 +1,65 @@
+"""Trials on several workers, under Ray Train, and workers that die."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.faults.resumption import check_finished, noise, tracked
+from tests.faults.studies import RATE, SMALL, STEPS, TRIALS
+from tests.services import wait_until
+
+pytestmark = pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="needs two cores")
+
+
+def test_one_group_of_two_workers_trains_a_whole_study(study):
+    five = {"five": {"model": "banditsum", "documents": 5}}  # every second batch leaves a worker idle
+    study.describe(systems=SMALL["systems"] | five)
+    driver = study.run("--set", "resources.workers=2").finish()
+    check_finished(study, trials=TRIALS | {"search/five": 1})
+    for stage in (*TRIALS, "search/five"):
+        assert len(study.steps(stage=stage, trial=0, rank=0)) == STEPS
+        assert len(study.steps(stage=stage, trial=0, rank=1)) == STEPS
+    assert len({event["pid"] for event in study.steps(stage="search/base")}) == 2
+    assert noise(driver.stderr) == []
+    wait_until(lambda: not driver.family())
+
+
+@pytest.mark.slow
+def test_a_poor_a_crashing_and_a_nan_trial_end_alone_and_a_killed_worker_is_replaced(study):
+    faulty = {"model": "banditsum", "trials": 5, "params": RATE, "search": {"grace": 1}}
+    study.describe(systems={"faulty": faulty}, assembly=None, resources={"workers": 2})
+    study.hold("search/faulty", 3, trial=0)
+    driver = study.run("--until", "assemble")
+    os.kill(study.held(driver, workers=2)[1]["pid"], signal.SIGKILL)
+    study.release()
+    driver.finish()
+    trials = study.trials("search/faulty")
+    assert study.numbers("search/faulty", 0) == [0, 1, 2, 3, 2, 3, 4, 5]
+    assert study.numbers("search/faulty", 1) == [0, 1]
+    assert [trial["state"] for trial in trials[:4]] == ["complete", "pruned", "failed", "failed"]
+    assert trials[2]["error"] == "ZeroDivisionError: planted"
+    assert "gradient is nan" in trials[3]["error"]
+    assert trials[4]["state"] in ("complete", "pruned")
+    statuses = [run.info.status for run in tracked(study)[1] if run.data.tags["kind"] == "trial"]
+    assert sorted(statuses) == ["FAILED"] * 2 + ["FINISHED"] * 3
+    assert noise(driver.stderr) == []
+
+
+@pytest.mark.slow
+def test_a_killed_actor_is_replaced_and_one_that_keeps_dying_fails_its_trial_alone(study):
+    study.describe(assembly=None)
+    study.hold("search/base", 3, trial=0)
+    driver = study.run("--until", "assemble", "--json")
+    for _ in range(4):
+        (actor,) = study.held(driver)
+        os.kill(actor["pid"], signal.SIGKILL)
+        study.hold("search/base", 3, trial=1)
+    driver.finish()
+    trials = study.trials("search/base")
+    assert study.numbers("search/base", 0) == [0, 1, 2, 3, 2, 3, 4, 5]
+    assert [trial["state"] for trial in trials] == ["complete", "failed", "complete", "complete"]
+    assert json.loads(driver.stdout)["stages"]["search/base"]["failed"] == 1
+    assert "died 3 times" in trials[1]["error"]
+    assert noise(driver.stderr) == []
