@@ -8,6 +8,11 @@ from orchestrator.report.tables import signed
 from orchestrator.stages.routing import ROUTED
 
 LEVEL = 0.05
+_ROUTED_OUTCOMES = {
+    "better": "Routing paid.",
+    "unclear": "Routing is not shown to pay.",
+    "worse": "Routing did not pay.",
+}
 
 
 class Answer(NamedTuple):
@@ -75,7 +80,7 @@ def _routing(material: Material) -> str:
         return ""
     base, outcome = material.system(chosen["base"]).title, verdict(comparison)
     if chosen["routing"] == "routed":
-        opening = "Routing paid." if outcome == "better" else "Routing is not shown to pay."
+        opening = _ROUTED_OUTCOMES[outcome]
         choice = f"LeadClassifySum came ahead of both {base} and the lead"
     else:
         opening = "Routing did not pay" + (" on validation." if outcome == "better" else ".")

@@ -16,11 +16,15 @@ _TITLES = {
     "banditsum_bert_kl": "BanditSum+BERT+KL", "early": "Early specialist", "late": "Late specialist",
     ROUTED: "LeadClassifySum", f"{ROUTED}_thesis": "Thesis’s router", f"{ROUTED}_gain": "Gain router",
     f"{ROUTED}_proportion": "Proportion router", "bertsum": "BertSum", "matchsum": "MatchSum",
-    "matchsum_early": "MatchSum, early", "summary_ranker": "Summary Ranker", "subset_ranker": "Subset ranker",
-    "summary_ranker_fixed": "Summary Ranker, fixed", "refresh": "Refresh", "neusum": "NeuSum", "rnes": "RNES",
+    "matchsum_early": "MatchSum (early)", "summary_ranker": "Summary Ranker",
+    "summary_ranker_fixed": "Summary Ranker (fixed)", "refresh": "Refresh",
+    "neusum": "NeuSum", "rnes": "RNES", "subset_ranker": "Subset ranker",
 }  # fmt: skip
-# Okabe and Ito's colours, then Paul Tol's. Both sets stay apart under the common kinds of colour blindness.
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933")
+# Okabe and Ito's colours, then Paul Tol's. Each set stays apart under the common kinds of colour blindness.
+PALETTE = (
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9",
+    "#332288", "#882255", "#999933", "#44aa99", "#661100", "#aa4499", "#117733",
+)  # fmt: skip
 _BASELINES = {
     "lead": ("#777777", "--"), "random": ("#bbbbbb", ":"),
     "oracle_classifier": ("#444444", "-."), "oracle": ("#000000", ":"),

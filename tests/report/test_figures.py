@@ -49,10 +49,10 @@ def test_main_scores(study, worked):
 
 
 def test_breakdown(study, worked):
-    row = read_table(study.folder, "breakdown")[DESKS[3]]
+    row = read_table(study.folder, "breakdown-1")["oracle"]
     mask = np.array([record["desk"] == DESKS[3] for record in study.splits["test"]])
     lead, oracle = (worked(name)[0][mask, 2].mean() for name in ("lead", "oracle"))
-    assert [5, lead, oracle - lead] == numbers(row, "Documents", "Lead-3", "Gain over the lead: Oracle")
+    assert [oracle, oracle - lead] == numbers(row, f"{DESKS[3]} (5): Mean", f"{DESKS[3]} (5): Gain")
 
 
 def test_an_imported_system_is_compared_on_the_documents_in_common(study, worked):

@@ -5,7 +5,7 @@ import pytest
 from orchestrator.report.blocks import GAIN, Column, Table
 from orchestrator.report.drawing import plotting
 from orchestrator.report.tables import to_csv, to_latex
-from tests.report.hostile import DESKS, read_table
+from tests.report.hostile import read_table
 
 
 def table(text):
@@ -41,6 +41,6 @@ def test_a_plot_keeps_text_as_text():
 
 
 def test_a_corpus_field_is_inert_in_the_exports(study):
-    assert set(read_table(study.folder, "breakdown")) == {"'=1+1", *DESKS[1:]}
-    latex = (study.folder / "tables" / "breakdown.tex").read_text(encoding="utf-8")
-    assert r"\$\textbackslash{}frac\{a\$ 50\% \& \_x\_ & 5 &" in latex
+    assert "'=1+1 (5): Mean" in read_table(study.folder, "breakdown-1")["lead"]
+    latex = (study.folder / "tables" / "breakdown-1.tex").read_text(encoding="utf-8")
+    assert r"\$\textbackslash{}frac\{a\$ 50\% \& \_x\_ (5)}" in latex

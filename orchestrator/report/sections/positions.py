@@ -19,9 +19,9 @@ def blocks(material: Material) -> Iterator[Block]:
         title="Affinity and picks by position",
         source="Thesis, Figure 3.4",
         caption=f"The saved models on the {material.documents(material.split)}. Affinity is how much a model "
-        "wants a sentence, averaged over the documents that reach that position. Each kind of model has its "
-        "own scale for it, so compare the shapes. Picks above the oracle’s at the first positions are lead "
-        "bias.",
+        "wants a sentence, averaged over the documents in which it sees that position. Each kind of model "
+        "has its own scale for it, so compare the shapes. Picks above the oracle’s at the first positions "
+        "are lead bias.",
         panels=[_affinities(material), _picks(material)],
     )
     yield _one_article(material)

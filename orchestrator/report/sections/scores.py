@@ -36,7 +36,7 @@ def _scores(material: Material, split: str) -> Table:
         caption=f"Each saved model on the {material.documents(split)}. Gain is mean ROUGE less the lead’s. "
         "Precision and recall are means over the three ROUGE measures, and words is a summary’s mean length. "
         "Lead overlap is the share of picked sentences that are in the lead. An oracle reads the reference, "
-        "so it is a ceiling and no system to use. "
+        "so it is no system to use. "
         + ("SD is the sample deviation between seeds." if has_seeds else "Each system has one seed."),
         columns=columns + seeds * has_seeds,
         rows=[_row(material, n, split) + _seeds(material, n, split) * has_seeds for n in evidence.systems],
@@ -67,7 +67,9 @@ def _beside_published(material: Material) -> Table:
         caption=f"Ours are on the {material.documents(material.split)}, averaged over seeds; the published "
         "ones are on the full CNN/Daily Mail test split. The data and its tokenisation differ, and so does "
         "the ROUGE implementation (theirs is Perl ROUGE-1.5.5). Compare the gains over Lead-3, not the "
-        "levels. Rows are matched by name, so a system’s encoder and training may differ from the paper’s.",
+        "levels. Rows are matched by name, so a system’s encoder and training may differ from the paper’s."
+        + " BertSum’s and MatchSum’s figures are their authors’."
+        * ("bertsum" in material.evidence.systems),
         columns=[
             Column("System"),
             *(Column(name, form, "Ours") for name, form in figures),

@@ -19,7 +19,10 @@ def blocks(material: Material) -> Iterator[Block]:
     every = searches(material.evidence)
     if not (found := {n: search for n, search in enumerate(every, start=1) if len(search.trials) > 1}):
         return
-    yield from (Text(warning, warning=True) for warning in edge_warnings(material))
+    if edges := edge_warnings(material):
+        yield Text(
+            f"A better value may lie beyond the range that was searched. {' '.join(edges)}", warning=True
+        )
     yield _winners(every)
     yield Figure(
         title="Search histories",
@@ -41,9 +44,8 @@ def blocks(material: Material) -> Iterator[Block]:
 
 def edge_warnings(material: Material) -> list[str]:
     return [
-        f"The winner of {search.name} has {name} = {search.winner.sampled[name]:.3g}, at the {end} end of "
-        f"its range, {search.space[name].values[0]:g} to {search.space[name].values[1]:g}. A better value "
-        "may lie beyond it."
+        f"{search.name} won with {name} = {search.winner.sampled[name]:.3g}, on the {end} edge of "
+        f"{search.space[name].values[0]:g} to {search.space[name].values[1]:g}."
         for search in searches(material.evidence)
         for name, end in search.edges().items()
     ]

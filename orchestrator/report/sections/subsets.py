@@ -22,7 +22,7 @@ from orchestrator.report.blocks import (
 from orchestrator.report.material import Material
 from orchestrator.report.sections.scores import ROUGE_COLUMNS, published_gain, rouge_cells
 
-_VALUES_SHOWN = 20
+_VALUES_SHOWN, _VALUES_A_TABLE = 20, 5
 
 
 def blocks(material: Material) -> Iterator[Block]:
@@ -39,33 +39,42 @@ def _by_field(material: Material) -> Iterator[Block]:
     fields, field = [split.document(index).fields for index in range(len(split))], named or "source"
     known = sorted({name for own in fields for name in own})
     if field in known:
-        yield _breakdown(material, field, [own.get(field) or "(none)" for own in fields])
+        parts = _parts([own.get(field) or "(none)" for own in fields])
+        for number, start in enumerate(range(0, len(parts), _VALUES_A_TABLE), start=1):
+            yield _breakdown(material, field, parts[start : start + _VALUES_A_TABLE], number)
     elif named:
         others = f"Their fields are: {', '.join(known)}." if known else "They have no further fields."
         yield Text(f"The {material.split} documents have no field “{named}”. {others}", warning=True)
 
 
-def _breakdown(material: Material, field: str, values: list[str]) -> Table:
+def _parts(values: list[str]) -> list[tuple[str, np.ndarray]]:
+    """The commonest values and the rest, each with the mask of its documents."""
     common = sorted(Counter(values).items(), key=lambda item: (-item[1], item[0]))[:_VALUES_SHOWN]
     parts = [(shortened(value, 60), np.array([v == value for v in values])) for value, _ in common]
-    if (rest := ~np.any([mask for _, mask in parts], axis=0)).any():
-        parts.append(("(all others)", rest))
-    names = [name for name in material.main_systems if name != "lead"]
-    lead = material.evidence.scores("lead", material.split).mean
-    gains = [material.evidence.means(name, material.split).mean(axis=0) - lead for name in names]
+    rest = ~np.any([mask for _, mask in parts], axis=0)
+    return [*parts, ("(all others)", rest)] if rest.any() else parts
+
+
+def _breakdown(material: Material, field: str, parts: list[tuple[str, np.ndarray]], number: int) -> Table:
+    means = {n: material.evidence.means(n, material.split).mean(axis=0) for n in material.main_systems}
+
+    def cells(name: str, mask: np.ndarray) -> list[Cell]:
+        mean, lead = (float(means[n][mask].mean()) for n in (name, "lead"))
+        return [mean, None if name == "lead" else mean - lead]
+
+    headings = [f"{value} ({mask.sum():,})" for value, mask in parts]
     return Table(
-        name="breakdown",
-        title=f"Scores by {field}",
-        caption=f"The {material.documents(material.split)} by their {field}: the lead’s mean ROUGE, and "
-        "each system’s gain over it on the same documents, averaged over seeds.",
+        name=f"breakdown-{number}",
+        title=f"Scores by {field}" + ", continued" * (number > 1),
+        caption=f"The {material.documents(material.split)} by their {field}, with each part’s size in "
+        "brackets: mean ROUGE, averaged over seeds, and the gain over the lead on the same documents.",
         columns=[
-            *(Column(field), Column("Documents", COUNT), Column(material.system("lead").title, SCORE)),
-            *(Column(material.system(name).title, GAIN, "Gain over the lead") for name in names),
+            Column("System"),
+            *(c for group in headings for c in (Column("Mean", SCORE, group), Column("Gain", GAIN, group))),
         ],
-        rows=[
-            [value, int(mask.sum()), *(float(scores[mask].mean()) for scores in (lead, *gains))]
-            for value, mask in parts
-        ],
+        rows=[[material.system(n), *(c for _, mask in parts for c in cells(n, mask))] for n in means],
+        strong=material.system(material.results["recommended"]),
+        folded=number > 1,
     )
 
 
