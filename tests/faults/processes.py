@@ -45,6 +45,8 @@ class Program:
                 stdout=out,
                 stderr=err,
                 start_new_session=True,
+                # A background job ignores Ctrl-C, and its children would too.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
 
     @property
