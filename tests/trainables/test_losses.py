@@ -11,10 +11,11 @@ from pytest import approx  # noqa: PT013
 
 from tests.trainables.bench import example
 from trainables.base import Batch
-from trainables.summarizers.banditsum import draw, log_probability, policy_loss
+from trainables.summarizers.banditsum import log_probability, policy_loss
 from trainables.summarizers.bertsum import block_trigrams, labelling_loss
 from trainables.summarizers.margins import rank_gap_loss, reference_loss
 from trainables.summarizers.regularizers import kl_divergence, negative_entropy
+from trainables.summarizers.sampling import draw
 from trainables.summarizers.subset_losses import listed_loss, subset_scores, target_marginals, triplet_loss
 from trainables.training.config import Training
 

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from trainables.corpus.example import Example
-from trainables.rouge.scorer import _score_subsets
+from trainables.rouge.scorer import score_subsets
 from trainables.rouge.tables import build_tables
 
 
@@ -21,5 +21,5 @@ def _lead_counts(
     counts, reward = np.empty((len(lengths), 5), np.int32), np.empty(1)
     for row, k in enumerate(lengths):
         lead = np.arange(min(k, len(lcs))).astype(np.int16).reshape(1, -1)
-        _score_subsets(tables, lead, reward, counts[row : row + 1])
+        score_subsets(tables, lead, reward, counts[row : row + 1])
     return counts

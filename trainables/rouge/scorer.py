@@ -40,12 +40,12 @@ def _score_document(
     if subsets.size and (subsets.min() < 0 or subsets.max() >= len(lcs)):
         raise IndexError("a subset names a sentence that the document does not have")
     out, counts = np.empty(len(subsets)), np.empty((counted, 5), np.int32)
-    _score_subsets(build_tables(words, bounds, reference, lcs), subsets, out, counts)
+    score_subsets(build_tables(words, bounds, reference, lcs), subsets, out, counts)
     return out, counts
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _score_subsets(tables: Tables, subsets: np.ndarray, out: np.ndarray, detail: np.ndarray) -> None:
+def score_subsets(tables: Tables, subsets: np.ndarray, out: np.ndarray, detail: np.ndarray) -> None:
     """Rows that differ only in their last sentence share the work on the others, their *stem*.
 
     This is one function because Numba counts references to every array at each call that it makes.

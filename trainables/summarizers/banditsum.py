@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor, nn
 
 from trainables.base import Batch, Trainable
@@ -14,9 +13,9 @@ from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.errors import InputError
 from trainables.registry import REGULARIZERS
-from trainables.rouge.scorer import rewards, sentence_rewards
 from trainables.settings import Count, Share, Weight
-from trainables.summarizers.base import Summarizer, pad, top_k, unpad
+from trainables.summarizers.base import Summarizer
+from trainables.summarizers.sampling import explore
 
 
 class BanditSum(Summarizer):
@@ -53,51 +52,32 @@ class BanditSum(Summarizer):
     def forward(self, batch: Batch) -> Tensor:
         affinity, mask = self.affinities(batch.examples)
         affinity = affinity.clamp(1e-6, 1 - 1e-6)
-        if not self.config.policy_gradient:
-            return self._regularizer(batch, affinity, mask)
-        draws, advantages = self._explore(batch, unpad(affinity, mask))
-        loss = policy_loss(log_probability(affinity, mask, draws, self.config.epsilon), advantages)
-        if self.config.regularizer == "none":
+        config = self.config
+        draws, advantages, scores = self._explore(
+            batch, affinity.detach().cpu().numpy(), mask.sum(dim=1).tolist()
+        )
+        if not config.policy_gradient:
+            return REGULARIZERS[config.regularizer](affinity, mask, scores)
+        loss = policy_loss(log_probability(affinity, mask, draws, config.epsilon), advantages)
+        if config.regularizer == "none":
             return loss
-        return loss + self.config.beta * self._regularizer(batch, affinity, mask)  # equation 3.5
+        return loss + config.beta * REGULARIZERS[config.regularizer](affinity, mask, scores)  # equation 3.5
 
-    def _explore(self, batch: Batch, affinities: list[np.ndarray]) -> tuple[Tensor, Tensor]:
+    def _explore(
+        self, batch: Batch, affinities: np.ndarray, counts: list[int]
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The samples, their rewards less the baseline's, and each sentence's own reward."""
         config, k = self.config, self.context.sentences
-        draws = np.zeros((len(affinities), config.samples, k), np.int64)
-        advantages = np.empty((len(affinities), config.samples))
-        for d, (example, rng, affinity) in enumerate(
-            zip(batch.examples, batch.rngs, affinities, strict=True)
-        ):
-            drawn = draw(affinity.copy(), rng.random((config.samples, min(k, len(affinity)))), config.epsilon)
-            reward = rewards(example, np.concatenate([np.sort(drawn), top_k(affinity, k)[None]]))
-            draws[d, :, : drawn.shape[1]] = drawn
-            advantages[d] = reward[:-1] - (reward[-1] if config.baseline == "greedy" else reward[:-1].mean())
-        return self.tensor(draws), self.tensor(advantages)
-
-    def _regularizer(self, batch: Batch, affinity: Tensor, mask: Tensor) -> Tensor:
-        scores = self.tensor(pad([sentence_rewards(example) for example in batch.examples], mask.shape[1]))
-        return REGULARIZERS[self.config.regularizer](affinity, mask, scores * mask)
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def draw(affinity: np.ndarray, uniforms: np.ndarray, epsilon: float) -> np.ndarray:
-    """A row of sentences without replacement for each row of uniforms, by inverting the q below."""
-    n = len(affinity)
-    drawn, taken = np.empty(uniforms.shape, np.int64), np.empty(n, np.bool_)
-    for sample in range(len(uniforms)):
-        taken[:] = False
-        left = affinity.sum()
-        for step in range(uniforms.shape[1]):
-            rest, choice, even, scale = uniforms[sample, step], 0, epsilon / (n - step), (1 - epsilon) / left
-            for sentence in range(n):
-                if not taken[sentence]:
-                    choice = sentence
-                    rest -= even + scale * affinity[sentence]
-                    if rest < 0:
-                        break
-            drawn[sample, step], taken[choice] = choice, True
-            left -= affinity[choice]
-    return drawn
+        draws = np.zeros((len(counts), config.samples, k), np.int64)
+        rewards, scores = np.empty((len(counts), config.samples + 1)), np.zeros(affinities.shape)
+        for d, (e, rng, n) in enumerate(zip(batch.examples, batch.rngs, counts, strict=True)):
+            uniforms, filled = rng.random((config.samples, min(k, n))), (draws[d], rewards[d], scores[d])
+            explore(
+                e.words, e.bounds, e.reference, e.lcs, affinities[d, :n], uniforms, config.epsilon, *filled
+            )
+        sampled, greedy = rewards[:, :-1], rewards[:, -1:]
+        baseline = greedy if config.baseline == "greedy" else sampled.mean(axis=1, keepdims=True)
+        return self.tensor(draws), self.tensor(sampled - baseline), self.tensor(scores)
 
 
 def log_probability(affinity: Tensor, mask: Tensor, draws: Tensor, epsilon: float) -> Tensor:

@@ -1,0 +1,59 @@
+"""BanditSum's exploration of one document, compiled: its samples, and all the rewards that its loss needs."""
+
+import numpy as np
+from numba import njit
+
+from trainables.rouge.scorer import score_subsets
+from trainables.rouge.tables import build_tables
+
+
+@njit(cache=True, nogil=True)
+def explore(
+    words: np.ndarray,
+    bounds: np.ndarray,
+    reference: np.ndarray,
+    lcs: np.ndarray,
+    affinity: np.ndarray,
+    uniforms: np.ndarray,
+    epsilon: float,
+    draws: np.ndarray,
+    rewards: np.ndarray,
+    sentence_rewards: np.ndarray,
+) -> None:
+    """Fills `draws` [samples, K]; `rewards`, of each sample and last of the greedy summary; and each sentence's."""
+    (samples, k), no_counts = uniforms.shape, np.empty((0, 5), np.int32)
+    draws[:, :k] = draw(affinity, uniforms, epsilon)
+    subsets = np.empty((samples + 1, k), np.int16)
+    subsets[:samples] = draws[:, :k]
+    subsets[samples] = np.argsort(-affinity, kind="mergesort")[:k]
+    for row in range(samples + 1):  # an insertion sort, since the library's allocates for each row
+        for i in range(1, k):
+            for j in range(i, 0, -1):
+                if subsets[row, j] < subsets[row, j - 1]:
+                    subsets[row, j], subsets[row, j - 1] = subsets[row, j - 1], subsets[row, j]
+    tables = build_tables(words, bounds, reference, lcs)
+    score_subsets(tables, subsets, rewards, no_counts)
+    score_subsets(
+        tables, np.arange(len(affinity), dtype=np.int16).reshape(-1, 1), sentence_rewards, no_counts
+    )
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def draw(affinity: np.ndarray, uniforms: np.ndarray, epsilon: float) -> np.ndarray:
+    """A row of sentences without replacement for each row of uniforms, by inverting the q below."""
+    n = len(affinity)
+    drawn, taken = np.empty(uniforms.shape, np.int64), np.empty(n, np.bool_)
+    for sample in range(len(uniforms)):
+        taken[:] = False
+        left = affinity.sum()
+        for step in range(uniforms.shape[1]):
+            rest, choice, even, scale = uniforms[sample, step], 0, epsilon / (n - step), (1 - epsilon) / left
+            for sentence in range(n):
+                if not taken[sentence]:
+                    choice = sentence
+                    rest -= even + scale * affinity[sentence]
+                    if rest < 0:
+                        break
+            drawn[sample, step], taken[choice] = choice, True
+            left -= affinity[choice]
+    return drawn
