@@ -36,6 +36,8 @@ def report(folder: str | Path) -> str:
     evidence = Evidence(_workspace(storage, description))
     with tempfile.TemporaryDirectory() as scratch:
         write_report(evidence, findings(evidence), Path(scratch))
+        for entry in filter(Path.is_dir, Path(scratch).iterdir()):
+            storage.delete(entry.name)
         for file in filter(Path.is_file, Path(scratch).rglob("*")):
             storage.write(file.relative_to(scratch).as_posix(), file.read_bytes())
     return f"{storage.location}/report.html"

@@ -55,6 +55,11 @@ class Trainable(Component):
     def forward(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
+    @property
+    def provisional_epochs(self) -> int:
+        """The first epochs, after which the model is not yet what was asked for, and so is not validated."""
+        return 0
+
     def begin_epoch(self, epoch: int, train: Split) -> None:
         """A chance to change between phases of training. Every worker gets the same `train`."""
 

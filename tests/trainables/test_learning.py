@@ -78,8 +78,14 @@ def test_pretraining_reads_shuffled_sentences_first(bench):
 def test_after_pca_the_encoder_stands_still_and_the_heads_learn_on(bench, architecture):
     loop = bench.loop("lead_classifier", architecture=architecture, pca=4, pca_after=1, epochs=2)
     model, states = loop.model, []
-    for history in loop.rounds():  # noqa: B007
+    begin_epoch = model.begin_epoch
+
+    def remember():
         states.append({name: weight.clone() for name, weight in model.named_parameters()})
+
+    model.begin_epoch = lambda epoch, train: (begin_epoch(epoch, train), epoch == 1 and remember())
+    (history,) = loop.rounds()  # the unreduced model of the first epoch is never a candidate
+    remember()
     moved = {name for name in states[0] if not torch.equal(states[0][name], states[1][name])}
     assert {name.split(".")[0] for name in moved} == {"lead_reader", "reader", "output"}
     assert history[-1]["score"] > LEARNT

@@ -93,6 +93,10 @@ class LeadClassifier(Classifier):
             return self.output(lead, document).squeeze(1)  # equation 4.3
         return self.output(torch.cat([lead, document], dim=1)).squeeze(1)  # equation 4.2
 
+    @property
+    def provisional_epochs(self) -> int:
+        return self.config.pca_after if self.config.pca else 0
+
     @torch.no_grad()
     def begin_epoch(self, epoch: int, train: Split) -> None:
         if self.config.pca and epoch >= self.config.pca_after and not self.components.fitted:

@@ -53,7 +53,12 @@ class Loop:
         self.model.to(self.workers.device)
         self.optimizer = self.config.optimizer(self.model)
         self.micro_batch = self.config.micro_batch or self.config.batch_size
-        self.ends = self.config.round_ends(len(self.batches.train))
+        ends, provisional = self.config.round_ends(len(self.batches.train)), self.model.provisional_epochs
+        self.ends = [end for end in ends if self.batches.epoch_and_offset(end - 1)[0] >= provisional]
+        if not self.ends:
+            raise RunError(
+                f"This model needs more than {provisional} epochs: raise epochs, or lower pca_after."
+            )
 
     def rounds(self) -> Iterator[History]:
         """The history so far, after each round. A resumed run first repeats the one it stopped at."""
