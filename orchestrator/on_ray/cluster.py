@@ -14,7 +14,7 @@ from orchestrator.corpora import local_mapper
 from orchestrator.runners import Node, check_fit
 from search_spaces.schema import Study
 from trainables.corpus.preparing import Mapper
-from trainables.errors import InputError
+from trainables.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from orchestrator.on_ray.capacity import Capacity
@@ -96,6 +96,8 @@ class OnRay:
             ray.init(self._address, **options)
         except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
             raise InputError(f"Cannot reach Ray at {self._address}: {error}") from error
+        except Exception as error:  # Ray gives a node 30 s to start, and then raises no narrower class
+            raise RunError(f"Ray did not start: {error} The same command tries again.") from error
 
     def _map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """In order, with a bounded number of items in flight."""

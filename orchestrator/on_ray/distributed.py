@@ -107,7 +107,7 @@ def _work(config: dict[str, Any]) -> None:
     mailbox, is_first = config["mailbox"], torch.distributed.get_rank() == 0
     if config["on_gpu"]:
         torch.cuda.set_device(get_device())
-    reports: Generator[Report] = (report for report in ())
+    reports: Generator[Report] = (report for report in list[Report]())
     while order := _next_order(mailbox, is_first):
         if isinstance(order, Job):
             reports.close()

@@ -56,7 +56,7 @@ def head():
         machine.env |= token
         options = [f"--{name}={port}" for name, port in zip(PORTS, ports, strict=True)]
         options += ["--num-cpus=2", "--num-gpus=0", "--object-store-memory=200000000"]
-        options += ["--min-worker-port=0", "--max-worker-port=0"]
+        options += ["--min-worker-port=0", "--max-worker-port=0", "--include-dashboard=true"]
         node = machine.launch("ray", "start", "--head", "--block", *options, cwd=machine.folder)
         node.wait_for(lambda: "Ray runtime started" in node.stdout + node.stderr)
         yield Head(node, f"127.0.0.1:{ports[0]}", url, token, checkout)

@@ -57,12 +57,13 @@ def test_signals_leave_no_train_worker_behind_and_fail_no_trial(study):
 
 
 @pytest.mark.slow
-def test_ten_kills_change_nothing(study):
+@pytest.mark.parametrize("mode", [(), ("--in-process",)], ids=["on_ray", "in_process"])
+def test_ten_kills_change_nothing(study, mode):
     rng, snapshots = random.Random(0), []
     moments = [*ten_moments(rng), {"stage": None, "step": None}]
     study.hold(**moments[0])
     for moment, following in itertools.pairwise(moments):
-        driver = study.run()
+        driver = study.run(*mode)
         study.held(driver)
         driver.family()
         if moment["step"] != "end":  # let it run on, into a checkpoint or a ledger entry
@@ -70,7 +71,7 @@ def test_ten_kills_change_nothing(study):
             time.sleep(rng.uniform(0, 0.15))
         snapshots.append(stop(study, driver, signal.SIGKILL))
         study.hold(**following)
-    study.run().finish()
+    study.run(*mode).finish()
     for snapshot in snapshots:
         snapshot.check()
     check_finished(study)
