@@ -43,7 +43,7 @@ assembly:
     trials: 6
     params:
       architecture: {choice: [bilinear, concatenation], start: bilinear}
-      target: {choice: [proportion, gain], start: proportion}
+      target: {grid: [proportion, gain]} # the thesis's labels, or whether the lead beats `late`
       threshold: {uniform: [0.6, 0.9], start: 0.75, when: {target: proportion}}
       removal: {choice: [0, 0.2, 0.3, 0.5, 0.6], start: 0, when: {target: proportion}}
       lr: {loguniform: [1e-4, 1e-2], start: 3e-3}

@@ -1,4 +1,4 @@
-# A real corpus on two cores, in about half an hour for 40,000 news articles.
+# A real corpus on two cores, in under half an hour for 40,000 news articles.
 name: laptop
 seed: 0
 sentences: 3 # K, the length of a summary
@@ -19,8 +19,13 @@ systems:
     search: {documents: 6000, validation_documents: 2000, params: {epochs: 1}}
     params:
       epochs: 3
-      temperature: {loguniform: [0.01, 0.06], start: 0.03}
-      lr: {loguniform: [1e-3, 1e-2], start: 3e-3}
+      layers: 2
+      word_width: 48
+      word_dropout: 0.25
+      word_loss: 0.01
+      weight_decay: 0.1
+      temperature: {loguniform: [0.012, 0.05], start: 0.03}
+      lr: {loguniform: [2e-3, 7e-3], start: 4e-3}
   banditsum: # the control: no auxiliary loss, and the same budget
     model: banditsum
     trials: 6
@@ -33,7 +38,7 @@ systems:
     search: *bandit_search
     params:
       regularizer: kl
-      beta: {loguniform: [3e-3, 0.3], start: 0.0095}
+      beta: {loguniform: [5e-3, 0.1], start: 0.0095}
       lr: {loguniform: [5e-4, 1e-2], start: 3e-3}
 
 # LeadClassifySum: a classifier sends each document to the lead or to the late specialist.
@@ -48,11 +53,11 @@ assembly:
       epochs: 1
       lr: {loguniform: [1e-3, 1e-2], start: 3e-3}
   classifier:
-    trials: 8
-    search: {documents: 16000, params: {epochs: 1}}
+    trials: 12
+    search: {documents: 12000, params: {epochs: 1}}
     params:
       architecture: {choice: [bilinear, concatenation], start: bilinear}
-      target: {choice: [proportion, gain], start: proportion}
+      target: {grid: [proportion, gain]} # the thesis's labels, or whether the lead beats `late`
       threshold: {uniform: [0.6, 0.9], start: 0.75, when: {target: proportion}}
       removal: {choice: [0, 0.2, 0.3, 0.5, 0.6], start: 0, when: {target: proportion}}
       lr: {loguniform: [5e-4, 1e-2], start: 3e-3}

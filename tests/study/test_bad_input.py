@@ -71,7 +71,8 @@ def test_a_newer_format_is_refused(run, corpus, tmp_path):
 
 def test_documents_without_text_or_summary_are_skipped_and_named(run, corpus, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr("logging.Logger.callHandlers", lambda _, record: caplog.handler.handle(record))
-    blanks = '{"id": "mute", "article": [], "highlights": ["A."]}\n{"id": "bare", "article": ["A."], "highlights": []}\n'
+    blanks = '{"id": "mute", "article": [], "highlights": ["A."]}\n'
+    blanks += '{"id": "bare", "article": ["A."], "highlights": []}\n'
     (tmp_path / "all.jsonl").write_text((corpus / "train.jsonl").read_text() + blanks)
     results = run(SMALL, tmp_path / "all.jsonl")
     assert results["data"]["skipped"] == 2

@@ -10,7 +10,7 @@ from search_spaces.scale import TINY_BERT
 ROOT = Path(__file__).parents[2]
 SYSTEMS = {
     "demo": {"banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum", "oracle_classifier"},
-    "laptop": {"banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum", "oracle_classifier"},
+    "laptop": {"banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum_gain"},
     "perturbations": {"banditsum", "banditsum_random", "banditsum_reverse", "banditsum_insert_lead3"},
     "ranking": {"bertsum", "matchsum", "summary_ranker", "summary_ranker_fixed", "subset_ranker"},
     "thesis": {

@@ -1,4 +1,4 @@
-"""Memory-mapped columns whose rows differ in length: `NAME.values`, and where each row stops in `NAME.ends`."""
+"""Memory-mapped columns whose rows differ in length: `NAME.values`, and their ends in `NAME.ends`."""
 
 import mmap
 from collections.abc import Sequence

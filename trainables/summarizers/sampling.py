@@ -20,7 +20,7 @@ def explore(
     rewards: np.ndarray,
     sentence_rewards: np.ndarray,
 ) -> None:
-    """Fills `draws` [samples, K]; `rewards`, of each sample and last of the greedy summary; and each sentence's."""
+    """Fills `draws`, `rewards` (of each sample, and last of the greedy summary) and `sentence_rewards`."""
     (samples, k), no_counts = uniforms.shape, np.empty((0, 5), np.int32)
     draws[:, :k] = draw(affinity, uniforms, epsilon)
     subsets = np.empty((samples + 1, k), np.int16)
