@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import shutil
 from contextlib import suppress
 from dataclasses import asdict
@@ -12,20 +11,19 @@ from typing import Any
 from filelock import FileLock
 
 from orchestrator.processes import local_mapper
+from orchestrator.sources import is_prepared, source_fingerprint, warn_of_skipped
 from orchestrator.storage import Storage, localize, open_storage
 from trainables.corpus.document import SPLITS
 from trainables.corpus.preparing import Preparation, write_corpus
 from trainables.corpus.readers import ReadOptions, read_corpus
-from trainables.corpus.readers.paths import corpus_files, find_files, split_rank
-from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus, Split
+from trainables.corpus.readers.paths import corpus_files
+from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus
 from trainables.errors import InputError, RunError
-from trainables.formats import digest, file_digest
+from trainables.formats import digest
 
 _ALGORITHM = 1  # raise it when the same files would be prepared differently
 _DRAFT = ".corpus.partial"
 _REPLACING = ".leadsum-corpus"  # marks the folder as ours while it has no description
-_DESCRIPTION_START = re.compile(rb'\{\s*"format": \d+,\s*"sentences": \d+,')
-_NAMED = 10
 _log = logging.getLogger("leadsum")
 
 
@@ -85,50 +83,10 @@ def open_corpus(path: str | Path, *, processes: int | None = None, **options: An
         return _prepared(source, open_storage(cache / key), key, settings, reading, processes)
 
 
-def source_fingerprint(local_path: str | Path) -> str:
-    """A digest of the files' content and of the split that each stands for, wherever they lie."""
-    if is_prepared(Path(local_path)):
-        return digest({name: part["fingerprint"] for name, part in Corpus(Path(local_path)).parts.items()})
-    files = sorted(find_files(local_path).items(), key=lambda item: split_rank(item[1]))
-    return digest([(_content(file), split) for file, split in files])
-
-
-def named_split(corpus: Corpus, name: str) -> Split:
-    """All that the source calls by this name; where it has none, what a study would hold out as it."""
-    if name in corpus.parts:
-        return corpus.part(name)
-    drawn = corpus.split(name)
-    _log.warning("The corpus has no %s split, so %d documents were drawn as one.", name, len(drawn))
-    return drawn
-
-
-def is_prepared(folder: Path) -> bool:
-    """Told by how the description starts, since a user's own data may be called corpus.json too."""
-    with suppress(OSError), (folder / DESCRIPTION).open("rb") as file:
-        return _DESCRIPTION_START.match(file.read(200)) is not None
-    return False
-
-
-def warn_of_skipped(skipped: list[dict[str, str]]) -> None:
-    if skipped:
-        named = ", ".join(f"{entry['id']} ({entry['reason']})" for entry in skipped[:_NAMED])
-        more = f" and {len(skipped) - _NAMED:,} more" if len(skipped) > _NAMED else ""
-        _log.warning("Skipped %d document%s: %s%s.", len(skipped), "s" * (len(skipped) > 1), named, more)
-
-
 def _located(path: str | Path) -> str:
     if not str(path):
         raise InputError("The path '' matches no file.")
     return localize(str(path))
-
-
-def _content(file: Path) -> str:
-    if file.exists() and not file.is_file():
-        raise InputError(f"A corpus is read more than once, but {file} is a pipe. Save it to a file.")
-    try:
-        return file_digest(file)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
 
 
 def _key(source: str, settings: Preparation, reading: ReadOptions) -> str:

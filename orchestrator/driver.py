@@ -5,7 +5,6 @@ from typing import Any
 
 from orchestrator.agenda import Agenda
 from orchestrator.blueprint import Blueprint
-from orchestrator.corpora import warn_of_skipped
 from orchestrator.estimates import Sizes, estimate
 from orchestrator.exporting import export
 from orchestrator.jobs.site import Site
@@ -15,6 +14,7 @@ from orchestrator.progress.journal import Journal
 from orchestrator.progress.status import keeping_status
 from orchestrator.references import copy_files
 from orchestrator.runners import Node, Runner
+from orchestrator.sources import warn_of_skipped
 from orchestrator.storage import Storage
 from orchestrator.tracking import Tracker
 from orchestrator.workspace import Workspace

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.blueprint import Blueprint, draw_up
-from orchestrator.corpora import is_prepared
 from orchestrator.estimates import Sizes, estimate
 from orchestrator.runners import Node
 from orchestrator.running import resolve
+from orchestrator.sources import is_prepared
 from search_spaces.loading import Settings, Source
 from trainables.corpus.document import SPLITS
 from trainables.corpus.readers import ReadOptions, read_corpus

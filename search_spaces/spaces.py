@@ -97,8 +97,9 @@ def _build(study: Study, name: str) -> Space:
     space = replace(space, given={p: given for p, given in space.given.items() if p in known})
     used, reasons = _effects(space, system.search.params, key)
     for where, (parameter, given) in own.items():
-        if parameter not in used and given is not None:
-            raise InputError(f"{where} has no effect: {reasons.get(parameter, 'its `when` never holds')}.")
+        is_optional = given is None or (isinstance(given, Distribution) and given.when)
+        if parameter not in used and not is_optional:
+            raise InputError(f"{where} has no effect: {reasons.get(parameter, 'its encoder is not chosen')}.")
     return replace(space, given={p: given for p, given in space.given.items() if p in used})
 
 

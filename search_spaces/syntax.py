@@ -50,7 +50,9 @@ def parse_yaml(text: str, where: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{where}{line} is not valid YAML: {error.problem}.") from error
-    except (yaml.YAMLError, RecursionError) as error:
+    except InputError:
+        raise
+    except (yaml.YAMLError, RecursionError, ValueError, LookupError) as error:  # the last two, from tags
         raise InputError(f"{where} is not valid YAML: {str(error).splitlines()[0]}.") from error
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from orchestrator.audit import bias, checks
 from orchestrator.audit.candidates import candidate_statistics
 from orchestrator.audit.verdict import verdict
-from orchestrator.corpora import named_split, open_corpus
+from orchestrator.corpora import open_corpus
+from orchestrator.sources import named_split
 from orchestrator.storage import open_storage
 from trainables.corpus.columns import Column
 from trainables.corpus.document import SPLITS

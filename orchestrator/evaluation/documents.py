@@ -4,7 +4,8 @@ import logging
 from dataclasses import asdict
 from pathlib import Path
 
-from orchestrator.corpora import is_prepared, named_split, open_corpus
+from orchestrator.corpora import open_corpus
+from orchestrator.sources import is_prepared, named_split
 from orchestrator.storage import localize
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.readers import ReadOptions, read_split

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.corpora import warn_of_skipped
 from orchestrator.evaluation.documents import documents_to_score
 from orchestrator.evaluation.files import paired_summaries
 from orchestrator.evaluation.pairs import score_pairs, tokenizer_for
 from orchestrator.evaluation.perl import perl_scores, require_perl
 from orchestrator.models import load_model
+from orchestrator.sources import warn_of_skipped
 from trainables.corpus.readers import ReadOptions, Summary
 from trainables.errors import InputError
 from trainables.rouge.tokenizers import choose_tokenizer, get_tokenizer

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.agenda import Agenda
-from orchestrator.corpora import local_mapper
+from orchestrator.processes import local_mapper
 from orchestrator.runners import Node, check_fit
 from search_spaces.schema import Study
 from trainables.corpus.preparing import Mapper

@@ -37,7 +37,9 @@ class Lines:
         which = f"{stage.name}: trial {trial.number + 1} of {max(stage.planned, len(stage.trials))}"
         if trial.state == "failed":
             log.warning("%s failed (%s): %s", which, shown(trial.sampled), trial.error)
-        elif trial.state != "running" or (trial.history and time.time() - self._spoke > _QUIET_SECONDS):
+        elif trial.state != "running" or (
+            0 < trial.share_done < 1 and time.time() - self._spoke > _QUIET_SECONDS
+        ):
             verb = {"running": f"is {trial.share_done:.0%} through, at", "pruned": "was stopped at"}.get(
                 trial.state
             )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from orchestrator.corpora import is_prepared, source_fingerprint
+from orchestrator.sources import is_prepared, source_fingerprint
 from orchestrator.stages.base import DriverStage, Result
 from orchestrator.workspace import Workspace
 from search_spaces.schema import Study

@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from orchestrator import corpora
-from orchestrator.corpora import open_corpus, prepare, source_fingerprint
+from orchestrator.corpora import open_corpus, prepare
+from orchestrator.sources import source_fingerprint
 from tests.commands.samples import records, write_lines
 from trainables.corpus import preparing
 from trainables.corpus.store import Corpus

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 import subprocess
 import sys
@@ -78,6 +79,11 @@ def test_a_system_overrides_only_the_resources_that_it_names():
     assert study.resources_of("matchsum").workers == 1
 
 
+def test_fixing_a_condition_drops_what_depends_on_it():
+    spaces = build_spaces(load_study("demo", ["assembly.classifier.params.target=gain"]))
+    assert spaces["classifier"].searched.keys() == {"architecture", "lr"}
+
+
 def test_a_default_applies_only_where_it_has_an_effect():
     spaces = build_spaces(load_study("thesis", {"defaults.glove": "vectors.txt"}))
     assert "glove" in spaces["banditsum"].given
@@ -99,7 +105,7 @@ def test_a_default_applies_only_where_it_has_an_effect():
         ("systems.kl.params.lr=.nan", "systems.kl.params.lr"),
         ("systems.kl.params.lr=fast", "lr must be a valid number, but got 'fast'"),
         ("systems.kl.params.hidden={uniform: [8, 64]}", "hidden must be a valid integer"),
-        ("systems.kl.params.regularizer=entropy", "its `when` never holds"),
+        ("systems.kl.params.beta.when={regulariser: kl}", "Did you mean 'regularizer'?"),
         ("systems.kl.params.regularizer=kll", "Did you mean 'kl'?"),
         ("systems.kl.params.units=8", "Unknown parameter 'units'"),
         ("systems.kl.params.warmup_steps=8", "has no effect: the schedule is not noam"),
@@ -137,6 +143,19 @@ def test_a_damaged_file_is_named(file, text, message):
     file.write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=re.escape(message)):
         load_study(file)
+
+
+def test_a_mutated_file_loads_or_is_refused_but_never_crashes(file):
+    rng, text, refused = random.Random(0), (BUILT_IN / "laptop.yaml").read_text(), 0
+    debris = [*"{}[]:,&*!|>-'\"\n\t\0", "null", "1e999", "-1", "true", "!!int ", "!!float ", "0x", "<<: "]
+    for _ in range(400):
+        at = rng.randrange(len(text))
+        file.write_text(text[:at] + rng.choice(debris) + text[at + rng.randrange(12) :], encoding="utf-8")
+        try:
+            build_spaces(load_study(file, ["scale=smoke"]))
+        except InputError:
+            refused += 1
+    assert 100 < refused < 400
 
 
 def test_init_writes_a_study_that_loads_and_a_schema_that_holds_every_built_in(tmp_path):

@@ -32,7 +32,7 @@ class Column:
 
     def __getitem__(self, row: int) -> np.ndarray:
         # A copy is writable, as fresh arrays are, so Numba compiles each kernel once and not twice.
-        return self.values[self.ends[row - 1] if row else 0 : self.ends[row]].copy()
+        return self.values[self.ends.item(row - 1) if row else 0 : self.ends.item(row)].copy()
 
     def lengths(self) -> np.ndarray:
         return np.diff(self.ends, prepend=0)

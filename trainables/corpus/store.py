@@ -37,11 +37,14 @@ class Split:
         return len(self.rows)
 
     def __getitem__(self, index: int) -> Example:
-        words, bounds, stems, marks, reference, reference_bounds, lcs = (
-            self.columns[name][self.rows[index]] for name in ARRAYS
-        )
-        marks, lcs = (array.reshape(len(bounds) - 1, -1) for array in (marks, lcs))
-        text = functools.cache(lambda: self.document(index))
+        row, decoded = int(self.rows[index]), list[Document]()
+        words, bounds, stems, marks, reference, reference_bounds, lcs = [self.columns[a][row] for a in ARRAYS]
+        marks, lcs = marks.reshape(len(bounds) - 1, -1), lcs.reshape(len(bounds) - 1, -1)
+
+        def text() -> Document:  # wrapping it in functools.cache would cost more than the copies above
+            decoded[:] = decoded or [self.document(index)]
+            return decoded[0]
+
         return Example(words, bounds, stems, marks, reference, reference_bounds, lcs, text)
 
     def document(self, index: int) -> Document:

@@ -1,0 +1,55 @@
+"""Questions about a corpus as the user gave it: what it is, what it holds and what it lacks."""
+
+import logging
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from trainables.corpus.readers.paths import find_files, split_rank
+from trainables.corpus.store import DESCRIPTION, Corpus, Split
+from trainables.errors import InputError
+from trainables.formats import digest, file_digest
+
+_DESCRIPTION_START = re.compile(rb'\{\s*"format": \d+,\s*"sentences": \d+,')
+_NAMED = 10
+_log = logging.getLogger("leadsum")
+
+
+def source_fingerprint(local_path: str | Path) -> str:
+    """A digest of the files' content and of the split that each stands for, wherever they lie."""
+    if is_prepared(Path(local_path)):
+        return digest({name: part["fingerprint"] for name, part in Corpus(Path(local_path)).parts.items()})
+    files = sorted(find_files(local_path).items(), key=lambda item: split_rank(item[1]))
+    return digest([(_content(file), split) for file, split in files])
+
+
+def is_prepared(folder: Path) -> bool:
+    """Told by how the description starts, since a user's own data may be called corpus.json too."""
+    with suppress(OSError), (folder / DESCRIPTION).open("rb") as file:
+        return _DESCRIPTION_START.match(file.read(200)) is not None
+    return False
+
+
+def warn_of_skipped(skipped: list[dict[str, str]]) -> None:
+    if skipped:
+        named = ", ".join(f"{entry['id']} ({entry['reason']})" for entry in skipped[:_NAMED])
+        more = f" and {len(skipped) - _NAMED:,} more" if len(skipped) > _NAMED else ""
+        _log.warning("Skipped %d document%s: %s%s.", len(skipped), "s" * (len(skipped) > 1), named, more)
+
+
+def named_split(corpus: Corpus, name: str) -> Split:
+    """All that the source calls by this name; where it has none, what a study would hold out as it."""
+    if name in corpus.parts:
+        return corpus.part(name)
+    drawn = corpus.split(name)
+    _log.warning("The corpus has no %s split, so %d documents were drawn as one.", name, len(drawn))
+    return drawn
+
+
+def _content(file: Path) -> str:
+    if file.exists() and not file.is_file():
+        raise InputError(f"A corpus is read more than once, but {file} is a pipe. Save it to a file.")
+    try:
+        return file_digest(file)
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
