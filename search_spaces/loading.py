@@ -101,6 +101,8 @@ def _explain(problem: Any) -> InputError:
     rule = problem["msg"][0].lower() + problem["msg"][1:]
     if "<value>" in steps:
         rule = "a parameter is one value, or a distribution such as {choice: [1, 2]}"
+    elif problem["type"] == "string_pattern_mismatch":
+        rule = "a name is also a folder's, so it holds only letters, digits, _, - and ."
     elif problem["type"] == "model_type":
         rule = "input should be a mapping of keys to values"
     return InputError(f"{key}: {rule}, but got {problem['input']!r}.")

@@ -25,6 +25,10 @@ class Report:
     halts: bool = False  # the machine is at fault, not the trial: stop the study, and resume it later
     unforeseen: bool = False  # under DDP, this is also how the death of another worker looks
 
+    @property
+    def is_last(self) -> bool:
+        return not self.history or self.history[-1]["step"] == self.history[-1]["steps"]
+
     @classmethod
     def of(cls, error: Exception) -> "Report":
         halts = isinstance(error, HaltError | OSError | sqlite3.OperationalError)

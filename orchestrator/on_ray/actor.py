@@ -24,11 +24,8 @@ class JobActor(tune.Trainable):
         self._reports = self._run(_job(config))
 
     def step(self) -> dict[str, Any]:
-        report = next(self._reports, None)
-        return {
-            "report": pickle.dumps(report or Report()),
-            "done": report is None or report.error is not None,
-        }
+        report = next(self._reports, Report())
+        return {"report": pickle.dumps(report), "done": report.is_last}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._reports.close()

@@ -38,8 +38,10 @@ class Link:
             self.capacity.recount()
         if report.error and self.capacity.losses > losses:
             self._again.append(job)
-        else:
-            self.agenda.end(job, report)
+            return
+        if report.history:  # Tune shows its scheduler no trial's last result
+            self.agenda.observe(job, report.history)
+        self.agenda.end(job, report)
 
     @contextmanager
     def guarded(self) -> Iterator[None]:

@@ -119,8 +119,9 @@ def _stage_metrics(stage: StageState) -> Iterator[tuple[str, int, float]]:
     assert stage.done is not None
     best, result = None, stage.done.result
     for trial in (trial for trial in stage.trials if trial.has_model):
-        best = trial.score if best is None else max(best, trial.score)
-        yield "best_score", trial.number, best
+        if best is None or trial.score > best:
+            best = trial.score
+            yield "best_score", trial.number, best
     for threshold, score in zip(result.get("thresholds", ()), result.get("scores", ()), strict=False):
         yield "score_by_threshold", round(100 * threshold), score
 

@@ -17,6 +17,7 @@ from orchestrator.tracking.settings import configure_mlflow
 if TYPE_CHECKING:
     from orchestrator.tracking.session import Session
 
+SETTLE_SECONDS = 1.0  # a write waits for later ones to replace it, so that a short trial is written once
 RETRY_SECONDS = 2.0  # doubled after each failure
 LONGEST_PAUSE = 30.0
 GRACE_SECONDS = 10.0  # at exit, when MLflow is failing or the driver was interrupted
@@ -34,6 +35,7 @@ class Tracker:
         self._study_id, self._experiment = study_id, experiment
         self._session: Session | None = None
         self._pending: dict[tuple[str, ...], Write] = {}  # the latest write for each subject
+        self._due: dict[tuple[str, ...], float] = {}
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._work, name="leadsum-tracking", daemon=True)
         self._closing = threading.Event()
@@ -80,6 +82,7 @@ class Tracker:
     def _submit(self, subject: tuple[str, ...], write: Write) -> None:
         with self._changed:
             self._pending[subject] = write
+            self._due.setdefault(subject, time.monotonic() + SETTLE_SECONDS)
             self._changed.notify_all()
 
     def _flush(self, interrupted: bool) -> None:
@@ -99,7 +102,11 @@ class Tracker:
                 self._changed.wait_for(lambda: self._pending or self._stopped)
                 if self._stopped:
                     return
-                subject, write = next(iter(self._pending.items()))
+                subject = next(iter(self._pending))
+            self._closing.wait(self._due.get(subject, 0) - time.monotonic())
+            with self._changed:
+                write = self._pending[subject]
+                self._due.pop(subject, None)
             settled = self._attempt(subject, write)
             with self._changed:
                 if settled and self._pending[subject] is write:
