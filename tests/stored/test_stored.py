@@ -1,0 +1,52 @@
+"""What an earlier release stored must open, whole. Never record these archives again."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import leadsum
+from orchestrator.agenda import Agenda
+from tests.stored.record import STUDY
+from tests.study.conftest import run  # noqa: F401
+from tests.study.material import read_lines
+
+
+@pytest.fixture(params=["format-1"])
+def stored(request, tmp_path):
+    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
+        archive.extractall(tmp_path / "stored", filter="data")
+    return tmp_path / "stored"
+
+
+def test_each_model_still_gives_its_predictions(stored):
+    models = list((stored / "finished/models").iterdir())
+    assert len(models) == 10
+    for model in models:
+        records = [summary.record() for summary in leadsum.summarize(model, stored / "data/test.jsonl")]
+        assert records == read_lines(stored / f"finished/predictions/{model.name}.jsonl"), model.name
+
+
+def test_the_prepared_corpus_still_gives_its_scores(stored):
+    (corpus,) = (stored / "finished/stages/prepare").iterdir()
+    systems = json.loads((stored / "finished/results.json").read_text())["systems"]
+    assert leadsum.audit(corpus, split="test")["oracle"]["mean"] == pytest.approx(
+        systems["oracle"]["test"]["mean"]
+    )
+
+
+def test_the_study_still_reports_and_trains_nothing_again(stored, run):  # noqa: F811
+    assert leadsum.status(stored / "finished")["state"] == "finished"
+    before = json.loads((stored / "finished/results.json").read_text())
+    after = run(STUDY, stored / "data", stored / "finished")
+    assert after["systems"] == before["systems"]
+    assert [name for name, stage in after["stages"].items() if not stage["cached"]] == ["report"]
+
+
+def test_an_interrupted_trial_still_goes_on_from_its_checkpoint(stored, run, monkeypatch):  # noqa: F811
+    (state,) = stored.glob("interrupted/stages/search/*/*/trials/0/checkpoints/1/state.json")
+    first_round, histories, observe = json.loads(state.read_text())["history"], [], Agenda.observe
+    monkeypatch.setattr(Agenda, "observe", lambda *given: histories.append(given[2]) or observe(*given))
+    run(STUDY, stored / "data", stored / "interrupted", until="search/banditsum_kl")
+    assert histories[0] == first_round  # with the seconds that it took then
