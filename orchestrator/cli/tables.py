@@ -57,7 +57,7 @@ def print_plan(plan: dict[str, Any]) -> None:
     )
     lines = [
         f"Corpus: {plan['corpus']} ({', '.join(f'{n:,} {split}' for split, n in plan['documents'].items())})",
-        f"Trials: {plan['trials']}, each on at most {plan['gpus_per_trial']:g} GPU",
+        f"Trials: {plan['trials']}. GPUs that the largest takes: {plan['gpus_per_trial']:g}",
         f"Estimate: {plan['hours']:,.2f} worker-hours, {plan['gpu_hours']:,.1f} GPU-hours, "
         f"{plan['disk_gb']:,.1f} GB of disk",
         f"On this machine: {here}",

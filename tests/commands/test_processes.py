@@ -10,8 +10,9 @@ from orchestrator.processes import local_mapper
 from trainables.errors import RunError
 
 UNGUARDED = """
-import itertools, operator, os
+import itertools, operator, os, signal
 from orchestrator.processes import local_mapper
+signal.signal(2, signal.default_int_handler)  # a background job starts with it ignored
 with local_mapper(2) as mapper:
     for pid in mapper(operator.call, itertools.repeat(os.getpid)):
         if pid != os.getpid():
