@@ -19,3 +19,20 @@ systems:
       pretrained_dropout: 0
       pretrained_lr: 3e-4
       lr: 2e-3
+  frozen_banditsum_kl: &frozen # the vectors are computed once, for both
+    model: banditsum
+    documents: 20000
+    params:
+      <<: &vectors
+        encoder: transformer
+        pretrained: google/bert_uncased_L-2_H-128_A-2
+        window: 128
+        pooling: mean
+        frozen: true
+        batch_size: 16
+        epochs: 3
+      regularizer: kl
+  frozen_bertsum:
+    <<: *frozen
+    model: bertsum
+    params: {<<: *vectors, epochs: 2, lr: 1e-3, layers: 1, feedforward: 256, layer_dropout: 0}
