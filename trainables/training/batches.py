@@ -33,9 +33,11 @@ class Batches:
     def load(self, step: int, indices: np.ndarray) -> Batch:
         epoch, _ = self.epoch_and_offset(step)
         split = self.shuffled if self.shuffled and epoch < self.shuffled_epochs else self.train
+        # The streams of default_rng([…]), which spends a third of its time converting the list.
+        keys = np.array([[self.seed, epoch, index, 1] for index in indices.tolist()], np.uint32)
         return Batch(
-            [split[index] for index in indices],
-            [np.random.default_rng([self.seed, epoch, index, 1]) for index in indices.tolist()],
+            [split[index] for index in indices.tolist()],
+            [np.random.Generator(np.random.PCG64(key)) for key in keys],
             None if self.targets is None else self.targets[indices],
         )
 
