@@ -4,6 +4,8 @@ import collections
 import logging
 import os
 import secrets
+import signal
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -68,7 +70,10 @@ class OnRay:
 
         if not ray.is_initialized():
             self._is_ours = True
+            on_termination = signal.getsignal(signal.SIGTERM)
             self._start()
+            if callable(on_termination) and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_termination)  # Ray's own prints a native stack trace
         self._capacity = Capacity()
         check_fit(self._study, self._capacity.nodes, "the cluster")
         return self._capacity
