@@ -1,7 +1,6 @@
 """From the user's files to a prepared corpus, in a folder that they name or in the cache."""
 
 import logging
-import os
 import shutil
 from contextlib import suppress
 from dataclasses import asdict
@@ -20,6 +19,7 @@ from trainables.corpus.readers.paths import corpus_files
 from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus
 from trainables.errors import InputError, RunError
 from trainables.formats import digest
+from trainables.user_cache import cache_folder
 
 _ALGORITHM = 1  # raise it when the same files would be prepared differently
 _DRAFT = ".corpus.partial"
@@ -72,7 +72,7 @@ def open_corpus(path: str | Path, *, processes: int | None = None, **options: An
         warn_of_skipped(corpus.description["skipped"])
         return corpus
     key = _key(source, settings, reading)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "leadsum" / "corpora"
+    cache = cache_folder() / "corpora"
     try:
         cache.mkdir(parents=True, exist_ok=True)
     except OSError as error:

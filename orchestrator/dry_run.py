@@ -1,6 +1,6 @@
 """`leadsum run --dry-run`: the plan and its cost. Nothing is written or trained."""
 
-import itertools
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from orchestrator.running import resolve
 from orchestrator.sources import is_prepared
 from search_spaces.loading import Settings, Source
 from trainables.corpus.document import SPLITS
-from trainables.corpus.readers import ReadOptions, read_corpus
+from trainables.corpus.readers import read_corpus
 from trainables.corpus.sample import sample_documents
 from trainables.corpus.store import HELD_OUT_SHARE, Corpus
 
@@ -73,10 +73,7 @@ def _sizes(blueprint: Blueprint) -> tuple[Sizes, str]:
         splits = [Corpus(Path(source)).split(name) for name in SPLITS]
         counts, length = [len(split) for split in splits], float(splits[0].sentence_counts.mean())
     else:
-        reading = ReadOptions(
-            **settings.model_dump(include={"text_field", "summary_field", "id_field", "language"})
-        )
-        documents = read_corpus(source, reading) if source else sample_documents()
+        documents = read_corpus(source, settings.reading()) if source else sample_documents()
         seen = [(d.split, min(len(d.sentences), blueprint.study.max_sentences)) for d in documents]
         counts, length = _counts([split for split, _ in seen]), sum(n for _, n in seen) / len(seen)
     train, validation, test = (min(count, settings.limit or count) for count in counts)
@@ -85,8 +82,8 @@ def _sizes(blueprint: Blueprint) -> tuple[Sizes, str]:
 
 def _counts(splits: list[str | None]) -> list[int]:
     """A split that the source lacks is a tenth of its training documents."""
-    found = {name: len([*group]) for name, group in itertools.groupby(sorted(map(str, splits)))}
-    pool = len(splits) if len(found) == 1 else found.get("train", 0)
+    found = Counter(splits)
+    pool = len(splits) if len(found) == 1 else found["train"]
     carved = [name for name in SPLITS[1:] if len(found) == 1 or name not in found]
     tenth = max(1, round(HELD_OUT_SHARE * pool))
     return [pool - tenth * len(carved), *(tenth if name in carved else found[name] for name in SPLITS[1:])]

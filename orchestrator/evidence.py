@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.search.ledger import Trial
+from orchestrator.stages.routing import classifiers
 from orchestrator.workspace import Workspace
 from trainables.corpus.store import Split
 from trainables.rouge.scores import Scores
@@ -62,8 +63,6 @@ class Evidence:
 
     def probability(self, classifier: str, split: str) -> np.ndarray:
         """Of a label of `stages.routing.classifiers`."""
-        from orchestrator.stages.routing import classifiers
-
         if split == "test":
             folder = self.workspace.done["test"].folder
             return self.workspace.outputs(f"{folder}/classifiers/{classifier}.safetensors").probability

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from orchestrator.storage import Storage, localize
-from search_spaces.components import notes
+from search_spaces.components import complete, notes
 from search_spaces.spaces import Space
 from trainables.errors import InputError
 from trainables.formats import digest, file_digest
+from trainables.plugins import module_name
 from trainables.registry import ENCODERS, MODELS, REGULARIZERS
 
 
@@ -33,7 +34,7 @@ def plugins_used(space: Space, plugins: dict[str, str]) -> dict[str, str]:
     named += [(ENCODERS, name) for name in space.options("encoder")]  # type: ignore[misc]
     named += [(REGULARIZERS, name) for name in space.options("regularizer")]  # type: ignore[misc]
     modules = {registry[name].__module__ for registry, name in named if name in registry.names()}
-    return {name: source for name, source in plugins.items() if f"leadsum_plugin_{digest(source)}" in modules}
+    return {name: source for name, source in plugins.items() if module_name(source) in modules}
 
 
 def find_revisions(spaces: Iterable[Space]) -> dict[str, str]:
@@ -57,8 +58,6 @@ def copy_files(storage: Storage, revisions: dict[str, str]) -> dict[str, str]:
 
 
 def _named(space: Space) -> Iterator[tuple[str, str]]:
-    from search_spaces.components import complete
-
     annotations = space.annotations()
     for params in space.combinations():
         for name, value in complete(space.model, params)[0].items():

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from search_spaces.distributions import Parameter, Strict, Value
+from trainables.corpus.readers import ReadOptions
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.\-]*$", max_length=80)]
 Perturbation = Literal["original", "random", "reverse", "insert_lead", "insert_lead3"]
@@ -23,6 +24,9 @@ class Data(Strict):
     tokenizer: Literal["auto", "english", "unicode"] = "auto"
     limit: PositiveInt | None = None
     """Keep only the first documents of each split."""
+
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include={"text_field", "summary_field", "id_field", "language"}))
 
 
 class Resources(Strict):

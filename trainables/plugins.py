@@ -8,13 +8,14 @@ from pathlib import Path
 
 from trainables.errors import InputError
 from trainables.formats import digest
+from trainables.user_cache import cache_folder
 
 TRUST_VARIABLE = "LEADSUM_TRUST_PLUGINS"
 
 
 def load_plugin(name: str, source: str) -> None:
     """Run a plug-in, so that its decorators register what it adds."""
-    module = types.ModuleType(_module_name(source))
+    module = types.ModuleType(module_name(source))
     sys.modules[module.__name__] = module  # dataclasses look their module up
     try:
         exec(compile(source, name, "exec"), module.__dict__)
@@ -43,14 +44,13 @@ def load_stored_plugins(folder: Path) -> None:
 
 
 def _is_trusted(source: str) -> bool:
-    has_run = _module_name(source) in sys.modules  # as on a worker, which the study gave it to
+    has_run = module_name(source) in sys.modules  # as on a worker, which the study gave it to
     return has_run or os.environ.get(TRUST_VARIABLE) == "1" or _marker(source).exists()
 
 
-def _module_name(source: str) -> str:
+def module_name(source: str) -> str:
     return f"leadsum_plugin_{digest(source)}"
 
 
 def _marker(source: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "leadsum" / "trusted-plugins" / digest(source)
+    return cache_folder() / "trusted-plugins" / digest(source)

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from orchestrator.jobs.base import History, Job
 from orchestrator.jobs.data import Data
 from orchestrator.jobs.ranking import rank_pool
@@ -37,7 +35,7 @@ class ApplyingJob(Job):
             assert pool is not None
             k, seed, scorers = model.context.sentences, self.application.seed, model.subset_scorers(examples)
             return [
-                {"ranks": np.asarray(rank_pool(example, k, scorer, pool, seed))}
+                {"ranks": rank_pool(example, k, scorer, pool, seed)}
                 for example, scorer in zip(examples, scorers, strict=True)
             ]
 

@@ -12,7 +12,7 @@ from search_spaces.schema import Study
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.perturbations import perturb
 from trainables.corpus.preparing import Preparation, write_corpus
-from trainables.corpus.readers import ReadOptions, corpus_files, read_corpus
+from trainables.corpus.readers import corpus_files, read_corpus
 from trainables.corpus.sample import SAMPLE_VERSION, sample_documents
 from trainables.corpus.store import UNSPLIT, Corpus
 
@@ -28,7 +28,7 @@ class Prepare(DriverStage):
         if is_prepared(Path(self.source)):
             return settings, source_fingerprint(self.source), Corpus(Path(self.source)).description["seed"]
         names = [file.name for file in corpus_files(self.source)]  # a story's name is its id
-        return settings, source_fingerprint(self.source), names, asdict(_reading(workspace.study))
+        return settings, source_fingerprint(self.source), names, asdict(workspace.study.data.reading())
 
     def run(self, workspace: Workspace, folder: Path) -> Result:
         corpus = self._write(workspace, folder)
@@ -56,7 +56,7 @@ class Prepare(DriverStage):
                 return Corpus(shutil.copytree(prepared.folder, folder, dirs_exist_ok=True))
             documents = _documents_of(prepared, settings.limit)
         else:
-            documents = read_corpus(self.source, _reading(workspace.study))
+            documents = read_corpus(self.source, workspace.study.data.reading())
         with workspace.mapper() as mapper:
             return write_corpus(documents, folder, settings, mapper)
 
@@ -85,12 +85,6 @@ def _preparation(study: Study) -> Preparation:
         tokenizer=study.data.tokenizer,
         seed=study.seed,
         limit=study.data.limit,
-    )
-
-
-def _reading(study: Study) -> ReadOptions:
-    return ReadOptions(
-        **study.data.model_dump(include={"text_field", "summary_field", "id_field", "language"})
     )
 
 

@@ -13,15 +13,16 @@ from pathlib import Path
 
 from orchestrator.storage import disk, names
 from orchestrator.storage.objects import Objects
+from trainables.user_cache import cache_folder
 
 TRANSFERS = 8
 
 
 class Mirror:
     def __init__(self, objects: Objects) -> None:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+        cache = cache_folder().absolute()
         endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")
-        self._home = cache / "leadsum" / "s3" / f"{objects.bucket}-{_digest(endpoint + objects.url())[:12]}"
+        self._home = cache / "s3" / f"{objects.bucket}-{_digest(endpoint + objects.url())[:12]}"
         self._objects = objects
         self.root = self._home / "files"
 
