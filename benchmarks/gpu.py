@@ -23,7 +23,7 @@ from trainables.corpus.store import UNSPLIT, Corpus, Split
 from trainables.summarizers.banditsum import BanditSum
 from trainables.training.batches import Batches
 from trainables.training.config import Training
-from trainables.training.loop import Loop
+from trainables.training.trainer import Trainer
 from trainables.training.workers import Workers
 
 
@@ -67,7 +67,7 @@ def _measure(
     """The last of three passes is profiled, for the time that kernels keep the device busy."""
     model = BanditSum(params, Context(3, 100, "unicode", folder / "cache", train))
     batches, config = Batches(train, 16, 0), Training.from_params(params)
-    loop = Loop(
+    loop = Trainer(
         model=model, name="", config=config, batches=batches, validation=train, objective=vars,
         folder=folder, workers=Workers(device),
     )  # fmt: skip

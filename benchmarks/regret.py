@@ -13,17 +13,17 @@ import torch
 
 from benchmarks.harness import Bench, Row
 from orchestrator.search.ledger import Trial
-from orchestrator.search.optimizer import Optimizer
+from orchestrator.search.searcher import OptunaSearcher
 from search_spaces.distributions import Distribution
 from search_spaces.schema import Search
 from search_spaces.spaces import Space
 from trainables.context import Context
+from trainables.saved import load_trainable
 from trainables.summarizers.banditsum import BanditSum
 from trainables.training.batches import Batches
 from trainables.training.config import Training
-from trainables.training.loop import Loop, best_round
 from trainables.training.prediction import predict
-from trainables.training.saved import load_trainable
+from trainables.training.trainer import Trainer, best_round
 from trainables.training.workers import Workers
 
 SEEDS = 5
@@ -66,7 +66,7 @@ class _Searcher:
     def search(self, method: str, seed: int) -> float:
         given, settings, budget = METHODS[method]
         optimizer, ended = (
-            Optimizer(Space("banditsum", given), settings, seed, []),
+            OptunaSearcher(Space("banditsum", given), settings, seed, []),
             list[tuple[Trial, Path]](),
         )
         while budget >= STEPS:
@@ -81,10 +81,10 @@ class _Searcher:
             predict(model, self._unseen, Workers()).scores.mean.mean() - self._unseen.lead.mean.mean()
         )
 
-    def _train_one(self, trial: Trial, optimizer: Optimizer) -> Path:
+    def _train_one(self, trial: Trial, optimizer: OptunaSearcher) -> Path:
         params = trial.sampled | {"regularizer": "kl", "steps": STEPS, "validations": 4}
         torch.manual_seed(trial.seed)
-        loop = Loop(
+        loop = Trainer(
             model=BanditSum(params, Context(3, 100, "english", self._bench.scratch / "cache", self._train)),
             name="banditsum",
             config=Training.from_params(params),

@@ -7,8 +7,8 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from orchestrator.jobs.context import WorkerContext
 from orchestrator.jobs.data import Data
-from orchestrator.jobs.site import Site
 from orchestrator.storage import open_storage
 from search_spaces.schema import Resources
 
@@ -21,7 +21,7 @@ def train(lr: float, folder: str) -> dict[str, float]:
         Data(location="corpus", split=split, fingerprint="") for split in ("train", "validation")
     )
     job = TrainingJob(
-        site=Site(storage=open_storage(folder)),
+        worker=WorkerContext(storage=open_storage(folder)),
         stage="",
         number=0,
         location=f"trials/{uuid.uuid4()}",

@@ -14,9 +14,9 @@ from sumy.utils import get_stop_words
 
 import leadsum
 from benchmarks.harness import Bench, Row, cpu_seconds, median, over
-from orchestrator.evaluation.pairs import score_pairs
 from trainables.corpus.document import Document
 from trainables.corpus.sentences import split_sentences
+from trainables.rouge.texts import score_pairs
 
 DOCUMENTS = 300
 

@@ -19,7 +19,7 @@ from trainables.rouge.scorer import sentence_rewards
 from trainables.summarizers.banditsum import BanditSum
 from trainables.training.batches import Batches
 from trainables.training.config import Training
-from trainables.training.loop import Loop
+from trainables.training.trainer import Trainer
 
 # For each encoder: its parameters, and the steps that are timed.
 ENCODERS: dict[str, tuple[dict[str, Any], int]] = {
@@ -38,7 +38,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         yield _share_of_a_step(bench, encoder, share)
 
 
-def loop_of(bench: Bench, encoder: str) -> tuple[Loop, range]:
+def loop_of(bench: Bench, encoder: str) -> tuple[Trainer, range]:
     """Warmed up: kernels compiled, and the steps' documents in the encoder's cache."""
     params, steps = (
         {"encoder": encoder, "regularizer": "kl", "lr": 1e-4} | ENCODERS[encoder][0],
@@ -48,7 +48,7 @@ def loop_of(bench: Bench, encoder: str) -> tuple[Loop, range]:
     torch.manual_seed(0)
     model = BanditSum(params, Context(3, 100, "english", bench.scratch / "cache", train))
     config, batches = Training.from_params(params), Batches(train, 16, 0)
-    loop = Loop(
+    loop = Trainer(
         model=model,
         name="",
         config=config,
@@ -142,6 +142,6 @@ def _counted(function: Callable[..., Any], name: str, spent: dict[str, float]) -
     return counted
 
 
-def _run(loop: Loop, steps: range) -> None:
+def _run(loop: Trainer, steps: range) -> None:
     for step in steps:
         loop.step(step)

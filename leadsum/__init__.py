@@ -10,30 +10,29 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from orchestrator.audit import audit as audit
-    from orchestrator.corpora import prepare as prepare
-    from orchestrator.dry_run import dry_run as dry_run
-    from orchestrator.evaluation import evaluate as evaluate
-    from orchestrator.models import load_model as load_model
-    from orchestrator.models import summarize as summarize
-    from orchestrator.running import run as run
-    from orchestrator.studies import init as init
-    from orchestrator.studies import report as report
-    from orchestrator.studies import status as status
-    from orchestrator.studies import ui as ui
+    from orchestrator.api.audit import audit as audit
+    from orchestrator.api.evaluate import evaluate as evaluate
+    from orchestrator.api.prepare import prepare as prepare
+    from orchestrator.api.run import dry_run as dry_run
+    from orchestrator.api.run import run as run
+    from orchestrator.api.studies import init as init
+    from orchestrator.api.studies import report as report
+    from orchestrator.api.studies import status as status
+    from orchestrator.api.studies import ui as ui
+    from orchestrator.api.summarize import load_model as load_model
+    from orchestrator.api.summarize import summarize as summarize
     from trainables.errors import InputError as InputError
     from trainables.errors import RunError as RunError
     from trainables.summarizing import Model as Model
     from trainables.summarizing import Summary as Summary
 
 _NAMES = {
-    "orchestrator.audit": ("audit",),
-    "orchestrator.corpora": ("prepare",),
-    "orchestrator.dry_run": ("dry_run",),
-    "orchestrator.evaluation": ("evaluate",),
-    "orchestrator.models": ("load_model", "summarize"),
-    "orchestrator.running": ("run",),
-    "orchestrator.studies": ("init", "report", "status", "ui"),
+    "orchestrator.api.audit": ("audit",),
+    "orchestrator.api.prepare": ("prepare",),
+    "orchestrator.api.evaluate": ("evaluate",),
+    "orchestrator.api.summarize": ("load_model", "summarize"),
+    "orchestrator.api.run": ("dry_run", "run"),
+    "orchestrator.api.studies": ("init", "report", "status", "ui"),
     "trainables.errors": ("InputError", "RunError"),
     "trainables.summarizing": ("Model", "Summary"),
 }

@@ -21,12 +21,16 @@ class Data(Strict):
     id_field: str | None = None
     language: str | None = None
     """For sentence splitting; guessed by default."""
+    encoding: str | None = None
+    """Of the corpus's files; detected by default."""
+    references_field: str | None = None
+    """A field whose list holds alternative summaries. One named `references` needs no mention."""
     tokenizer: Literal["auto", "english", "unicode"] = "auto"
     limit: PositiveInt | None = None
     """Keep only the first documents of each split."""
 
     def reading(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(include={"text_field", "summary_field", "id_field", "language"}))
+        return ReadOptions(**self.model_dump(exclude={"path", "sample", "tokenizer", "limit"}))
 
 
 class Resources(Strict):

@@ -37,6 +37,7 @@ class Trainable(Component):
         self.params = params
         self.config: Any = self.Config.from_params(params)
         self.context = context
+        self.decoding: dict[str, float] = {}  # what `calibrate` chose; saved with the model
         self.encoder = self.build_encoder()
 
     def build_encoder(self) -> Encoder:
@@ -62,6 +63,12 @@ class Trainable(Component):
 
     def begin_epoch(self, epoch: int, train: Split) -> None:
         """A chance to change between phases of training. Every worker gets the same `train`."""
+
+    def calibrate(self, validation: Split) -> None:
+        """Choose the settings that need no training, into `self.decoding`, before each validation.
+
+        Every worker gets the same `validation`, and must come to the same choice.
+        """
 
     def diagnostics(self, validation: Split) -> dict[str, float]:
         """Further figures for the training curve."""

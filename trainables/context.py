@@ -14,6 +14,7 @@ from filelock import FileLock
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.formats import digest
+from trainables.length import Length
 
 Arrays = dict[str, np.ndarray]
 
@@ -27,6 +28,14 @@ class Context:
     train: Split | None = None  # None when a saved model is being loaded
     inputs: dict[str, Path] = field(default_factory=dict)  # models of earlier stages, by role
     assets: dict[str, Path] = field(default_factory=dict)  # those asked for, which the model is saved with
+    auto_length: bool = False  # whether the model may pick another number of sentences than K
+    words: int | None = None  # the word budget of a summary
+    revisions: dict[str, str] = field(default_factory=dict)  # the commit to load, by a model's Hub name
+
+    @property
+    def length(self) -> Length:
+        """The length that the study asks of a summary."""
+        return Length(None if self.auto_length else self.sentences, self.words)
 
     @property
     def fresh(self) -> bool:
@@ -48,11 +57,11 @@ class Context:
                 partial.rename(path)
         return path
 
-    def memo(self, *recipe: object) -> "Memo":
-        return Memo(self.folder / f"memo-{digest(recipe)}.sqlite" if self.fresh else None)
+    def memo(self, *recipe: object) -> "FeatureCache":
+        return FeatureCache(self.folder / f"memo-{digest(recipe)}.sqlite" if self.fresh else None)
 
 
-class Memo:
+class FeatureCache:
     """Arrays that depend only on a document's text, computed once for all the trials of a node."""
 
     def __init__(self, path: Path | None) -> None:
@@ -83,3 +92,6 @@ class Memo:
                 self._database.executemany("INSERT OR IGNORE INTO memo VALUES (?, ?)", new.items())
             stored |= new
         return [safetensors.numpy.load(stored[key]) for key in keys]
+
+
+Memo = FeatureCache  # the name that earlier plug-ins import

@@ -12,6 +12,10 @@ class RunError(RuntimeError):
     """The input was fine but the work could not be done. The command line exits with status 1."""
 
 
+class MachineError(RunError):
+    """The machine is at fault, as when a download fails. The trial is not to blame, and runs again."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one suggested."""
     names = sorted(known)

@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.options import (
+    Encoding,
     IdField,
     Json,
     Language,
     Limit,
     Processes,
+    ReferencesField,
     SummaryField,
     TextField,
     Tokenizer,
@@ -37,18 +39,22 @@ def audit(
     summary_field: SummaryField = None,
     id_field: IdField = None,
     language: Language = None,
+    encoding: Encoding = None,
+    references_field: ReferencesField = None,
     tokenizer: Tokenizer = "auto",
     limit: Limit = None,
 ) -> None:
     """Without training: how lead-biased is this corpus, and is a model worth training?"""
     from rich.console import Console
 
-    from orchestrator.audit import display, findings
+    from orchestrator.analysis.audit import display
+    from orchestrator.api import audit as api
 
-    found = findings.audit(
+    found = api.audit(
         path, split=split, per_document=per_document, sentences=sentences, max_sentences=max_sentences,
         tokenizer=tokenizer, limit=limit, text_field=text_field, summary_field=summary_field,
         id_field=id_field, language=language, processes=processes,
+        encoding=encoding, references_field=references_field,
     )  # fmt: skip
     if as_json:
         print(json.dumps(found))

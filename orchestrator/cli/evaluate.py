@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.options import IdField, Json, Language, SummaryField, TextField, Tokenizer
+from orchestrator.cli.options import (
+    Encoding,
+    IdField,
+    Json,
+    Language,
+    ReferencesField,
+    SummaryField,
+    TextField,
+    Tokenizer,
+)
 
 
 def evaluate(
@@ -29,17 +38,21 @@ def evaluate(
     summary_field: SummaryField = None,
     id_field: IdField = None,
     language: Language = None,
+    encoding: Encoding = None,
+    references_field: ReferencesField = None,
     tokenizer: Tokenizer = "auto",
 ) -> None:
     """Score a model on a corpus, or any system's predictions against references."""
     from rich.console import Console
 
-    from orchestrator.evaluation import display, scoring
+    from orchestrator.analysis.evaluation import display
+    from orchestrator.api import evaluate as api
 
-    scores = scoring.evaluate(
+    scores = api.evaluate(
         model, data=data, split=split, predictions=predictions, references=references, perl=perl,
         sentences=sentences, tokenizer=tokenizer, text_field=text_field, summary_field=summary_field,
         id_field=id_field, language=language,
+        encoding=encoding, references_field=references_field,
     )  # fmt: skip
     if as_json:
         print(json.dumps(scores))

@@ -21,3 +21,9 @@ Processes = Annotated[
     int | None, typer.Option(metavar="N", help="Processes that prepare the corpus. One a core by default.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The files' encoding, such as cp1250. Detected by default.")
+]
+ReferencesField = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A field whose list holds alternative summaries.")
+]

@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.options import (
+    Encoding,
     IdField,
     Json,
     Language,
     Limit,
     Processes,
+    ReferencesField,
     SummaryField,
     TextField,
     Tokenizer,
@@ -29,16 +31,19 @@ def prepare(
     summary_field: SummaryField = None,
     id_field: IdField = None,
     language: Language = None,
+    encoding: Encoding = None,
+    references_field: ReferencesField = None,
     tokenizer: Tokenizer = "auto",
     limit: Limit = None,
 ) -> None:
     """Read, split and score a corpus once, for any number of studies."""
-    from orchestrator import corpora
+    from orchestrator.api import prepare as api
 
-    corpus = corpora.prepare(
+    corpus = api.prepare(
         path, out, sentences=sentences, max_sentences=max_sentences, tokenizer=tokenizer, seed=seed,
         limit=limit, text_field=text_field, summary_field=summary_field, id_field=id_field,
         language=language, processes=processes,
+        encoding=encoding, references_field=references_field,
     )  # fmt: skip
     if as_json:
         print(json.dumps(corpus.description))

@@ -6,7 +6,15 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.options import IdField, Json, Language, SummaryField, TextField
+from orchestrator.cli.options import (
+    Encoding,
+    IdField,
+    Json,
+    Language,
+    ReferencesField,
+    SummaryField,
+    TextField,
+)
 
 STUDIES = ("demo", "laptop", "thesis", "perturbations", "ranking")
 
@@ -39,10 +47,12 @@ def run(
     summary_field: SummaryField = None,
     id_field: IdField = None,
     language: Language = None,
+    encoding: Encoding = None,
+    references_field: ReferencesField = None,
     as_json: Json = False,
 ) -> None:
     """Prepare, search, assemble, test and report. The same command again resumes."""
-    from orchestrator import running
+    from orchestrator.api import run as api
     from orchestrator.cli import tables
     from search_spaces.syntax import parse_setting
 
@@ -51,17 +61,17 @@ def run(
         "summary_field": summary_field,
         "id_field": id_field,
         "language": language,
+        "encoding": encoding,
+        "references_field": references_field,
     }
     changes = [*map(parse_setting, settings or ())]
     changes += [(f"data.{name}", value) for name, value in reading.items() if value is not None]
     if dry_run:
-        from orchestrator.dry_run import dry_run as draw_up
-
-        planned = draw_up(study, data=data, settings=dict(changes), until=until)
+        planned = api.dry_run(study, data=data, settings=dict(changes), until=until)
         print(json.dumps(planned)) if as_json else tables.print_plan(planned)
         return
     try:
-        results = running.run(
+        results = api.run(
             study,
             data=data,
             out=out,

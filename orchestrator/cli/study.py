@@ -13,7 +13,7 @@ Folder = Annotated[str, typer.Argument(metavar="DIR", help="A study's folder or 
 
 def status(folder: Folder, as_json: Json = False) -> None:
     """Show how far a study is."""
-    from orchestrator import studies
+    from orchestrator.api import studies
     from orchestrator.cli.tables import print_status
 
     found = studies.status(folder)
@@ -22,14 +22,14 @@ def status(folder: Folder, as_json: Json = False) -> None:
 
 def report(folder: Folder) -> None:
     """Build a study's report.html again."""
-    from orchestrator import studies
+    from orchestrator.api import studies
 
     print(studies.report(folder))
 
 
 def ui(folder: Folder, port: Annotated[int, typer.Option(help="On loopback.")] = 5000) -> None:
     """Open a study's runs in the MLflow UI."""
-    from orchestrator import studies
+    from orchestrator.api import studies
 
     studies.ui(folder, port)
 
@@ -43,7 +43,7 @@ def init(
     """Write a commented study file to edit, and its JSON Schema."""
     import logging
 
-    from orchestrator import studies
+    from orchestrator.api import studies
 
     path = studies.init(study, out)
     print(path)

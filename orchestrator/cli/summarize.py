@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.options import IdField, Json, Language, TextField
+from orchestrator.cli.options import Encoding, IdField, Json, Language, TextField
 
 if TYPE_CHECKING:
     from trainables.summarizing import Summary
@@ -33,12 +33,13 @@ def summarize(
     text_field: TextField = None,
     id_field: IdField = None,
     language: Language = None,
+    encoding: Encoding = None,
 ) -> None:
     """Summarise articles, a sentence a line."""
-    from orchestrator import models
+    from orchestrator.api import summarize as api
 
-    summaries = models.summarize(
-        model, file, sentences, text_field=text_field, id_field=id_field, language=language
+    summaries = api.summarize(
+        model, file, sentences, text_field=text_field, id_field=id_field, language=language, encoding=encoding
     )
     if file in (None, "-") and sys.stdin.isatty():
         print("Type or paste an article, then press Ctrl-D.", file=sys.stderr)

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from orchestrator.progress.wording import duration, shown
+from orchestrator.tracking.wording import duration, shown
 
 
 def print_results(results: dict[str, Any], folder: str) -> None:

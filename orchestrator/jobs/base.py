@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from orchestrator.jobs.site import HaltError, Site
+from orchestrator.jobs.context import HaltError, WorkerContext
 from search_spaces.schema import Resources
 from trainables.errors import InputError, RunError
 
@@ -18,7 +18,7 @@ History = list[dict[str, float]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class JobResult:
     history: History = field(default_factory=list)
     error: str | None = None
     trace: str | None = None
@@ -30,7 +30,7 @@ class Report:
         return not self.history or self.history[-1]["step"] == self.history[-1]["steps"]
 
     @classmethod
-    def of(cls, error: Exception) -> "Report":
+    def of(cls, error: Exception) -> "JobResult":
         halts = isinstance(error, HaltError | OSError | sqlite3.OperationalError)
         foreseen = isinstance(error, InputError | RunError)
         message = str(error) if foreseen else f"{type(error).__name__}: {error}"
@@ -40,7 +40,7 @@ class Report:
 
 @dataclass(frozen=True, kw_only=True)
 class Job(ABC):
-    site: Site
+    worker: WorkerContext
     stage: str
     number: int
     location: str  # of what it writes
@@ -50,14 +50,14 @@ class Job(ABC):
     def work(self, workers: "Workers") -> Iterator[History]:
         """Whatever has been yielded is in storage."""
 
-    def run(self) -> Generator[Report]:
+    def run(self) -> Generator[JobResult]:
         """Close the generator to stop early. An error is the last report."""
         try:
-            self.site.load_plugins()
+            self.worker.load_plugins()
             for history in self.work(self._set_up()):
-                yield Report(history=history)
+                yield JobResult(history=history)
         except Exception as error:
-            yield Report.of(error)
+            yield JobResult.of(error)
         finally:
             self._release()
 

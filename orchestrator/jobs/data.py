@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orchestrator.jobs.site import Site
+from orchestrator.jobs.context import WorkerContext
 from trainables.corpus.labels import side
 from trainables.corpus.store import UNSPLIT, Corpus, Split, sample_indices
 
@@ -21,11 +21,11 @@ class Data:
     side: Side | None = None
     documents: int | None = None
 
-    def corpus(self, site: Site) -> Corpus:
-        return Corpus(site.fetch(self.location))
+    def corpus(self, worker: WorkerContext) -> Corpus:
+        return Corpus(worker.fetch(self.location))
 
-    def whole(self, site: Site) -> Split:
-        corpus = self.corpus(site)
+    def whole(self, worker: WorkerContext) -> Split:
+        corpus = self.corpus(worker)
         return corpus.part(UNSPLIT) if self.split == UNSPLIT else corpus.split(self.split)
 
     def rows(self, whole: Split) -> np.ndarray:
@@ -36,8 +36,8 @@ class Data:
         rows = rows[on_side(whole.proportion[rows], self.side)]
         return rows[sample_indices(len(rows), self.documents)]
 
-    def load(self, site: Site) -> Split:
-        whole = self.whole(site)
+    def load(self, worker: WorkerContext) -> Split:
+        whole = self.whole(worker)
         return whole.take(self.rows(whole))
 
 

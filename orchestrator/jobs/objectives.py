@@ -1,4 +1,4 @@
-"""What a trial is scored by, and the figures that go on its curves."""
+"""What a trial is scored by, and the metrics that go on its curves."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +18,7 @@ Objective = Callable[[Outputs], dict[str, float]]
 def rouge_objective(validation: Split, side: Side | None) -> Objective:
     """A specialist summarises every document, but is chosen on those of its side."""
     judged = on_side(validation.proportion, side)
-    return lambda outputs: _figures(outputs.scores[judged], validation.lead[judged])
+    return lambda outputs: _metrics(outputs.scores[judged], validation.lead[judged])
 
 
 def routing_objective(validation: Split, late: Scores, params: dict[str, Any]) -> Objective:
@@ -26,9 +26,9 @@ def routing_objective(validation: Split, late: Scores, params: dict[str, Any]) -
 
     def objective(outputs: Outputs) -> dict[str, float]:
         routes = cross_fitted_routes(outputs.probability, validation.lead.mean - late.mean)
-        figures = _figures(validation.lead.where(routes, late), validation.lead)
+        metrics = _metrics(validation.lead.where(routes, late), validation.lead)
         labels, _ = labels_of(validation, late, params)
-        return figures | {"to_lead": 100 * float(routes.mean())} | classification(outputs.probability, labels)
+        return metrics | {"to_lead": 100 * float(routes.mean())} | classification(outputs.probability, labels)
 
     return objective
 
@@ -46,18 +46,18 @@ def classification(probability: np.ndarray, labels: np.ndarray) -> dict[str, flo
     """Accuracy at 0.5 and the majority class's, in percent; the AUC where both classes occur."""
     if not len(labels):
         return {}
-    figures = {
+    metrics = {
         "accuracy": 100 * float(np.mean((probability >= 0.5) == labels)),
         "majority": 100 * float(max(labels.mean(), 1 - labels.mean())),
     }
     if labels.any() and not labels.all():
         negatives = np.sort(probability[~labels])
         below = sum(np.searchsorted(negatives, probability[labels], end) for end in ("left", "right"))
-        figures["auc"] = float(np.mean(below) / 2 / len(negatives))
-    return figures
+        metrics["auc"] = float(np.mean(below) / 2 / len(negatives))
+    return metrics
 
 
-def _figures(scores: Scores, lead: Scores) -> dict[str, float]:
+def _metrics(scores: Scores, lead: Scores) -> dict[str, float]:
     summary = scores.summary()
     del summary["documents"]
     score = summary.pop("mean")

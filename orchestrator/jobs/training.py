@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from orchestrator.artifacts.manifests import ArtifactRef
 from orchestrator.jobs.base import History, Job
 from orchestrator.jobs.data import Data, Side
 from orchestrator.jobs.objectives import Objective, rouge_objective, routing_objective
-from orchestrator.jobs.site import Stored
 from trainables.classifiers.base import Classifier, gain_targets, proportion_targets
 from trainables.context import Context
 from trainables.corpus.store import Split
@@ -20,8 +20,8 @@ from trainables.registry import MODELS
 from trainables.rouge.scores import Scores
 from trainables.training.batches import Batches
 from trainables.training.config import Training
-from trainables.training.loop import Loop
 from trainables.training.outputs import Outputs
+from trainables.training.trainer import Trainer
 from trainables.training.workers import Workers
 
 
@@ -34,9 +34,9 @@ class Task:
     validation: Data
     side: Side | None = None  # of the validation documents that count
     shuffled: Data | None = None  # for pretraining
-    late: Stored | None = None  # a classifier routes to this specialist's validation summaries
-    out_of_fold: tuple[Stored, ...] = ()  # its summaries of each fold of train
-    inputs: dict[str, Stored] = field(default_factory=dict)
+    late: ArtifactRef | None = None  # a classifier routes to this specialist's validation summaries
+    out_of_fold: tuple[ArtifactRef, ...] = ()  # its summaries of each fold of train
+    inputs: dict[str, ArtifactRef] = field(default_factory=dict)
     plugins: dict[str, str] = field(default_factory=dict)  # those that the model needs
     keep_first: bool = False
 
@@ -48,38 +48,38 @@ class TrainingJob(Job):
     seed: int
 
     def work(self, workers: Workers) -> Iterator[History]:
-        folder = self.site.fetch(self.location)
-        for history in self.loop(workers).rounds():
+        folder = self.worker.fetch(self.location)
+        for history in self.trainer(workers).rounds():
             if not np.isfinite([history[-1]["score"], history[-1]["loss"]]).all():
                 raise RunError(f"The loss is {history[-1]['loss']} at step {history[-1]['step']}.")
             if workers.rank == 0:
-                self.site.publish(self.location)
-                if not self.site.storage.is_local and history[-1]["step"] == history[-1]["steps"]:
+                self.worker.publish(self.location)
+                if not self.worker.storage.is_local and history[-1]["step"] == history[-1]["steps"]:
                     shutil.rmtree(folder / "checkpoints", ignore_errors=True)  # only the node's copy
             yield history
 
-    def loop(self, workers: Workers) -> Loop:
-        task, site = self.task, self.site
+    def trainer(self, workers: Workers) -> Trainer:
+        task, worker = self.task, self.worker
         corpus, whole, validation = (
-            task.train.corpus(site),
-            task.train.whole(site),
-            task.validation.load(site),
+            task.train.corpus(worker),
+            task.train.whole(worker),
+            task.validation.load(worker),
         )
         rows = task.train.rows(whole)
-        inputs = {role: site.fetch(stored.location) for role, stored in task.inputs.items()}
+        inputs = {role: worker.fetch(stored.location) for role, stored in task.inputs.items()}
         reading = (corpus.sentences, corpus.max_sentences, corpus.tokenizer)
         torch.manual_seed(self.seed)
-        params = site.with_local_files(self.params)
-        model = MODELS[task.model](params, Context(*reading, site.cache, whole.take(rows), inputs))
+        params = worker.with_local_files(self.params)
+        model = MODELS[task.model](params, Context(*reading, worker.cache, whole.take(rows), inputs))
         config = Training.from_params(params)
-        return Loop(
+        return Trainer(
             model=model,
             name=task.model,
             config=config,
             batches=self._batches(model, config, whole, rows),
             validation=validation,
             objective=self._objective(model, validation),
-            folder=site.storage.path(self.location),
+            folder=worker.storage.path(self.location),
             workers=workers,
             plugins=task.plugins,
             keep_first=task.keep_first,
@@ -90,7 +90,7 @@ class TrainingJob(Job):
         if isinstance(model, Classifier):
             targets = self._targets(model.config, whole, rows)
             rows, targets = rows[targets[:, 1] > 0], targets[targets[:, 1] > 0]
-        shuffled = self.task.shuffled.whole(self.site).take(rows) if self.task.shuffled else None
+        shuffled = self.task.shuffled.whole(self.worker).take(rows) if self.task.shuffled else None
         return Batches(
             whole.take(rows), config.batch_size, self.seed, targets, shuffled, config.pretrain_epochs
         )
@@ -108,5 +108,5 @@ class TrainingJob(Job):
             return rouge_objective(validation, self.task.side)
         return routing_objective(validation, self._scores(self.task.late), vars(model.config))
 
-    def _scores(self, stored: Stored) -> Scores:
-        return Outputs.from_bytes(self.site.read(stored.location)).scores
+    def _scores(self, stored: ArtifactRef) -> Scores:
+        return Outputs.from_bytes(self.worker.read(stored.location)).scores

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from orchestrator.evidence import Evidence
+from orchestrator.analysis.outputs import StudyOutputs
 
 
-def write_report(evidence: Evidence, results: dict[str, Any], folder: Path) -> None:
+def write_report(outputs: StudyOutputs, results: dict[str, Any], folder: Path) -> None:
     """Write `report.html`, `tables/` and `figures/`. The same inputs give the same bytes."""
-    from orchestrator.report.material import Material
+    from orchestrator.report.context import ReportContext
     from orchestrator.report.page import write_page
 
-    write_page(Material(evidence, results), folder)
+    write_page(ReportContext(outputs, results), folder)

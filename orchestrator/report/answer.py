@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from orchestrator.report.blocks import GAIN, counted
-from orchestrator.report.material import Material
+from orchestrator.report.context import ReportContext
 from orchestrator.report.tables import signed
 from orchestrator.stages.routing import ROUTED
 
@@ -20,10 +20,10 @@ class Answer(NamedTuple):
     paragraphs: list[str]
 
 
-def answer(material: Material) -> Answer:
-    name = material.results["recommended"]
-    paragraphs = [_gain(material, name), _routing(material), _untested(material)]
-    return Answer(_headline(material, name), [text for text in paragraphs if text])
+def answer(report: ReportContext) -> Answer:
+    name = report.results["recommended"]
+    paragraphs = [_gain(report, name), _routing(report), _untested(report)]
+    return Answer(_headline(report, name), [text for text in paragraphs if text])
 
 
 def verdict(comparison: dict[str, Any]) -> str:
@@ -41,8 +41,8 @@ def difference(comparison: dict[str, Any]) -> str:
     return f"{gain} (95% interval {low} to {high})"
 
 
-def _headline(material: Material, name: str) -> str:
-    title, comparison = material.system(name).title, material.comparison(name, "lead")
+def _headline(report: ReportContext, name: str) -> str:
+    title, comparison = report.system(name).title, report.comparison(name, "lead")
     if name == "lead":
         return "Use the lead: no model scored above it on validation."
     if comparison is None:
@@ -50,35 +50,35 @@ def _headline(material: Material, name: str) -> str:
     return {
         "better": f"Use {title}: it beats the lead by {comparison['difference']:.2f} mean ROUGE.",
         "unclear": f"{title} is the best on validation, but it is not shown to beat the lead.",
-        "worse": f"{title} is the best on validation, but it loses to the lead on {material.split}.",
+        "worse": f"{title} is the best on validation, but it loses to the lead on {report.split}.",
     }[verdict(comparison)]
 
 
-def _gain(material: Material, name: str) -> str:
-    split = material.split
+def _gain(report: ReportContext, name: str) -> str:
+    split = report.split
     if name in ("lead", "random"):
-        name = max(material.evidence.study.summarizers(), key=lambda s: material.mean(s, "validation"))
-    comparison = material.comparison(name, "lead")
+        name = max(report.outputs.study.summarizers(), key=lambda s: report.mean(s, "validation"))
+    comparison = report.comparison(name, "lead")
     assert comparison is not None
     seeds = comparison["seeds"][0]
     text = (
-        f"On the {material.documents(split)}, {material.system(name).title} scores "
-        f"{material.evidence.means(name, split).mean():.2f}{f' over {seeds} seeds' * (seeds > 1)} and "
-        f"{material.system('lead').title} {material.mean('lead', split):.2f}, a difference of "
+        f"On the {report.documents(split)}, {report.system(name).title} scores "
+        f"{report.outputs.means(name, split).mean():.2f}{f' over {seeds} seeds' * (seeds > 1)} and "
+        f"{report.system('lead').title} {report.mean('lead', split):.2f}, a difference of "
         f"{difference(comparison)}. The oracle, the best that any choice of "
-        f"{counted(material.evidence.study.sentences, 'sentence')} can do, scores "
-        f"{material.mean('oracle', split):.2f}."
+        f"{counted(report.outputs.study.sentences, 'sentence')} can do, scores "
+        f"{report.mean('oracle', split):.2f}."
     )
     if verdict(comparison) == "better" and comparison["p_holm"] >= LEVEL:
         text += f" The gain does not survive Holm’s correction (p = {comparison['p_holm']:.2f})."
     return text
 
 
-def _routing(material: Material) -> str:
-    chosen = material.results["chosen"]
-    if not (comparison := material.comparison(ROUTED, chosen["base"] or "")):
+def _routing(report: ReportContext) -> str:
+    chosen = report.results["chosen"]
+    if not (comparison := report.comparison(ROUTED, chosen["base"] or "")):
         return ""
-    base, outcome = material.system(chosen["base"]).title, verdict(comparison)
+    base, outcome = report.system(chosen["base"]).title, verdict(comparison)
     if chosen["routing"] == "routed":
         opening = _ROUTED_OUTCOMES[outcome]
         choice = f"LeadClassifySum came ahead of both {base} and the lead"
@@ -86,13 +86,13 @@ def _routing(material: Material) -> str:
         opening = "Routing did not pay" + (" on validation." if outcome == "better" else ".")
         choice = f"{base if chosen['routing'] == 'base' else 'the lead'} alone did at least as well"
     return (
-        f"{opening} On validation, where the choice is made, {choice}. On {material.split}, "
+        f"{opening} On validation, where the choice is made, {choice}. On {report.split}, "
         f"LeadClassifySum differs from {base} by {difference(comparison)}."
     )
 
 
-def _untested(material: Material) -> str:
-    if material.split == "test":
+def _untested(report: ReportContext) -> str:
+    if report.split == "test":
         return ""
     return (
         "The test split has not been scored. Every figure here is on validation, which also chose the "

@@ -8,7 +8,7 @@ import jinja2
 from orchestrator.report import tables
 from orchestrator.report.answer import answer
 from orchestrator.report.blocks import Block, Figure, System, Table
-from orchestrator.report.material import Material
+from orchestrator.report.context import ReportContext
 from orchestrator.report.sections import (
     articles,
     classifiers,
@@ -24,7 +24,7 @@ from orchestrator.report.sections import (
     training,
 )
 
-_SECTIONS: dict[str, Callable[[Material], Iterable[Block]]] = {
+_SECTIONS: dict[str, Callable[[ReportContext], Iterable[Block]]] = {
     "Scores": scores.blocks,
     "Comparisons": comparisons.blocks,
     "Parts of the corpus": subsets.blocks,
@@ -40,19 +40,19 @@ _SECTIONS: dict[str, Callable[[Material], Iterable[Block]]] = {
 }
 
 
-def write_page(material: Material, folder: Path) -> None:
-    sections = {title: blocks for title, build in _SECTIONS.items() if (blocks := list(build(material)))}
+def write_page(report: ReportContext, folder: Path) -> None:
+    sections = {title: blocks for title, build in _SECTIONS.items() if (blocks := list(build(report)))}
     for block in (block for blocks in sections.values() for block in blocks):
         if isinstance(block, Table):
-            _write(folder / "tables" / f"{block.name}.csv", tables.to_csv(block, material.mark))
-            _write(folder / "tables" / f"{block.name}.tex", tables.to_latex(block, material.mark))
+            _write(folder / "tables" / f"{block.name}.csv", tables.to_csv(block, report.mark))
+            _write(folder / "tables" / f"{block.name}.tex", tables.to_latex(block, report.mark))
         for panel in block.panels if isinstance(block, Figure) else ():
             _write(folder / "figures" / f"{panel.name}.svg", panel.svg)
     page = _template().render(
-        results=material.results,
-        mark=material.mark,
-        answer=answer(material),
-        edges=search.edge_warnings(material),
+        results=report.results,
+        mark=report.mark,
+        answer=answer(report),
+        edges=search.edge_warnings(report),
         sections=sections,
     )
     _write(folder / "report.html", page)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from orchestrator.evidence import Evidence
+from orchestrator.analysis.outputs import StudyOutputs
 from orchestrator.search.ledger import Trial
 from search_spaces.distributions import Distribution
 
@@ -39,7 +39,7 @@ class Search:
 
         import optuna
 
-        from orchestrator.search.optimizer import to_optuna
+        from orchestrator.search.searcher import to_optuna
 
         study = optuna.create_study(direction="maximize")
         for trial in self.scored:
@@ -53,12 +53,12 @@ class Search:
         return dict(sorted(((n, float(v)) for n, v in found.items()), key=lambda item: (-item[1], item[0])))
 
 
-def searches(evidence: Evidence) -> list[Search]:
-    return [_search(evidence, name) for name in evidence.study.trained()]
+def searches(outputs: StudyOutputs) -> list[Search]:
+    return [_search(outputs, name) for name in outputs.study.trained()]
 
 
-def _search(evidence: Evidence, name: str) -> Search:
-    result, trials = evidence.workspace.result(f"search/{name}"), evidence.trials(f"search/{name}")
+def _search(outputs: StudyOutputs, name: str) -> Search:
+    result, trials = outputs.context.result(f"search/{name}"), outputs.trials(f"search/{name}")
     given = {
         n: Distribution.model_validate(d) for n, d in sorted(result["space"].items()) if isinstance(d, dict)
     }

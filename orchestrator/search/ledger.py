@@ -19,18 +19,18 @@ class Trial:
     started: float
     ended: float | None = None
     state: State = "running"
-    history: list[dict[str, float]] = field(default_factory=list)  # the figures of each round
+    history: list[dict[str, float]] = field(default_factory=list)  # the metrics of each round
     error: str | None = None
     trace: str | None = None
 
     @property
     def score(self) -> float:
         """The best so far, since that round's model is the one that is kept."""
-        return max(figures["score"] for figures in self.history)
+        return max(metrics["score"] for metrics in self.history)
 
     @property
     def best_round(self) -> int:
-        return 1 + [figures["score"] for figures in self.history].index(self.score)
+        return 1 + [metrics["score"] for metrics in self.history].index(self.score)
 
     @property
     def has_model(self) -> bool:

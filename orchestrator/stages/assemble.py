@@ -5,8 +5,8 @@ from pathlib import Path
 
 from orchestrator.stages.base import DriverStage, Result
 from orchestrator.stages.baselines import ORACLES, baselines
+from orchestrator.stages.context import StudyContext
 from orchestrator.stages.routing import ROUTED, Router, choose_routers, classifiers, routed
-from orchestrator.workspace import Workspace
 from trainables.model_folder import describe_model
 from trainables.training.outputs import Outputs
 
@@ -16,34 +16,30 @@ Systems = dict[str, list[Outputs]]  # for each seed
 class Assemble(DriverStage):
     """Writes `systems/<system>/<seed>.safetensors`, and `models/<system>/` for those that no trial saved."""
 
-    def inputs(self, workspace: Workspace) -> object:
-        study = workspace.study
-        summarizers = [
-            (name, workspace.models(name), workspace.validation(name)) for name in study.summarizers()
-        ]
-        assembly = study.assembly and (study.assembly.base, workspace.result("sweep"), classifiers(workspace))
-        return workspace.data("validation"), study.seed, summarizers, assembly
+    def inputs(self, context: StudyContext) -> object:
+        study = context.study
+        summarizers = [(name, context.models(name), context.validation(name)) for name in study.summarizers()]
+        assembly = study.assembly and (study.assembly.base, context.result("sweep"), classifiers(context))
+        return context.data("validation"), study.seed, summarizers, assembly
 
-    def run(self, workspace: Workspace, folder: Path) -> Result:
-        study, validation = workspace.study, workspace.split("validation")
+    def run(self, context: StudyContext, folder: Path) -> Result:
+        study, validation = context.study, context.split("validation")
         untrained = baselines(validation, study.sentences, study.seed)
         systems: Systems = {"lead": [untrained["lead"]], "random": [untrained["random"]]}
-        systems |= {
-            name: [*map(workspace.outputs, workspace.validation(name))] for name in study.summarizers()
-        }
+        systems |= {name: [*map(context.outputs, context.validation(name))] for name in study.summarizers()}
         routers: dict[str, Router] = {}
         if study.assembly:
             lead, late = untrained["lead"], systems["late"][0]
-            routers = choose_routers(workspace, lead.scores.mean - late.scores.mean)
+            routers = choose_routers(context, lead.scores.mean - late.scores.mean)
             systems |= {name: [routed(lead, late, router.routes)] for name, router in routers.items()}
-            early = validation.proportion >= workspace.result("sweep")["threshold"]
+            early = validation.proportion >= context.result("sweep")["threshold"]
             systems["oracle_classifier"] = [routed(lead, late, early)]
         systems["oracle"] = [untrained["oracle"]]
         for name, seeds in systems.items():
             (folder / "systems" / name).mkdir(parents=True)
             for seed, outputs in enumerate(seeds):
                 (folder / "systems" / name / f"{seed}.safetensors").write_bytes(outputs.to_bytes())
-        _save_models(workspace, routers, folder / "models")
+        _save_models(context, routers, folder / "models")
         means = {
             name: float(seeds[0].scores.mean.mean()) for name, seeds in systems.items() if name not in ORACLES
         }
@@ -52,26 +48,26 @@ class Assemble(DriverStage):
             "routers": {
                 name: {"classifier": r.classifier, "cutoff": r.cutoff} for name, r in routers.items()
             },
-            "chosen": _chosen(workspace, means, routers.get(ROUTED)),
+            "chosen": _chosen(context, means, routers.get(ROUTED)),
             "recommended": max(means, key=means.__getitem__),  # of equals, the first, which is the simpler
         }
 
 
-def _chosen(workspace: Workspace, means: dict[str, float], router: Router | None) -> Result:
-    study = workspace.study
+def _chosen(context: StudyContext, means: dict[str, float], router: Router | None) -> Result:
+    study = context.study
     chosen = dict.fromkeys(
         ("beta", "late_threshold", "threshold", "removal", "routing", "cutoff", "base", "target")
     )
     if study.assembly and router:
         base, params = (
-            workspace.best_of(study.assembly.base),
-            classifiers(workspace)[router.classifier].kept.params,
+            context.best_of(study.assembly.base),
+            classifiers(context)[router.classifier].kept.params,
         )
         rivals = {"lead": means["lead"], "base": means[base], "routed": means[ROUTED]}
         chosen |= {name: params.get(name) for name in ("threshold", "removal", "target")}
-        chosen |= {"late_threshold": workspace.result("sweep")["threshold"], "cutoff": router.cutoff}
+        chosen |= {"late_threshold": context.result("sweep")["threshold"], "cutoff": router.cutoff}
         chosen |= {"base": base, "routing": max(rivals, key=rivals.__getitem__)}
-    settings = {name: workspace.models(name)[0].params for name in study.systems}
+    settings = {name: context.models(name)[0].params for name in study.systems}
     if with_beta := [name for name, params in settings.items() if "beta" in params]:
         source = max(
             with_beta, key=lambda s: (s == chosen["base"], settings[s].get("regularizer") == "kl", means[s])
@@ -80,16 +76,16 @@ def _chosen(workspace: Workspace, means: dict[str, float], router: Router | None
     return chosen
 
 
-def _save_models(workspace: Workspace, routers: dict[str, Router], folder: Path) -> None:
-    study = workspace.study
-    reading = (study.sentences, study.max_sentences, workspace.result("prepare")["tokenizer"])
+def _save_models(context: StudyContext, routers: dict[str, Router], folder: Path) -> None:
+    study = context.study
+    reading = (study.sentences, study.max_sentences, context.result("prepare")["tokenizer"])
     describe_model(folder / "lead", "lead", *reading)
     describe_model(folder / "random", "random", *reading, seed=study.seed)
     for name, router in routers.items():
         parts = {
-            "classifier": classifiers(workspace)[router.classifier].kept,
-            "late": workspace.models("late")[0],
+            "classifier": classifiers(context)[router.classifier].kept,
+            "late": context.models("late")[0],
         }
         for role, kept in parts.items():
-            shutil.copytree(workspace.storage.fetch(kept.model.location), folder / name / role)
+            shutil.copytree(context.storage.fetch(kept.model.location), folder / name / role)
         describe_model(folder / name, ROUTED, *reading, cutoff=router.cutoff)

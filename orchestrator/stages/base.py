@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from orchestrator.jobs.base import History, Job, Report
+from orchestrator.artifacts.manifests import Manifest
+from orchestrator.jobs.base import History, Job, JobResult
 from orchestrator.search.ledger import Trial
-from orchestrator.stages.manifests import Done
-from orchestrator.workspace import Workspace
+from orchestrator.stages.context import StudyContext
 from search_spaces.schema import Resources
 from trainables.formats import digest
 
@@ -25,24 +25,24 @@ class Stage(ABC):
     needs: tuple[str, ...] = ()
 
     @abstractmethod
-    def inputs(self, workspace: Workspace) -> object:
+    def inputs(self, context: StudyContext) -> object:
         """All that the result depends on: settings and content, never paths, addresses or resources."""
 
-    def folder(self, workspace: Workspace) -> str:
-        return f"stages/{self.name}/{digest(self.version, _hashable(self.inputs(workspace)))}"
+    def folder(self, context: StudyContext) -> str:
+        return f"stages/{self.name}/{digest(self.version, _hashable(self.inputs(context)))}"
 
-    def is_enough(self, done: Done) -> bool:
+    def is_enough(self, done: Manifest) -> bool:
         """False if the study now asks for more of the same."""
         return True
 
 
 class DriverStage(Stage):
     @abstractmethod
-    def run(self, workspace: Workspace, folder: Path) -> Result:
+    def run(self, context: StudyContext, folder: Path) -> Result:
         """Fill the empty `folder`."""
 
 
-class Work(ABC):
+class StageRun(ABC):
     """A stage that is under way."""
 
     trials: Sequence[Trial] = ()
@@ -67,7 +67,7 @@ class Work(ABC):
         return True
 
     @abstractmethod
-    def end(self, number: int, report: Report) -> None: ...
+    def end(self, number: int, report: JobResult) -> None: ...
 
     @abstractmethod
     def close(self) -> Result: ...
@@ -75,7 +75,7 @@ class Work(ABC):
 
 class WorkerStage(Stage):
     @abstractmethod
-    def open(self, workspace: Workspace, folder: str) -> Work:
+    def open(self, context: StudyContext, folder: str) -> StageRun:
         """Take up whatever an earlier run left in `folder`."""
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.evaluation.pairs import score_pairs
 from orchestrator.stages.base import DriverStage, Result
+from orchestrator.stages.context import StudyContext
 from orchestrator.storage import localize
-from orchestrator.workspace import Workspace
 from search_spaces.schema import Imported
 from trainables.corpus.document import Document
 from trainables.corpus.readers import read_summaries
 from trainables.errors import InputError
 from trainables.formats import digest
+from trainables.rouge.texts import score_pairs
 from trainables.training.outputs import Outputs
 
 OUTPUTS = "outputs.safetensors"
@@ -51,16 +51,16 @@ def read_predictions(name: str, files: Imported) -> list[Prediction]:
 class Import(DriverStage):
     predictions: list[Prediction]
 
-    def inputs(self, workspace: Workspace) -> object:
-        return workspace.data("test"), digest([vars(prediction) for prediction in self.predictions])
+    def inputs(self, context: StudyContext) -> object:
+        return context.data("test"), digest([vars(prediction) for prediction in self.predictions])
 
-    def run(self, workspace: Workspace, folder: Path) -> Result:
-        test = workspace.split("test")
+    def run(self, context: StudyContext, folder: Path) -> Result:
+        test = context.split("test")
         documents = [test.document(index) for index in range(len(test))]
         joined = self._join(documents)
         if joined:
             references = [documents[row].reference for row in joined]
-            scores = score_pairs(list(joined.values()), references, workspace.result("prepare")["tokenizer"])
+            scores = score_pairs(list(joined.values()), references, context.result("prepare")["tokenizer"])
             (folder / OUTPUTS).write_bytes(
                 Outputs({"counts": scores.counts, "rows": np.array([*joined])}).to_bytes()
             )

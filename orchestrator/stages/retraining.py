@@ -6,9 +6,9 @@ from typing import Any
 from orchestrator.jobs.training import Task
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.base import Result
+from orchestrator.stages.context import StudyContext
 from orchestrator.stages.tasks import by_revision, full_task
 from orchestrator.stages.trials import Proposer, TrialStage
-from orchestrator.workspace import Workspace
 from trainables.errors import RunError
 
 _FRESH = 10_000  # beyond the seeds of a search
@@ -34,18 +34,18 @@ class Retrain(TrialStage):
 
     with_winner: bool = False  # a lone trial on all the data was not picked, and stands as the first seed
 
-    def inputs(self, workspace: Workspace) -> object:
-        params = by_revision(workspace, self.params(workspace, self._sampled(workspace)))
-        return self.task(workspace, 0), params, workspace.study.seed, self.with_winner, self.count
+    def inputs(self, context: StudyContext) -> object:
+        params = by_revision(context, self.params(context, self._sampled(context)))
+        return self.task(context, 0), params, context.study.seed, self.with_winner, self.count
 
-    def task(self, workspace: Workspace, number: int) -> Task:
-        return full_task(workspace, self.system, self.space)
+    def task(self, context: StudyContext, number: int) -> Task:
+        return full_task(context, self.system, self.space)
 
-    def proposer(self, workspace: Workspace, past: list[Trial]) -> Proposer:
-        return _Repeat(self._sampled(workspace))
+    def proposer(self, context: StudyContext, past: list[Trial]) -> Proposer:
+        return _Repeat(self._sampled(context))
 
-    def seed(self, workspace: Workspace, sampled: dict[str, Any], earlier: list[Trial]) -> int:
-        return workspace.study.seed + _FRESH + len(earlier)
+    def seed(self, context: StudyContext, sampled: dict[str, Any], earlier: list[Trial]) -> int:
+        return context.study.seed + _FRESH + len(earlier)
 
     def to_keep(self, trials: list[Trial]) -> list[Trial]:
         return trials
@@ -56,14 +56,14 @@ class Retrain(TrialStage):
     def summary(self) -> Result:
         return {"with_winner": self.with_winner}
 
-    def _sampled(self, workspace: Workspace) -> dict[str, Any]:
-        return workspace.kept(f"search/{self.system}")[0].sampled
+    def _sampled(self, context: StudyContext) -> dict[str, Any]:
+        return context.kept(f"search/{self.system}")[0].sampled
 
 
 class TrainFolds(Retrain):
     """`folds/train`: the late specialist without each fold, whose summaries of it the gain is taken from."""
 
-    def task(self, workspace: Workspace, number: int) -> Task:
-        task = super().task(workspace, number)
+    def task(self, context: StudyContext, number: int) -> Task:
+        task = super().task(context, number)
         validation = replace(task.validation, documents=500)  # enough to tell its epochs apart
         return replace(task, train=replace(task.train, fold=(number, self.count)), validation=validation)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orchestrator.stages.context import StudyContext, TrainedModel
 from orchestrator.stages.search import THESIS_THRESHOLD
-from orchestrator.workspace import Kept, Workspace
 from trainables.classifiers.routing import best_cutoff, cross_fitted_routes, to_lead
 from trainables.training.outputs import Outputs
 
@@ -16,7 +16,7 @@ THESIS_CUTOFF = 0.5
 
 class Candidate(NamedTuple):
     search: str
-    kept: Kept
+    kept: TrainedModel
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,21 @@ class Router:
     gain: float  # over the late specialist alone
 
 
-def classifiers(workspace: Workspace) -> dict[str, Candidate]:
+def classifiers(context: StudyContext) -> dict[str, Candidate]:
     """Every classifier that has been kept, as `<search>.<trial>`, and `<search>.retrained`."""
     found = {}
-    for name in workspace.study.classifiers():
-        if f"train/{name}" in workspace.done:
-            found[f"{name}.retrained"] = Candidate(name, workspace.kept(f"train/{name}")[0])
-        found |= {f"{name}.{kept.trial}": Candidate(name, kept) for kept in workspace.kept(f"search/{name}")}
+    for name in context.study.classifiers():
+        if f"train/{name}" in context.done:
+            found[f"{name}.retrained"] = Candidate(name, context.kept(f"train/{name}")[0])
+        found |= {f"{name}.{kept.trial}": Candidate(name, kept) for kept in context.kept(f"search/{name}")}
     return found
 
 
-def choose_routers(workspace: Workspace, gain: np.ndarray) -> dict[str, Router]:
+def choose_routers(context: StudyContext, gain: np.ndarray) -> dict[str, Router]:
     """By system. `gain` is the lead's validation score less the late specialist's, for each document."""
     groups: dict[str, list[Router]] = {"thesis": [], "proportion": [], "gain": [], "retrained": []}
-    for label, (_, kept) in classifiers(workspace).items():
-        probability = workspace.outputs(kept.validation).probability
+    for label, (_, kept) in classifiers(context).items():
+        probability = context.outputs(kept.validation).probability
         routes = cross_fitted_routes(probability, gain)
         group = "retrained" if label.endswith(".retrained") else kept.params["target"]
         groups[group].append(Router(label, best_cutoff(probability, gain), routes, float(routes @ gain)))

@@ -6,9 +6,9 @@ from typing import Any
 
 from orchestrator.jobs.training import Task
 from orchestrator.search.ledger import Trial
+from orchestrator.stages.context import StudyContext
 from orchestrator.stages.tasks import by_revision, full_task
 from orchestrator.stages.trials import Proposer, TrialStage
-from orchestrator.workspace import Workspace
 from search_spaces.components import complete
 from search_spaces.schema import Search
 
@@ -19,13 +19,13 @@ THESIS_THRESHOLD = 0.75
 class SearchStage(TrialStage):
     settings: Search
 
-    def inputs(self, workspace: Workspace) -> object:
+    def inputs(self, context: StudyContext) -> object:
         settings = self.settings.model_dump(exclude={"parallel"}, exclude_defaults=True)
-        described = by_revision(workspace, [self.space.describe(), settings])
-        return self.task(workspace, 0), described, workspace.study.seed
+        described = by_revision(context, [self.space.describe(), settings])
+        return self.task(context, 0), described, context.study.seed
 
-    def task(self, workspace: Workspace, number: int) -> Task:
-        task = full_task(workspace, self.system, self.space)
+    def task(self, context: StudyContext, number: int) -> Task:
+        task = full_task(context, self.system, self.space)
         documents = min(filter(None, (self.settings.documents, task.train.documents)), default=None)
         return replace(
             task,
@@ -33,17 +33,17 @@ class SearchStage(TrialStage):
             validation=replace(task.validation, documents=self.settings.validation_documents),
         )
 
-    def proposer(self, workspace: Workspace, past: list[Trial]) -> Proposer:
-        from orchestrator.search.optimizer import Optimizer
+    def proposer(self, context: StudyContext, past: list[Trial]) -> Proposer:
+        from orchestrator.search.searcher import OptunaSearcher
 
-        return Optimizer(self.space, self.settings, workspace.study.seed, past)
+        return OptunaSearcher(self.space, self.settings, context.study.seed, past)
 
-    def params(self, workspace: Workspace, sampled: dict[str, Any]) -> dict[str, Any]:
+    def params(self, context: StudyContext, sampled: dict[str, Any]) -> dict[str, Any]:
         return self.space.effective(self.space.draw(lambda name, _: sampled[name]) | self.settings.params)
 
-    def seed(self, workspace: Workspace, sampled: dict[str, Any], earlier: list[Trial]) -> int:
+    def seed(self, context: StudyContext, sampled: dict[str, Any], earlier: list[Trial]) -> int:
         """Trials share a seed, so that they differ by their parameters; a repeat gets another."""
-        return workspace.study.seed + sum(trial.sampled == sampled for trial in earlier)
+        return context.study.seed + sum(trial.sampled == sampled for trial in earlier)
 
     def to_keep(self, trials: list[Trial]) -> list[Trial]:
         """The best of each group, best first."""

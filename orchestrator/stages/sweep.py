@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from orchestrator.stages.base import DriverStage, Result
+from orchestrator.stages.context import StudyContext
 from orchestrator.stages.search import THESIS_THRESHOLD
-from orchestrator.workspace import Workspace
 from trainables.corpus.store import Split
 from trainables.rouge.scores import Scores
 
@@ -23,15 +23,13 @@ def sweep(split: Split, model: Scores) -> list[float]:
 class Sweep(DriverStage):
     system: str
 
-    def inputs(self, workspace: Workspace) -> object:
-        system = workspace.best_of(self.system)
-        return system, workspace.validation(system)[0], workspace.data("validation")
+    def inputs(self, context: StudyContext) -> object:
+        system = context.best_of(self.system)
+        return system, context.validation(system)[0], context.data("validation")
 
-    def run(self, workspace: Workspace, folder: Path) -> Result:
-        system = workspace.best_of(self.system)
-        scores = sweep(
-            workspace.split("validation"), workspace.outputs(workspace.validation(system)[0]).scores
-        )
+    def run(self, context: StudyContext, folder: Path) -> Result:
+        system = context.best_of(self.system)
+        scores = sweep(context.split("validation"), context.outputs(context.validation(system)[0]).scores)
         _, threshold = max(
             zip(scores, THRESHOLDS, strict=True), key=lambda p: (p[0], -abs(p[1] - THESIS_THRESHOLD))
         )

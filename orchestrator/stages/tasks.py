@@ -3,31 +3,41 @@
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.jobs.site import Stored
+from orchestrator.artifacts.manifests import ArtifactRef
 from orchestrator.jobs.training import Task
-from orchestrator.references import plugins_used
-from orchestrator.workspace import Workspace
+from orchestrator.stages.context import StudyContext
 from search_spaces.schema import Study
 from search_spaces.spaces import Space
+from trainables.plugins import module_name
+from trainables.registry import ENCODERS, MODELS, REGULARIZERS
 
 
-def full_task(workspace: Workspace, name: str, space: Space) -> Task:
-    study, system = workspace.study, workspace.study.trained()[name]
+def full_task(context: StudyContext, name: str, space: Space) -> Task:
+    study, system = context.study, context.study.trained()[name]
     order = getattr(system, "perturbation", "original")
-    side = (name, workspace.result("sweep")["threshold"]) if name in ("early", "late") else None
+    side = (name, context.result("sweep")["threshold"]) if name in ("early", "late") else None
     is_classifier = name in study.classifiers()
     return Task(
         model=system.model,
-        train=replace(workspace.data("train", order), side=side, documents=system.documents),
-        validation=workspace.data("validation", order),
+        train=replace(context.data("train", order), side=side, documents=system.documents),
+        validation=context.data("validation", order),
         side=side,
-        shuffled=workspace.data("train", "random") if pretrains(study, name, space) else None,
-        late=workspace.models("late")[0].validation if is_classifier else None,
-        out_of_fold=_out_of_fold(workspace) if predicts_gain(space) else (),
-        inputs=_inputs(workspace, getattr(system, "inputs", {})),
-        plugins=plugins_used(space, workspace.site.plugins),
+        shuffled=context.data("train", "random") if pretrains(study, name, space) else None,
+        late=context.models("late")[0].validation if is_classifier else None,
+        out_of_fold=_out_of_fold(context) if predicts_gain(space) else (),
+        inputs=_inputs(context, getattr(system, "inputs", {})),
+        plugins=plugins_used(space, context.worker.plugins),
         keep_first=any(name in other.inputs.values() for other in study.summarizers().values()),
     )
+
+
+def plugins_used(space: Space, plugins: dict[str, str]) -> dict[str, str]:
+    """Those that a system's components come from: editing any other leaves it as it is."""
+    named = [(MODELS, space.model)]
+    named += [(ENCODERS, name) for name in space.options("encoder")]  # type: ignore[misc]
+    named += [(REGULARIZERS, name) for name in space.options("regularizer")]  # type: ignore[misc]
+    modules = {registry[name].__module__ for registry, name in named if name in registry.names()}
+    return {name: source for name, source in plugins.items() if module_name(source) in modules}
 
 
 def pretrains(study: Study, name: str, space: Space) -> bool:
@@ -40,21 +50,21 @@ def predicts_gain(space: Space) -> bool:
     return "gain" in space.options("target")
 
 
-def by_revision(workspace: Workspace, settings: Any) -> Any:
+def by_revision(context: StudyContext, settings: Any) -> Any:
     """Settings with each file and pretrained model that they name replaced by its revision."""
     if isinstance(settings, dict):
-        return {name: by_revision(workspace, value) for name, value in settings.items()}
+        return {name: by_revision(context, value) for name, value in settings.items()}
     if isinstance(settings, list):
-        return [by_revision(workspace, value) for value in settings]
-    return workspace.site.revisions.get(settings, settings)
+        return [by_revision(context, value) for value in settings]
+    return context.worker.revisions.get(settings, settings)
 
 
-def _out_of_fold(workspace: Workspace) -> tuple[Stored, ...]:
-    done = workspace.done["folds/summarize"]
+def _out_of_fold(context: StudyContext) -> tuple[ArtifactRef, ...]:
+    done = context.done["folds/summarize"]
     return tuple(done.stored(f"{label}.safetensors") for label in done.result["labels"])
 
 
-def _inputs(workspace: Workspace, systems: dict[str, str]) -> dict[str, Stored]:
-    kept = {role: workspace.models(system)[0] for role, system in systems.items()}
+def _inputs(context: StudyContext, systems: dict[str, str]) -> dict[str, ArtifactRef]:
+    kept = {role: context.models(system)[0] for role, system in systems.items()}
     best = {f"{role}/best": model.model for role, model in kept.items()}
     return best | {f"{role}/early": model.first_model for role, model in kept.items()}

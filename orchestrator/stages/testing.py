@@ -2,12 +2,12 @@
 
 import orjson
 
-from orchestrator.jobs.applying import Application
-from orchestrator.stages.applying import ApplyingStage, Order
+from orchestrator.jobs.inference import InferenceSpec
 from orchestrator.stages.base import Result
 from orchestrator.stages.baselines import baselines
+from orchestrator.stages.context import StudyContext
+from orchestrator.stages.inference import InferenceStage, Order
 from orchestrator.stages.routing import classifiers, routed
-from orchestrator.workspace import Workspace
 from trainables.classifiers.routing import to_lead
 from trainables.corpus.document import Document
 from trainables.corpus.store import Split
@@ -15,47 +15,47 @@ from trainables.summarizing import Summary
 from trainables.training.outputs import Outputs
 
 
-class ScoreTest(ApplyingStage):
+class ScoreTest(InferenceStage):
     """Writes `systems/<system>/<seed>.safetensors`, `classifiers/`, `predictions/` and `references.jsonl`."""
 
-    def orders(self, workspace: Workspace) -> dict[str, Order]:
-        test = workspace.data("test")
+    def orders(self, context: StudyContext) -> dict[str, Order]:
+        test = context.data("test")
         summarizers = {
-            f"systems/{name}/{seed}": Order(name, Application(model=kept.model, data=test))
-            for name in workspace.study.summarizers()
-            for seed, kept in enumerate(workspace.models(name))
+            f"systems/{name}/{seed}": Order(name, InferenceSpec(model=kept.model, data=test))
+            for name in context.study.summarizers()
+            for seed, kept in enumerate(context.models(name))
         }
         return summarizers | {
-            f"classifiers/{label}": Order(name, Application(model=kept.model, data=test))
-            for label, (name, kept) in classifiers(workspace).items()
+            f"classifiers/{label}": Order(name, InferenceSpec(model=kept.model, data=test))
+            for label, (name, kept) in classifiers(context).items()
         }
 
-    def inputs(self, workspace: Workspace) -> object:
-        return self.orders(workspace), workspace.result("assemble"), workspace.study.seed
+    def inputs(self, context: StudyContext) -> object:
+        return self.orders(context), context.result("assemble"), context.study.seed
 
-    def conclude(self, workspace: Workspace, folder: str) -> Result:
-        test, storage = workspace.split("test"), workspace.storage
-        for name, outputs in _derived(workspace, test, folder).items():
+    def conclude(self, context: StudyContext, folder: str) -> Result:
+        test, storage = context.split("test"), context.storage
+        for name, outputs in _derived(context, test, folder).items():
             storage.write(f"{folder}/systems/{name}/0.safetensors", outputs.to_bytes())
         documents = [test.document(index) for index in range(len(test))]
-        for name in workspace.result("assemble")["seeds"]:
-            outputs = workspace.outputs(f"{folder}/systems/{name}/0.safetensors")
+        for name in context.result("assemble")["seeds"]:
+            outputs = context.outputs(f"{folder}/systems/{name}/0.safetensors")
             storage.write(f"{folder}/predictions/{name}.jsonl", _lines(_predictions(documents, outputs)))
         references = [{"id": document.id, "summary": document.reference} for document in documents]
         storage.write(f"{folder}/references.jsonl", _lines(references))
         return {}
 
 
-def _derived(workspace: Workspace, test: Split, folder: str) -> dict[str, Outputs]:
-    study, assembled = workspace.study, workspace.result("assemble")
+def _derived(context: StudyContext, test: Split, folder: str) -> dict[str, Outputs]:
+    study, assembled = context.study, context.result("assemble")
     systems = baselines(test, study.sentences, study.seed)
     if study.assembly:
-        lead, late = systems["lead"], workspace.outputs(f"{folder}/systems/late/0.safetensors")
+        lead, late = systems["lead"], context.outputs(f"{folder}/systems/late/0.safetensors")
         systems["oracle_classifier"] = routed(
             lead, late, test.proportion >= assembled["chosen"]["late_threshold"]
         )
         for name, router in assembled["routers"].items():
-            probability = workspace.outputs(
+            probability = context.outputs(
                 f"{folder}/classifiers/{router['classifier']}.safetensors"
             ).probability
             systems[name] = routed(lead, late, to_lead(probability, router["cutoff"]))

@@ -5,12 +5,12 @@ from abc import abstractmethod
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
-from orchestrator.jobs.base import History, Job, Report
+from orchestrator.artifacts.manifests import Manifest
+from orchestrator.jobs.base import History, Job, JobResult
 from orchestrator.jobs.training import Task, TrainingJob
 from orchestrator.search.ledger import Ledger, Trial
-from orchestrator.stages.base import Result, Work, WorkerStage
-from orchestrator.stages.manifests import Done
-from orchestrator.workspace import Workspace
+from orchestrator.stages.base import Result, StageRun, WorkerStage
+from orchestrator.stages.context import StudyContext
 from search_spaces.components import complete
 from search_spaces.schema import Resources
 from search_spaces.spaces import Space
@@ -31,19 +31,19 @@ class TrialStage(WorkerStage):
     parallel: int | None = None
 
     @abstractmethod
-    def task(self, workspace: Workspace, number: int) -> Task: ...
+    def task(self, context: StudyContext, number: int) -> Task: ...
 
     @abstractmethod
-    def proposer(self, workspace: Workspace, past: list[Trial]) -> Proposer: ...
+    def proposer(self, context: StudyContext, past: list[Trial]) -> Proposer: ...
 
     @abstractmethod
-    def seed(self, workspace: Workspace, sampled: dict[str, Any], earlier: list[Trial]) -> int: ...
+    def seed(self, context: StudyContext, sampled: dict[str, Any], earlier: list[Trial]) -> int: ...
 
     @abstractmethod
     def to_keep(self, trials: list[Trial]) -> list[Trial]:
         """Of the trials that have a model. One that is left out must never be wanted again."""
 
-    def params(self, workspace: Workspace, sampled: dict[str, Any]) -> dict[str, Any]:
+    def params(self, context: StudyContext, sampled: dict[str, Any]) -> dict[str, Any]:
         return self.space.effective(self.space.draw(lambda name, _: sampled[name]))
 
     def on_failure(self, trial: Trial) -> None:
@@ -52,21 +52,21 @@ class TrialStage(WorkerStage):
     def summary(self) -> Result:
         return {}
 
-    def is_enough(self, done: Done) -> bool:
+    def is_enough(self, done: Manifest) -> bool:
         return len(done.result["trials"]) >= self.count
 
-    def open(self, workspace: Workspace, folder: str) -> Work:
-        return TrialWork(self, workspace, folder)
+    def open(self, context: StudyContext, folder: str) -> StageRun:
+        return TrialRun(self, context, folder)
 
 
-class TrialWork(Work):
+class TrialRun(StageRun):
     trials: list[Trial]
 
-    def __init__(self, stage: TrialStage, workspace: Workspace, folder: str) -> None:
-        self._stage, self._workspace, self._folder = stage, workspace, folder
-        self._ledger = Ledger(workspace.storage, folder)
+    def __init__(self, stage: TrialStage, context: StudyContext, folder: str) -> None:
+        self._stage, self._context, self._folder = stage, context, folder
+        self._ledger = Ledger(context.storage, folder)
         self.trials = self._ledger.read()
-        self._proposer = stage.proposer(workspace, self.trials)
+        self._proposer = stage.proposer(context, self.trials)
         self._resumable = [trial for trial in self.trials if trial.state == "running"]
         self._running: set[int] = set()
         self._kept = stage.to_keep([trial for trial in self.trials if trial.has_model])
@@ -82,20 +82,20 @@ class TrialWork(Work):
     def wanted(self) -> Resources | None:
         more = self._resumable or len(self.trials) < self._stage.count
         has_room = self._stage.parallel is None or len(self._running) < self._stage.parallel
-        return self._workspace.study.resources_of(self._stage.system) if more and has_room else None
+        return self._context.study.resources_of(self._stage.system) if more and has_room else None
 
     def start(self) -> Job:
-        stage, workspace = self._stage, self._workspace
+        stage, context = self._stage, self._context
         trial = self._resumable.pop(0) if self._resumable else self._propose()
         self._running.add(trial.number)
         return TrainingJob(
-            site=workspace.site,
+            worker=context.worker,
             stage=stage.name,
             number=trial.number,
             location=self._location(trial),
-            resources=workspace.study.resources_of(stage.system),
-            task=stage.task(workspace, trial.number),
-            params=stage.params(workspace, trial.sampled),
+            resources=context.study.resources_of(stage.system),
+            task=stage.task(context, trial.number),
+            params=stage.params(context, trial.sampled),
             seed=trial.seed,
         )
 
@@ -103,7 +103,7 @@ class TrialWork(Work):
         self.trials[number].history = history
         return not self._proposer.should_stop(self.trials[number])
 
-    def end(self, number: int, report: Report) -> None:
+    def end(self, number: int, report: JobResult) -> None:
         trial = self.trials[number]
         trial.error, trial.trace = report.error, report.trace
         if report.error:
@@ -120,7 +120,7 @@ class TrialWork(Work):
 
     def close(self) -> Result:
         if not self._kept:
-            self._workspace.storage.delete(self._folder)  # so that the next run tries again
+            self._context.storage.delete(self._folder)  # so that the next run tries again
             raise RunError(f"Every trial of {self._stage.name} failed. The first: {self.trials[0].error}")
         left = {name.split("/")[0] for name in self._names_in(f"{self._folder}/trials")}
         for number in left:  # an earlier driver may have died before it tidied up
@@ -135,9 +135,9 @@ class TrialWork(Work):
         } | self._stage.summary()
 
     def _propose(self) -> Trial:
-        stage, workspace, number = self._stage, self._workspace, len(self.trials)
+        stage, context, number = self._stage, self._context, len(self.trials)
         sampled = self._proposer.ask(number)
-        seed, params = stage.seed(workspace, sampled, self.trials), stage.params(workspace, sampled)
+        seed, params = stage.seed(context, sampled, self.trials), stage.params(context, sampled)
         self.trials.append(
             Trial(number=number, sampled=sampled, params=params, seed=seed, started=time.time())
         )
@@ -151,17 +151,17 @@ class TrialWork(Work):
 
     def _tidy(self, trial: Trial) -> None:
         """An ended trial needs no checkpoint, and a beaten one no model."""
-        storage, location = self._workspace.storage, self._location(trial)
+        storage, location = self._context.storage, self._location(trial)
         if trial not in self._kept:
             storage.delete(location)
             return
         storage.delete(f"{location}/checkpoints")
-        wanted = {trial.best_round, *[1] * self._stage.task(self._workspace, trial.number).keep_first}
+        wanted = {trial.best_round, *[1] * self._stage.task(self._context, trial.number).keep_first}
         for number in {int(name.split("/")[0]) for name in self._names_in(f"{location}/rounds")} - wanted:
             storage.delete(f"{location}/rounds/{number}")
 
     def _names_in(self, folder: str) -> list[str]:
-        return [name.removeprefix(f"{folder}/") for name in self._workspace.storage.list(folder)]
+        return [name.removeprefix(f"{folder}/") for name in self._context.storage.list(folder)]
 
     def _location(self, trial: Trial) -> str:
         return f"{self._folder}/trials/{trial.number}"

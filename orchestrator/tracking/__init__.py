@@ -1,7 +1,1 @@
-"""MLflow tracking. Importing this package does not import MLflow."""
-
-from orchestrator.tracking.run import Run
-from orchestrator.tracking.tracker import Tracker
-from orchestrator.tracking.ui import serve_ui
-
-__all__ = ["Run", "Tracker", "serve_ui"]
+"""How far a study is: for the terminal, for `leadsum status` and for MLflow."""

@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from trainables.training.loop import Loop
+from trainables.training.trainer import Trainer
 
 
 def install(folder):
@@ -26,13 +26,13 @@ def install(folder):
             misbehave(loop, int(trial), number)
         return original(loop, number)
 
-    def finish(original, agenda, stage, result):
+    def finish(original, scheduler, stage, result):
         wait(Path(folder), {"stage": stage, "step": "end", "pid": os.getpid()})
-        return original(agenda, stage, result)
+        return original(scheduler, stage, result)
 
-    wrap(Loop, "step", step)
-    if driver := sys.modules.get("orchestrator.agenda"):
-        wrap(driver.Agenda, "_finish", finish)
+    wrap(Trainer, "step", step)
+    if driver := sys.modules.get("orchestrator.execution.scheduler"):
+        wrap(driver.StageScheduler, "_finish", finish)
 
 
 def misbehave(loop, trial, step):

@@ -57,7 +57,7 @@ def check_finished(study, tracking_uri=None, trials=TRIALS):
 
 
 def tracked(study, tracking_uri=None):
-    from orchestrator.tracking.settings import configure_mlflow
+    from orchestrator.tracking.mlflow.settings import configure_mlflow
 
     configure_mlflow()
     from mlflow import MlflowClient

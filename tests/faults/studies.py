@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from orchestrator import studies
+from orchestrator.api import studies
 from orchestrator.storage import open_storage
 from tests.faults.processes import Program, environment
 from tests.services import answers, free_ports

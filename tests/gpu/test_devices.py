@@ -7,7 +7,7 @@ import torch
 from tests.trainables.bench import ENCODERS, SUMMARIZERS, examples, finish, gradients, outputs
 from tests.trainables.two_workers import run, run_on_two
 from trainables.base import Batch
-from trainables.training.saved import load_trainable
+from trainables.saved import load_trainable
 from trainables.training.workers import Workers
 
 

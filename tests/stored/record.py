@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 import leadsum
-from orchestrator.agenda import Agenda
-from tests.study.material import write_corpus
+from orchestrator.execution.scheduler import StageScheduler
+from tests.orchestrator.stages.material import write_corpus
 from trainables.corpus.sample import sample_documents
 
 TINY = {"width": 4, "embedding": 2, "vocabulary": 20, "hidden": 4, "convolutions": 1, "epochs": 2}
@@ -33,7 +33,7 @@ def record(folder):
     """The data, a finished study of it, and one that was interrupted after its first checkpoint."""
     data = write_corpus(folder / "data", sample_documents(train=8, validation=4, test=4))
     leadsum.run(STUDY, data=data, out=folder / "finished", in_process=True)
-    Agenda.observe = interrupt
+    StageScheduler.observe = interrupt
     try:
         leadsum.run(STUDY, data=data, out=folder / "interrupted", in_process=True)
     except KeyboardInterrupt:

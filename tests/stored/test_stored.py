@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import leadsum
-from orchestrator.agenda import Agenda
+from orchestrator.execution.scheduler import StageScheduler
+from tests.orchestrator.stages.conftest import run  # noqa: F401
+from tests.orchestrator.stages.material import read_lines
 from tests.stored.record import STUDY
-from tests.study.conftest import run  # noqa: F401
-from tests.study.material import read_lines
 
 
 @pytest.fixture(params=["format-1"])
@@ -46,7 +46,9 @@ def test_the_study_still_reports_and_trains_nothing_again(stored, run):  # noqa:
 
 def test_an_interrupted_trial_still_goes_on_from_its_checkpoint(stored, run, monkeypatch):  # noqa: F811
     (state,) = stored.glob("interrupted/stages/search/*/*/trials/0/checkpoints/1/state.json")
-    first_round, histories, observe = json.loads(state.read_text())["history"], [], Agenda.observe
-    monkeypatch.setattr(Agenda, "observe", lambda *given: histories.append(given[2]) or observe(*given))
+    first_round, histories, observe = json.loads(state.read_text())["history"], [], StageScheduler.observe
+    monkeypatch.setattr(
+        StageScheduler, "observe", lambda *given: histories.append(given[2]) or observe(*given)
+    )
     run(STUDY, stored / "data", stored / "interrupted", until="search/banditsum_kl")
     assert histories[0] == first_round  # with the seconds that it took then

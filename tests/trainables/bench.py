@@ -20,10 +20,10 @@ from trainables.registry import MODELS
 from trainables.rouge.oracle import oracle
 from trainables.rouge.scorer import match_counts
 from trainables.rouge.scores import padded
+from trainables.saved import save_trainable
 from trainables.training.batches import Batches
 from trainables.training.config import Training
-from trainables.training.loop import Loop
-from trainables.training.saved import save_trainable
+from trainables.training.trainer import Trainer
 from trainables.training.workers import Workers
 
 SMALL = {"units": 8, "embedding": 8, "width": 16, "hidden": 16, "feedforward": 16, "word_width": 8}
@@ -82,7 +82,7 @@ class Bench:
                 return {"score": 100 * np.mean((outputs.probability > 0.5) == (validation.proportion > 0.75))}
             return {"score": float(outputs.scores.mean.mean())}
 
-        return Loop(
+        return Trainer(
             model=model,
             name=name,
             config=config,

@@ -14,10 +14,10 @@ from tests.trainables.bench import ENCODERS, SUMMARIZERS, example, examples, fin
 from trainables.base import Batch
 from trainables.corpus.document import Document
 from trainables.errors import InputError
+from trainables.saved import load_trainable
 from trainables.summarizers.base import top_k
 from trainables.summarizers.matchsum import shortlist
 from trainables.summarizing import load_summarizer
-from trainables.training.saved import load_trainable
 
 every_model = pytest.mark.parametrize("name", [*SUMMARIZERS, "lead_classifier"])
 every_summarizer = pytest.mark.parametrize("name", SUMMARIZERS)

@@ -8,7 +8,7 @@ from tests.trainables.bench import examples, finish, outputs
 from trainables.errors import InputError
 from trainables.plugins import TRUST_VARIABLE, load_plugin, trust
 from trainables.registry import ENCODERS, MODELS, REGULARIZERS
-from trainables.training.saved import load_trainable, save_trainable
+from trainables.saved import load_trainable, save_trainable
 
 SOURCE = (Path(__file__).parents[2] / "examples" / "plugin.py").read_text()
 

@@ -1,49 +1,17 @@
 """From text to an `Example`."""
 
-import numpy as np
-from numba import njit
-
 from trainables.corpus.document import Document
 from trainables.corpus.example import Example
 from trainables.corpus.marks import count_marks
 from trainables.rouge.lcs import lcs_masks
+from trainables.rouge.numbering import number_words
 from trainables.rouge.tokenizers import get_tokenizer, join
 
 
 def analyse(document: Document, tokenizer: str, max_sentences: int | None = None) -> Example:
     sentences = document.sentences[:max_sentences]
     hashes = get_tokenizer(tokenizer).hashes(join([*sentences, *document.reference]))
-    words, bounds, stems, reference, reference_bounds = _number_words(hashes, len(sentences))
+    words, bounds, stems, reference, reference_bounds = number_words(hashes, len(sentences))
     lcs = lcs_masks(words, bounds, reference, reference_bounds)
     marks = count_marks(sentences)
     return Example(words, bounds, stems, marks, reference, reference_bounds, lcs, lambda: document)
-
-
-@njit(cache=True, nogil=True)
-def _number_words(hashes: np.ndarray, sentences: int) -> tuple[np.ndarray, ...]:
-    """Number the hashes by first appearance, through an open-addressed table."""
-    size = 16
-    while size < 2 * len(hashes):
-        size *= 2
-    slots = np.full(size, -1, np.int32)
-    known = np.empty(len(hashes), np.int64)
-    numbers = np.empty(len(hashes), np.int32)
-    bounds = np.zeros((hashes == 0).sum() + 1, np.int32)
-    distinct = words = sentence = 0
-    for code in hashes:
-        if code == 0:
-            sentence += 1
-            bounds[sentence] = words
-            continue
-        slot = (code >> 1) & (size - 1)
-        while slots[slot] >= 0 and known[slots[slot]] != code:
-            slot = (slot + 1) & (size - 1)
-        if slots[slot] < 0:
-            slots[slot], known[distinct] = distinct, code
-            distinct += 1
-        numbers[words] = slots[slot]
-        words += 1
-    end = bounds[sentences]
-    stems = (known[:distinct] >> 32).astype(np.uint32)
-    reference_bounds = (bounds[sentences:] - end).astype(np.int32)
-    return numbers[:end], bounds[: sentences + 1], stems, numbers[end:words], reference_bounds

@@ -15,3 +15,4 @@ class Document:
     reference: Sequence[str] = ()
     fields: Mapping[str, str] = field(default_factory=dict)  # other short columns, such as `source`
     split: str | None = None  # one of SPLITS, where the files say
+    alternatives: Sequence[Sequence[str]] = ()  # further reference summaries; a score is the best over all

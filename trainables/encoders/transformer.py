@@ -12,7 +12,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from trainables.context import Arrays, Context, Memo
+from trainables.context import Arrays, Context, FeatureCache
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Encoded, Encoder
@@ -67,7 +67,7 @@ class TransformerEncoder(Encoder):
         reading = file_digest(folder / "tokenizer.json"), self.special
         self.pieces = context.memo(reading)
         recipe = reading, fingerprint(self.body), config.window, config.overflow, config.pooling
-        self.frozen_vectors = context.memo(recipe) if config.frozen else Memo(None)
+        self.frozen_vectors = context.memo(recipe) if config.frozen else FeatureCache(None)
 
     def forward(self, examples: Sequence[Example]) -> Encoded:
         if self.config.frozen:

@@ -3,12 +3,12 @@
 import numpy as np
 from numba import njit
 
-from trainables.corpus.example import Example
+from trainables.rouge.numbering import Numbered
 from trainables.rouge.scorer import score_subsets
 from trainables.rouge.tables import build_tables
 
 
-def lead_counts(example: Example, lengths: np.ndarray) -> np.ndarray:
+def lead_counts(example: Numbered, lengths: np.ndarray) -> np.ndarray:
     """[lengths, 5]: `match_counts` of Lead-k for each k. A k beyond the end takes the whole document."""
     return _lead_counts(example.words, example.bounds, example.reference, example.lcs, lengths)
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
-from trainables.corpus.analysis import _number_words
 from trainables.rouge.lcs import lcs_masks
+from trainables.rouge.numbering import number_words
 
 
 @njit(cache=True, nogil=True)
@@ -19,7 +19,7 @@ def pair_counts(hashes: np.ndarray, sentences: np.ndarray) -> np.ndarray:
     for pair in range(len(sentences)):
         seen += sentences[pair, 0] + sentences[pair, 1]
         stop = stops[seen - 1] if seen else 0
-        words, bounds, stems, reference, reference_bounds = _number_words(
+        words, bounds, stems, reference, reference_bounds = number_words(
             hashes[start:stop], sentences[pair, 0]
         )
         masks = lcs_masks(words, bounds, reference, reference_bounds)

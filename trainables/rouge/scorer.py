@@ -3,27 +3,27 @@
 import numpy as np
 from numba import njit
 
-from trainables.corpus.example import Example
+from trainables.rouge.numbering import Numbered
 from trainables.rouge.tables import Tables, bit, build_tables, popcount
 
 
-def rewards(example: Example, subsets: np.ndarray) -> np.ndarray:
+def rewards(example: Numbered, subsets: np.ndarray) -> np.ndarray:
     """The mean of ROUGE-1, -2 and -Lsum F1, in 0–1, for each row of ascending sentence indices."""
     return _score(example, subsets, counted=0)[0]
 
 
-def match_counts(example: Example, subsets: np.ndarray) -> np.ndarray:
+def match_counts(example: Numbered, subsets: np.ndarray) -> np.ndarray:
     """[subsets, 5]: matched words, bigrams and LCS words, the summary's length and the reference's."""
     if subsets.shape[1] == 0:
         return np.tile(np.array([0, 0, 0, 0, len(example.reference)], np.int32), (len(subsets), 1))
     return _score(example, subsets, counted=len(subsets))[1]
 
 
-def sentence_rewards(example: Example) -> np.ndarray:
+def sentence_rewards(example: Numbered) -> np.ndarray:
     return rewards(example, np.arange(len(example))[:, None])
 
 
-def _score(example: Example, subsets: np.ndarray, counted: int) -> tuple[np.ndarray, np.ndarray]:
+def _score(example: Numbered, subsets: np.ndarray, counted: int) -> tuple[np.ndarray, np.ndarray]:
     subsets = np.ascontiguousarray(subsets, np.int16)
     return _score_document(example.words, example.bounds, example.reference, example.lcs, subsets, counted)
 

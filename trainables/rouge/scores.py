@@ -40,10 +40,11 @@ class Scores:
         return self.f1.mean(axis=1)
 
     def lead_overlap(self, k: int | None = None) -> float:
-        """Picked sentences among the first K, over all picked sentences."""
+        """The share of picked sentences that lie among the first k: by default, as many as were picked."""
         assert self.picks is not None
-        picked = self.picks[self.picks >= 0]
-        return 100 * float((picked < (k or self.picks.shape[1])).sum() / max(len(picked), 1))
+        picked = self.picks >= 0
+        in_lead = picked & (self.picks < (k or picked.sum(axis=1, keepdims=True)))
+        return 100 * float(in_lead.sum() / max(picked.sum(), 1))
 
     def summary(self) -> dict[str, float]:
         """Exact means over the documents: the `scores` object of every output."""
@@ -55,8 +56,12 @@ class Scores:
         """These summaries for the documents in `keep`, and the other's for the rest."""
         assert self.picks is not None
         assert other.picks is not None
-        keep = keep[:, None]
-        return Scores(np.where(keep, self.counts, other.counts), np.where(keep, self.picks, other.picks))
+        keep, width = keep[:, None], max(self.picks.shape[1], other.picks.shape[1])
+        own, others = (
+            np.pad(picks, ((0, 0), (0, width - picks.shape[1])), constant_values=-1)
+            for picks in (self.picks, other.picks)
+        )
+        return Scores(np.where(keep, self.counts, other.counts), np.where(keep, own, others))
 
     def _grams(self, column: int) -> np.ndarray:
         return np.maximum(self.counts[:, column, None] - np.array([0, 1, 0]), 0)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from trainables.base import Trainable
 from trainables.corpus.example import Example
+from trainables.length import Length
 from trainables.rouge.subsets import SubsetScorer
 
 
@@ -25,6 +26,10 @@ class Summarizer(Trainable):
 
     def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
         return [Pick(top_k(affinity, k), affinity) for affinity in unpad(*self.affinities(examples))]
+
+    def summarize(self, examples: Sequence[Example], length: Length) -> list[Pick]:
+        """The summaries that are scored and served."""
+        return self.pick(examples, length.sentences or self.context.sentences)
 
     def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
         """How the model ranks whole summaries of each document."""

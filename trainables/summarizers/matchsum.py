@@ -20,10 +20,10 @@ from trainables.corpus.store import Split
 from trainables.formats import file_digest
 from trainables.rouge.scorer import rewards
 from trainables.rouge.subsets import SubsetScorer
+from trainables.saved import WEIGHTS, load_trainable
 from trainables.settings import Weight
 from trainables.summarizers.base import Pick, Summarizer, top_k
 from trainables.summarizers.margins import rank_gap_loss, reference_loss
-from trainables.training.saved import WEIGHTS, load_trainable
 
 
 class MatchSum(Summarizer):

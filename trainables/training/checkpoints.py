@@ -10,11 +10,11 @@ from torch import nn
 
 from trainables.errors import InputError
 from trainables.formats import file_digest, read_description, write_description
-from trainables.training.saved import detached
+from trainables.saved import detached
 
 FORMAT = 1
 _TENSORS, _STATE = "tensors.safetensors", "state.json"
-History = list[dict[str, float]]  # the figures of each round
+History = list[dict[str, float]]  # the metrics of each round
 
 
 def save_checkpoint(

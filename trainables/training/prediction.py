@@ -39,7 +39,13 @@ def map_documents(
     for batch in batches[workers.rank :: workers.count]:
         rows.update(zip(batch.tolist(), function([split[index] for index in batch]), strict=True))
     rows = {index: row for share in workers.gather(rows) for index, row in share.items()}
-    return Outputs({name: np.stack([rows[index][name] for index in range(len(split))]) for name in rows[0]})
+    return Outputs({name: _stack([rows[index][name] for index in range(len(split))]) for name in rows[0]})
+
+
+def _stack(rows: list[np.ndarray]) -> np.ndarray:
+    """Picks differ in number where the model chooses the length."""
+    longest = max(row.size for row in rows)
+    return np.stack([row if row.size == longest else padded(row, longest) for row in rows])
 
 
 def _classify(model: Classifier, examples: Sequence[Example]) -> list[Row]:
@@ -47,12 +53,18 @@ def _classify(model: Classifier, examples: Sequence[Example]) -> list[Row]:
 
 
 def _summarize(model: Summarizer, examples: Sequence[Example]) -> list[Row]:
-    rows, k = [], model.context.sentences
-    for example, pick in zip(examples, model.pick(examples, k), strict=True):
+    rows = []
+    for example, pick in zip(examples, model.summarize(examples, model.context.length), strict=True):
         affinity = np.full(POSITIONS, np.nan, np.float16)
         affinity[: len(pick.affinity)] = _finite(pick.affinity)[:POSITIONS]
         counts = match_counts(example, pick.indices[None])[0]
-        rows.append({"picks": padded(pick.indices, k), "counts": counts, "affinity": affinity})
+        rows.append(
+            {
+                "picks": padded(pick.indices, max(model.context.sentences, len(pick.indices))),
+                "counts": counts,
+                "affinity": affinity,
+            }
+        )
     return rows
 
 

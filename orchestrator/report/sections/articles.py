@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from orchestrator.report.blocks import Article, Block, Sentence, Text, shortened
-from orchestrator.report.material import Material
+from orchestrator.report.context import ReportContext
 from trainables.corpus.labels import extractive_index
 from trainables.corpus.store import Split
 
@@ -13,15 +13,15 @@ _QUANTILES = {"An early article": 0.1, "A middling article": 0.5, "A late articl
 _SENTENCES, _LETTERS = 25, 700
 
 
-def blocks(material: Material) -> Iterator[Block]:
-    split = material.evidence.split(material.split)
+def blocks(report: ReportContext) -> Iterator[Block]:
+    split = report.outputs.split(report.split)
     yield Text(
-        f"These {material.split} articles are chosen by where their best sentences lie, and not by any "
+        f"These {report.split} articles are chosen by where their best sentences lie, and not by any "
         "system’s score. Under each reference is every system’s mean ROUGE on the article. Beyond sentence "
         f"{_SENTENCES}, only picked sentences are shown."
     )
     for row, title in {typical(split, quantile): title for title, quantile in _QUANTILES.items()}.items():
-        yield _article(material, row, title)
+        yield _article(report, row, title)
 
 
 def typical(split: Split, quantile: float) -> int:
@@ -34,13 +34,13 @@ def typical(split: Split, quantile: float) -> int:
     return int(rows[order[int(quantile * len(rows))]])
 
 
-def _article(material: Material, row: int, title: str) -> Article:
-    evidence, split = material.evidence, material.split
-    document, systems = evidence.split(split).document(row), [*map(material.system, material.main_systems)]
-    picks = {system: evidence.outputs(system.name, split)[0].arrays["picks"][row] for system in systems}
+def _article(report: ReportContext, row: int, title: str) -> Article:
+    outputs, split = report.outputs, report.split
+    document, systems = outputs.split(split).document(row), [*map(report.system, report.main_systems)]
+    picks = {system: outputs.of(system.name, split)[0].arrays["picks"][row] for system in systems}
     sentences = [
         Sentence(index + 1, shortened(text, _LETTERS), [s for s in systems if index in picks[s]])
-        for index, text in enumerate(document.sentences[: evidence.study.max_sentences])
+        for index, text in enumerate(document.sentences[: outputs.study.max_sentences])
     ]
     return Article(
         title=title,
@@ -48,5 +48,5 @@ def _article(material: Material, row: int, title: str) -> Article:
         reference=[shortened(text, _LETTERS) for text in document.reference[:_SENTENCES]],
         length=len(document.sentences),
         sentences=[sentence for sentence in sentences if sentence.number <= _SENTENCES or sentence.picked_by],
-        scores=[(system, float(evidence.scores(system.name, split).mean[row])) for system in systems],
+        scores=[(system, float(outputs.scores(system.name, split).mean[row])) for system in systems],
     )

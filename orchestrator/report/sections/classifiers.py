@@ -7,8 +7,8 @@ import numpy as np
 from orchestrator.jobs.objectives import classification, labels_of
 from orchestrator.report import published
 from orchestrator.report.blocks import COUNT, SETTING, SHARE, Block, Cell, Column, Figure, Table
+from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import FAINT, plotting
-from orchestrator.report.material import Material
 from orchestrator.stages.routing import classifiers
 
 _BINS = 10
@@ -20,15 +20,15 @@ _ACCURACY = [Column("Accuracy", SHARE), Column("Majority", SHARE)]
 _HELD_OUT = [*_ACCURACY, Column("Lead right %", SHARE), Column("Documents", COUNT)]
 
 
-def blocks(material: Material) -> Iterator[Block]:
-    if not material.evidence.study.assembly:
+def blocks(report: ReportContext) -> Iterator[Block]:
+    if not report.outputs.study.assembly:
         return
-    for split in reversed(material.evidence.splits):
-        yield _trimmed(material, split)
-        yield _whole(material, split)
-    if material.is_comparable:
+    for split in reversed(report.outputs.splits):
+        yield _trimmed(report, split)
+        yield _whole(report, split)
+    if report.is_comparable:
         yield _published()
-    yield _calibration(material)
+    yield _calibration(report)
 
 
 def reliability(probability: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -38,17 +38,17 @@ def reliability(probability: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.reshape(figures, (-1, 3)).T
 
 
-def _judged(material: Material, label: str, split: str, trimmed: bool) -> tuple[np.ndarray, np.ndarray]:
+def _judged(report: ReportContext, label: str, split: str, trimmed: bool) -> tuple[np.ndarray, np.ndarray]:
     """Probabilities and labels. A document with no proportion score has no label by that target."""
-    evidence = material.evidence
-    params = classifiers(evidence.workspace)[label].kept.params | ({} if trimmed else {"removal": 0})
-    labels, kept = labels_of(evidence.split(split), evidence.scores("late", split), params)
-    return evidence.probability(label, split)[kept].astype(float), labels[kept]
+    outputs = report.outputs
+    params = classifiers(outputs.context)[label].kept.params | ({} if trimmed else {"removal": 0})
+    labels, kept = labels_of(outputs.split(split), outputs.scores("late", split), params)
+    return outputs.probability(label, split)[kept].astype(float), labels[kept]
 
 
-def _settings(material: Material) -> dict[str, list[Cell]]:
+def _settings(report: ReportContext) -> dict[str, list[Cell]]:
     """By label, with a search's classifiers together and in the order of their settings."""
-    found, searches = classifiers(material.evidence.workspace), [*material.evidence.study.classifiers()]
+    found, searches = classifiers(report.outputs.context), [*report.outputs.study.classifiers()]
     rows = {label: [kept.params.get(name) for name in _SETTINGS] for label, (_, kept) in found.items()}
     order = sorted(rows, key=lambda label: (searches.index(found[label].search), [*map(str, rows[label])]))
     return {label: [label, *rows[label]] for label in order}
@@ -62,8 +62,8 @@ def _held_out(probability: np.ndarray, labels: np.ndarray) -> list[Cell]:
     return [figures.get("accuracy"), figures.get("majority"), balance, len(labels)]
 
 
-def _trimmed(material: Material, split: str) -> Table:
-    fit = material.evidence.workspace.done.get("classifier_fit")
+def _trimmed(report: ReportContext, split: str) -> Table:
+    fit = report.outputs.context.done.get("classifier_fit")
     train = fit.result["train"] if fit else {}
     return Table(
         name=f"classifiers-trimmed-{split}",
@@ -82,18 +82,18 @@ def _trimmed(material: Material, split: str) -> Table:
             [
                 *settings,
                 *(train.get(label, {}).get(name) for name in ("accuracy", "majority")),
-                *_held_out(*_judged(material, label, split, trimmed=True)),
+                *_held_out(*_judged(report, label, split, trimmed=True)),
             ]
-            for label, settings in _settings(material).items()
+            for label, settings in _settings(report).items()
         ],
-        folded=split != material.split,
+        folded=split != report.split,
     )
 
 
-def _whole(material: Material, split: str) -> Table:
+def _whole(report: ReportContext, split: str) -> Table:
     rows = []
-    for label, settings in _settings(material).items():
-        probability, labels = _judged(material, label, split, trimmed=False)
+    for label, settings in _settings(report).items():
+        probability, labels = _judged(report, label, split, trimmed=False)
         shares, predicted, true = reliability(probability, labels)
         error = float(shares @ np.abs(predicted - true)) if len(labels) else None
         rows.append(
@@ -118,7 +118,7 @@ def _whole(material: Material, split: str) -> Table:
             Column("ECE", ".3f"),
         ],
         rows=rows,
-        folded=split != material.split,
+        folded=split != report.split,
     )
 
 
@@ -133,15 +133,15 @@ def _published() -> Table:
     )
 
 
-def _calibration(material: Material) -> Figure:
-    routers, split = material.evidence.assembled["routers"], material.split
+def _calibration(report: ReportContext) -> Figure:
+    routers, split = report.outputs.assembled["routers"], report.split
     users = {router["classifier"]: name for name, router in reversed(routers.items())}
     axes = ("Predicted probability", "Share where the lead is right")
-    with plotting("calibration", f"Calibration, {split}", *axes, material.mark) as plot:
+    with plotting("calibration", f"Calibration, {split}", *axes, report.mark) as plot:
         plot.line([0, 1], [0, 1], color=FAINT, linestyle=":", linewidth=1)
         for label, name in reversed(users.items()):
-            _, predicted, true = reliability(*_judged(material, label, split, trimmed=False))
-            plot.curve(material.system(name), predicted, true, marker="o")
+            _, predicted, true = reliability(*_judged(report, label, split, trimmed=False))
+            plot.curve(report.system(name), predicted, true, marker="o")
     return Figure(
         title="Calibration of the routers’ classifiers",
         caption=f"On the whole {split} split, each against its own target. A calibrated classifier follows "

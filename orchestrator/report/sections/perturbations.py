@@ -5,7 +5,7 @@ from statistics import fmean, pstdev
 
 from orchestrator.report import published
 from orchestrator.report.blocks import SCORE, Block, Cell, Column, Table
-from orchestrator.report.material import Material
+from orchestrator.report.context import ReportContext
 from trainables.corpus.perturbations import PERTURBATIONS
 
 _COLUMNS = [
@@ -17,25 +17,25 @@ _COLUMNS = [
 ]
 
 
-def blocks(material: Material) -> Iterator[Block]:
-    if not (matrix := material.results["perturbations"]):
+def blocks(report: ReportContext) -> Iterator[Block]:
+    if not (matrix := report.results["perturbations"]):
         return
-    orders = {name: system.perturbation for name, system in material.evidence.study.systems.items()}
+    orders = {name: system.perturbation for name, system in report.outputs.study.systems.items()}
     yield Table(
         name="perturbations",
         title="Scores with the sentences reordered",
         source="Thesis, Tables 3.1 and 3.2",
-        caption=f"Mean ROUGE on the {material.documents('validation')}. In random the sentences are "
+        caption=f"Mean ROUGE on the {report.documents('validation')}. In random the sentences are "
         "shuffled, and in reverse they run backwards; insert_lead puts another article’s sentence first, and "
         "insert_lead3 puts it among the first three. SD is the deviation across the five orders (ddof 0): "
         "the lower it is, the less a system leans on position.",
         columns=_COLUMNS,
         rows=[
-            [material.system(name), orders.get(name), *_with_spread([row[o] for o in PERTURBATIONS])]
+            [report.system(name), orders.get(name), *_with_spread([row[o] for o in PERTURBATIONS])]
             for name, row in matrix.items()
         ],
     )
-    if material.is_comparable:
+    if report.is_comparable:
         yield _published()
 
 

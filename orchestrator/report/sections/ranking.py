@@ -2,44 +2,44 @@
 
 from collections.abc import Iterator
 
-from orchestrator.audit.candidates import candidate_statistics
+from orchestrator.analysis.audit.candidates import candidate_statistics
 from orchestrator.jobs.ranking import TOP, TOP_KS
 from orchestrator.report import published
 from orchestrator.report.blocks import COUNT, SCORE, SHARE, Block, Column, Figure, Panel, Table, counted
+from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
-from orchestrator.report.material import Material
 from orchestrator.report.sections.training import history_of
 
 _DOCUMENTS = 300
 _RANKS_DRAWN = 10
 
 
-def blocks(material: Material) -> Iterator[Block]:
-    yield from _candidates(material)
-    yield from _candidate_quality(material)
+def blocks(report: ReportContext) -> Iterator[Block]:
+    yield from _candidates(report)
+    yield from _candidate_quality(report)
     ranked = {
         name: entry
-        for name in material.evidence.systems
-        if (entry := material.results["ranking"].get(name)) and entry["validation"]["documents"]
+        for name in report.outputs.systems
+        if (entry := report.results["ranking"].get(name)) and entry["validation"]["documents"]
     }
     if ranked:
-        yield _table(material, ranked)
+        yield _table(report, ranked)
         yield Figure(
             title="The first choice, on train and on validation",
             source="Ranking paper, Figure 3",
             caption="How often the candidate that a system ranks first in the pool is truly the best, the "
             "second best, and so on. A gap between train and validation at rank 1 alone suggests that the "
             "system has memorised its labels.",
-            panels=[_first_choice(material, name, number) for number, name in enumerate(ranked, start=1)],
+            panels=[_first_choice(report, name, number) for number, name in enumerate(ranked, start=1)],
         )
 
 
-def _candidates(material: Material) -> Iterator[Block]:
-    k = material.evidence.study.sentences
-    found = candidate_statistics(material.evidence.split("validation"), k, _DOCUMENTS if k <= 3 else 50)
+def _candidates(report: ReportContext) -> Iterator[Block]:
+    k = report.outputs.study.sentences
+    found = candidate_statistics(report.outputs.split("validation"), k, _DOCUMENTS if k <= 3 else 50)
     documents, scores = counted(found["documents"], "validation document"), found["score_by_rank"]
     with plotting(
-        "score-by-rank", "The best candidates, validation", "Rank", "Mean ROUGE", material.mark
+        "score-by-rank", "The best candidates, validation", "Rank", "Mean ROUGE", report.mark
     ) as plot:
         plot.line(range(1, len(scores) + 1), scores, color=INK)
     yield Figure(
@@ -59,34 +59,34 @@ def _candidates(material: Material) -> Iterator[Block]:
         caption=f"Means over the same {documents}: how far the candidate at a rank scores below the best, "
         "and how many different sentences the candidates down to it use."
         + " The paper finds 8.4 sentences in the top 10 and 12.6 in the top 20."
-        * material.is_comparable,
+        * report.is_comparable,
         columns=[Column("Rank", COUNT), Column("Below the best", SCORE), Column("Distinct sentences", SHARE)],
         rows=[[int(rank), gap, found["distinct_sentences"][rank]] for rank, gap in found["gap"].items()],
     )
 
 
-def _candidate_quality(material: Material) -> Iterator[Block]:
-    histories = {name: history_of(material, name) for name in material.evidence.study.systems}
+def _candidate_quality(report: ReportContext) -> Iterator[Block]:
+    histories = {name: history_of(report, name) for name in report.outputs.study.systems}
     if not (curves := {name: h for name, h in histories.items() if "candidate_quality" in h[0]}):
         return
     axes = ("Updates", f"Of the true top {TOP}")
-    with plotting("candidate-quality", "Candidates within reach, validation", *axes, material.mark) as plot:
+    with plotting("candidate-quality", "Candidates within reach, validation", *axes, report.mark) as plot:
         for name, history in curves.items():
             x, y = ([figures[key] for figures in history] for key in ("step", "candidate_quality"))
-            plot.curve(material.system(name), x, y, marker="o")
+            plot.curve(report.system(name), x, y, marker="o")
         plot.whole_numbers()
     yield Figure(
         title="Candidate quality during training",
         source="Ranking paper, Figure 2",
         caption=f"How many of a document’s {TOP} best summaries can be made from the model’s top "
-        f"{material.evidence.study.sentences + 2} sentences, on a sample of validation. Those sentences are "
+        f"{report.outputs.study.sentences + 2} sentences, on a sample of validation. Those sentences are "
         "all that MatchSum gets to choose from.",
         panels=[plot.panel],
     )
 
 
-def _table(material: Material, ranked: dict[str, dict]) -> Table:
-    settings, beside = material.evidence.study.analyses.ranking, material.is_comparable
+def _table(report: ReportContext, ranked: dict[str, dict]) -> Table:
+    settings, beside = report.outputs.study.analyses.ranking, report.is_comparable
     assert settings is not None
     documents = counted(next(iter(ranked.values()))["validation"]["documents"], "validation document")
     return Table(
@@ -106,7 +106,7 @@ def _table(material: Material, ranked: dict[str, dict]) -> Table:
         ],
         rows=[
             [
-                material.system(name),
+                report.system(name),
                 *(
                     entry["validation"][figure][str(k)]
                     for figure in ("found", "at_least_one")
@@ -119,11 +119,11 @@ def _table(material: Material, ranked: dict[str, dict]) -> Table:
     )
 
 
-def _first_choice(material: Material, name: str, number: int) -> Panel:
-    system, axes = material.system(name), ("True rank of the first choice", "Documents, %")
-    with plotting(f"first-choice-{number}", system.title, *axes, material.mark, 1.5) as plot:
+def _first_choice(report: ReportContext, name: str, number: int) -> Panel:
+    system, axes = report.system(name), ("True rank of the first choice", "Documents, %")
+    with plotting(f"first-choice-{number}", system.title, *axes, report.mark, 1.5) as plot:
         for split, style in (("train", {"ls": "--", "mfc": "white"}), ("validation", {})):
-            if shares := material.results["ranking"][name][split].get("first_choice"):
+            if shares := report.results["ranking"][name][split].get("first_choice"):
                 x, y = range(1, _RANKS_DRAWN + 1), shares[:_RANKS_DRAWN]
                 plot.line(x, y, split.capitalize(), color=system.colour, marker="o", **style)
         plot.axes.set_ylim(bottom=0)

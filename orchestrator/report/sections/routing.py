@@ -21,48 +21,48 @@ from orchestrator.report.blocks import (
     Text,
     counted,
 )
+from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
-from orchestrator.report.material import Material
 from orchestrator.report.sections.scores import OVERLAP_COLUMN, ROUGE_COLUMNS, rouge_cells
 from orchestrator.stages.routing import ROUTED
 from trainables.corpus.labels import side
 
 
-def blocks(material: Material) -> Iterator[Block]:
-    if not material.evidence.study.assembly:
+def blocks(report: ReportContext) -> Iterator[Block]:
+    if not report.outputs.study.assembly:
         return
-    proportion = material.evidence.split(material.split).proportion
-    threshold, undefined = material.results["chosen"]["late_threshold"], int(np.isnan(proportion).sum())
+    proportion = report.outputs.split(report.split).proportion
+    threshold, undefined = report.results["chosen"]["late_threshold"], int(np.isnan(proportion).sum())
     yield Text(
         "A document’s proportion score is the lead’s mean ROUGE over the oracle’s. The validation sweep puts "
         f"the late threshold at {threshold:g}: the early side is at or above it, and the late side below."
-        + f" The oracle scores 0 on {counted(undefined, f'{material.split} document')}, which neither side "
+        + f" The oracle scores 0 on {counted(undefined, f'{report.split} document')}, which neither side "
         "counts." * bool(undefined)
     )
-    yield _routers(material)
+    yield _routers(report)
     for rival in (f"{ROUTED}_thesis", f"{ROUTED}_proportion"):
-        if comparison := material.comparison(f"{ROUTED}_gain", rival):
-            title = material.system(rival).title.lower()
+        if comparison := report.comparison(f"{ROUTED}_gain", rival):
+            title = report.system(rival).title.lower()
             yield Text(
-                f"On {material.split}, the gain router differs from the {title} by {difference(comparison)}."
+                f"On {report.split}, the gain router differs from the {title} by {difference(comparison)}."
             )
-    yield _sweeps(material)
+    yield _sweeps(report)
     for name in ("late", "early"):
         if (mask := side(proportion, threshold, name)).any():
-            yield _side(material, name, mask)
+            yield _side(report, name, mask)
 
 
-def _routers(material: Material) -> Table:
-    evidence, base = material.evidence, material.results["chosen"]["base"]
+def _routers(report: ReportContext) -> Table:
+    outputs, base = report.outputs, report.results["chosen"]["base"]
     rows: list[list[Cell]] = []
-    for name in ["lead", base, "late", *evidence.assembled["routers"], "oracle_classifier"]:
-        routes = evidence.outputs(name, material.split)[0].arrays.get("to_lead")
-        params = {} if routes is None else material.results["systems"][name]["params"]
-        gain = material.mean(name, material.split) - material.mean(base, material.split)
+    for name in ["lead", base, "late", *outputs.assembled["routers"], "oracle_classifier"]:
+        routes = outputs.of(name, report.split)[0].arrays.get("to_lead")
+        params = {} if routes is None else report.results["systems"][name]["params"]
+        gain = report.mean(name, report.split) - report.mean(base, report.split)
         settings = [params.get(key) for key in ("classifier", "target", "threshold", "cutoff")]
         share = None if routes is None else 100 * float(routes.mean())
-        means = [material.mean(name, split) for split in evidence.splits]
-        rows.append([material.system(name), *settings, share, *means, None if name == base else gain])
+        means = [report.mean(name, split) for split in outputs.splits]
+        rows.append([report.system(name), *settings, share, *means, None if name == base else gain])
     return Table(
         name="routers",
         title="The routers against the base",
@@ -71,58 +71,56 @@ def _routers(material: Material) -> Table:
         "and the late specialist’s summary otherwise. The proportion target is a proportion score of at "
         "least T; the gain target is that the lead beats the specialist. LeadClassifySum is the best router "
         "on validation, and the thesis’s has T 0.75 and cutoff 0.5. The oracle classifier knows each "
-        f"document’s side. The share and the difference are on {material.split}. On validation a fitted "
+        f"document’s side. The share and the difference are on {report.split}. On validation a fitted "
         "cutoff is cross-fitted.",
         columns=[
             *(Column("System"), Column("Classifier"), Column("Target"), Column("T", SETTING)),
             *(Column("Cutoff", SETTING), Column("To the lead %", SHARE)),
-            *(Column(split.capitalize(), SCORE, "Mean ROUGE") for split in evidence.splits),
+            *(Column(split.capitalize(), SCORE, "Mean ROUGE") for split in outputs.splits),
             Column("Less the base", GAIN),
         ],
         rows=rows,
     )
 
 
-def _sweeps(material: Material) -> Figure:
-    swept = material.evidence.workspace.result("sweep")
-    panels = [_sweep(material, "validation", swept["system"], swept["thresholds"], swept["scores"])]
+def _sweeps(report: ReportContext) -> Figure:
+    swept = report.outputs.context.result("sweep")
+    panels = [_sweep(report, "validation", swept["system"], swept["thresholds"], swept["scores"])]
     caption = (
         "Mean ROUGE when the documents with a proportion score of at least T get the lead, and the rest a "
-        f"model’s summary. The sweep on the {material.documents('validation')} chose the late threshold."
+        f"model’s summary. The sweep on the {report.documents('validation')} chose the late threshold."
     )
-    if material.split == "test":
-        test, late = material.evidence.split("test"), material.evidence.scores("late", "test").mean
+    if report.split == "test":
+        test, late = report.outputs.split("test"), report.outputs.scores("late", "test").mean
         thresholds = [step / 100 for step in range(101)]
         scores = [float(np.where(test.proportion >= t, test.lead.mean, late).mean()) for t in thresholds]
-        panels.append(_sweep(material, "test", "late", thresholds, scores))
-        caption += f" The one on the {material.documents('test')} is an analysis only, and chose nothing."
+        panels.append(_sweep(report, "test", "late", thresholds, scores))
+        caption += f" The one on the {report.documents('test')} is an analysis only, and chose nothing."
     source = "Thesis, Figures 4.1 and 4.2" if len(panels) > 1 else "Thesis, Figure 4.1"
     return Figure(title="Threshold sweeps", source=source, caption=caption, panels=panels)
 
 
-def _sweep(material: Material, split: str, name: str, x: Sequence[float], y: Sequence[float]) -> Panel:
+def _sweep(report: ReportContext, split: str, name: str, x: Sequence[float], y: Sequence[float]) -> Panel:
     title = "Test: analysis only" if split == "test" else "Validation: chooses the late threshold"
-    chosen = material.results["chosen"]["late_threshold"]
-    with plotting(f"sweep-{split}", title, "Threshold T", "Mean ROUGE", material.mark) as plot:
+    chosen = report.results["chosen"]["late_threshold"]
+    with plotting(f"sweep-{split}", title, "Threshold T", "Mean ROUGE", report.mark) as plot:
         plot.line(x, y, "Routed by the true score", color=INK)
         plot.line([chosen], [np.interp(chosen, x, y)], f"T = {chosen:g}", color=INK, marker="o", ms=6, ls="")
         for alone in (name, "lead"):
-            plot.level(material.system(alone), material.mean(alone, split))
+            plot.level(report.system(alone), report.mean(alone, split))
     return plot.panel
 
 
-def _side(material: Material, name: str, mask: np.ndarray) -> Table:
-    chosen, beside = material.results["chosen"], material.is_comparable
+def _side(report: ReportContext, name: str, mask: np.ndarray) -> Table:
+    chosen, beside = report.results["chosen"], report.is_comparable
     theirs = {chosen["base"] if n == "base" else n: fmean(s) for n, s in published.SIDES[name].items()}
-    systems = [
-        n for n in ("lead", chosen["base"], "early", "late", "oracle") if n in material.evidence.systems
-    ]
-    scores = {n: material.evidence.scores(n, material.split)[mask] for n in systems}
+    systems = [n for n in ("lead", chosen["base"], "early", "late", "oracle") if n in report.outputs.systems]
+    scores = {n: report.outputs.scores(n, report.split)[mask] for n in systems}
     return Table(
         name=f"side-{name}",
         title=f"Scores on the {name} side",
         source=f"Thesis, Table {4.3 if name == 'late' else 4.4}",
-        caption=f"The saved models on the {counted(int(mask.sum()), f'{material.split} document')} with a "
+        caption=f"The saved models on the {counted(int(mask.sum()), f'{report.split} document')} with a "
         f"proportion score {'below' if name == 'late' else 'of at least'} {chosen['late_threshold']:g}."
         + " The published means are on other data with Perl ROUGE, at T 0.75 and with BanditSum+BERT as the "
         "base." * beside,
@@ -133,7 +131,7 @@ def _side(material: Material, name: str, mask: np.ndarray) -> Table:
             *[Column("Published mean", SCORE)] * beside,
         ],
         rows=[
-            [material.system(n), *rouge_cells(own), own.lead_overlap(), *[theirs.get(n)] * beside]
+            [report.system(n), *rouge_cells(own), own.lead_overlap(), *[theirs.get(n)] * beside]
             for n, own in scores.items()
         ],
     )

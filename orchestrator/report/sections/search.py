@@ -3,23 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from orchestrator.progress.wording import shown
 from orchestrator.report.blocks import COUNT, SCORE, Block, Column, Figure, Panel, Table, Text, shortened
+from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
-from orchestrator.report.material import Material
 from orchestrator.report.searches import ENOUGH_TRIALS, Search, searches
 from orchestrator.report.surfaces import history, surface
 from orchestrator.search.ledger import State
+from orchestrator.tracking.wording import shown
 
 _STATES: tuple[State, ...] = ("complete", "pruned", "failed")
 _PLANES = (("beta", "lr"), ("threshold", "removal"))
 
 
-def blocks(material: Material) -> Iterator[Block]:
-    every = searches(material.evidence)
+def blocks(report: ReportContext) -> Iterator[Block]:
+    every = searches(report.outputs)
     if not (found := {n: search for n, search in enumerate(every, start=1) if len(search.trials) > 1}):
         return
-    if edges := edge_warnings(material):
+    if edges := edge_warnings(report):
         yield Text(
             f"A better value may lie beyond the range that was searched. {' '.join(edges)}", warning=True
         )
@@ -28,9 +28,9 @@ def blocks(material: Material) -> Iterator[Block]:
         title="Search histories",
         caption="Each trial’s best validation score, and the best so far as a line. A pruned trial was "
         "stopped early, and a failed one has no score.",
-        panels=[history(s, n, _colour(material, s), material.mark) for n, s in found.items()],
+        panels=[history(s, n, _colour(report, s), report.mark) for n, s in found.items()],
     )
-    surfaces = [surface(s, n, x, y, material.mark) for x, y in _PLANES for n, s in found.items()]
+    surfaces = [surface(s, n, x, y, report.mark) for x, y in _PLANES for n, s in found.items()]
     if panels := [panel for panel in surfaces if panel]:
         yield Figure(
             title="Search surfaces",
@@ -38,21 +38,21 @@ def blocks(material: Material) -> Iterator[Block]:
             "Other parameters vary between the trials too, and of trials at one spot the best is on top.",
             panels=panels,
         )
-    yield from _importances(material, found)
+    yield from _importances(report, found)
     yield _trials(every)
 
 
-def edge_warnings(material: Material) -> list[str]:
+def edge_warnings(report: ReportContext) -> list[str]:
     return [
         f"{search.name} won with {name} = {search.winner.sampled[name]:.3g}, on the {end} edge of "
         f"{search.space[name].values[0]:g} to {search.space[name].values[1]:g}."
-        for search in searches(material.evidence)
+        for search in searches(report.outputs)
         for name, end in search.edges().items()
     ]
 
 
-def _colour(material: Material, search: Search) -> str:
-    return material.system(search.name).colour if search.name in material.evidence.systems else INK
+def _colour(report: ReportContext, search: Search) -> str:
+    return report.system(search.name).colour if search.name in report.outputs.systems else INK
 
 
 def _sampled(values: dict) -> str | None:
@@ -88,8 +88,8 @@ def _winners(every: list[Search]) -> Table:
     )
 
 
-def _importances(material: Material, found: dict[int, Search]) -> Iterator[Block]:
-    panels = [_bars(material, s, n, shares) for n, s in found.items() if (shares := s.importances())]
+def _importances(report: ReportContext, found: dict[int, Search]) -> Iterator[Block]:
+    panels = [_bars(report, s, n, shares) for n, s in found.items() if (shares := s.importances())]
     if not panels:
         yield Text(
             f"Parameter importance needs a search of two parameters with {ENOUGH_TRIALS} scored trials."
@@ -103,9 +103,9 @@ def _importances(material: Material, found: dict[int, Search]) -> Iterator[Block
     )
 
 
-def _bars(material: Material, search: Search, number: int, shares: dict[str, float]) -> Panel:
-    with plotting(f"importance-{number}", search.name, "Share of the importance", "", material.mark) as plot:
-        plot.axes.barh(range(len(shares)), [*shares.values()], 0.6, color=_colour(material, search))
+def _bars(report: ReportContext, search: Search, number: int, shares: dict[str, float]) -> Panel:
+    with plotting(f"importance-{number}", search.name, "Share of the importance", "", report.mark) as plot:
+        plot.axes.barh(range(len(shares)), [*shares.values()], 0.6, color=_colour(report, search))
         plot.axes.set_xlim(0, 1)
         plot.rows([*shares])
     return plot.panel

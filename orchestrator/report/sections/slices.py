@@ -6,8 +6,8 @@ import numpy as np
 
 from orchestrator.report import published
 from orchestrator.report.blocks import SCORE, Block, Column, Figure, Table, Text, counted
+from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import plotting
-from orchestrator.report.material import Material
 from trainables.corpus.labels import extractive_index
 from trainables.corpus.store import Split
 
@@ -15,8 +15,8 @@ _SIZES = {"validation": 50, "test": 100}
 _SLICES = ("Earliest", "Median", "Latest")
 
 
-def blocks(material: Material) -> Iterator[Block]:
-    splits = [name for name in material.evidence.splits if len(material.evidence.split(name)) >= 3]
+def blocks(report: ReportContext) -> Iterator[Block]:
+    splits = [name for name in report.outputs.splits if len(report.outputs.split(name)) >= 3]
     if splits:
         yield Text(
             "A document’s extractive index is the mean position of its oracle sentences, as a share of its "
@@ -25,9 +25,9 @@ def blocks(material: Material) -> Iterator[Block]:
             "early side and the late side, which routing uses, divide a whole split by its proportion score."
         )
     if "validation" in splits:
-        yield _figure(material)
+        yield _figure(report)
     for split in splits:
-        yield _table(material, split)
+        yield _table(report, split)
 
 
 def index_slices(split: Split, size: int) -> dict[str, np.ndarray]:
@@ -39,21 +39,21 @@ def index_slices(split: Split, size: int) -> dict[str, np.ndarray]:
     return dict(zip(_SLICES, (order[:size], middle[:size], order[-size:]), strict=True))
 
 
-def _scores(material: Material, split: str) -> tuple[dict[str, list[float]], str]:
-    slices = index_slices(material.evidence.split(split), _SIZES[split]).values()
+def _scores(report: ReportContext, split: str) -> tuple[dict[str, list[float]], str]:
+    slices = index_slices(report.outputs.split(split), _SIZES[split]).values()
     scores = {
-        name: [float(material.evidence.means(name, split)[:, rows].mean()) for rows in slices]
-        for name in material.main_systems
+        name: [float(report.outputs.means(name, split)[:, rows].mean()) for rows in slices]
+        for name in report.main_systems
     }
     return scores, counted(len(next(iter(slices))), f"{split} document")
 
 
-def _figure(material: Material) -> Figure:
-    (scores, documents), panels = _scores(material, "validation"), []
+def _figure(report: ReportContext) -> Figure:
+    (scores, documents), panels = _scores(report, "validation"), []
     for column in (0, 2):
         name, title = f"extremes-{_SLICES[column].lower()}", f"The {_SLICES[column].lower()} {documents}"
-        with plotting(name, title, "Mean ROUGE", "", material.mark) as plot:
-            systems, values = [*map(material.system, scores)], [row[column] for row in scores.values()]
+        with plotting(name, title, "Mean ROUGE", "", report.mark) as plot:
+            systems, values = [*map(report.system, scores)], [row[column] for row in scores.values()]
             bars = plot.axes.barh(range(len(scores)), values, 0.65, color=[s.colour for s in systems])
             plot.axes.bar_label(bars, fmt="%.1f", padding=3, size=8)
             plot.axes.set_xlim(0, 1 + 1.14 * max(map(max, scores.values())))
@@ -69,9 +69,9 @@ def _figure(material: Material) -> Figure:
     )
 
 
-def _table(material: Material, split: str) -> Table:
-    scores, documents = _scores(material, split)
-    beside = split == "test" and material.is_comparable
+def _table(report: ReportContext, split: str) -> Table:
+    scores, documents = _scores(report, split)
+    beside = split == "test" and report.is_comparable
     return Table(
         name=f"extremes-{split}",
         title=f"Scores on the {split} extremes",
@@ -86,7 +86,7 @@ def _table(material: Material, split: str) -> Table:
             *(Column(name, SCORE, "Published") for name in _SLICES * beside),
         ],
         rows=[
-            [material.system(name), *row, *published.SLICES.get(name, (None,) * 3) * beside]
+            [report.system(name), *row, *published.SLICES.get(name, (None,) * 3) * beside]
             for name, row in scores.items()
         ],
         folded=split == "validation",

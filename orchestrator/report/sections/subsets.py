@@ -19,32 +19,32 @@ from orchestrator.report.blocks import (
     counted,
     shortened,
 )
-from orchestrator.report.material import Material
+from orchestrator.report.context import ReportContext
 from orchestrator.report.sections.scores import ROUGE_COLUMNS, published_gain, rouge_cells
 
 _VALUES_SHOWN, _VALUES_A_TABLE = 20, 5
 
 
-def blocks(material: Material) -> Iterator[Block]:
-    yield from _by_field(material)
-    for number, name in enumerate(material.evidence.study.imports, start=1):
-        if name in material.evidence.imported:
-            yield _imported(material, name, number)
-        elif material.split == "test":
+def blocks(report: ReportContext) -> Iterator[Block]:
+    yield from _by_field(report)
+    for number, name in enumerate(report.outputs.study.imports, start=1):
+        if name in report.outputs.imported:
+            yield _imported(report, name, number)
+        elif report.split == "test":
             yield Text(f"None of the summaries imported as {name} is of a test document.", warning=True)
 
 
-def _by_field(material: Material) -> Iterator[Block]:
-    split, named = material.evidence.split(material.split), material.evidence.study.analyses.by
+def _by_field(report: ReportContext) -> Iterator[Block]:
+    split, named = report.outputs.split(report.split), report.outputs.study.analyses.by
     fields, field = [split.document(index).fields for index in range(len(split))], named or "source"
     known = sorted({name for own in fields for name in own})
     if field in known:
         parts = _parts([own.get(field) or "(none)" for own in fields])
         for number, start in enumerate(range(0, len(parts), _VALUES_A_TABLE), start=1):
-            yield _breakdown(material, field, parts[start : start + _VALUES_A_TABLE], number)
+            yield _breakdown(report, field, parts[start : start + _VALUES_A_TABLE], number)
     elif named:
         others = f"Their fields are: {', '.join(known)}." if known else "They have no further fields."
-        yield Text(f"The {material.split} documents have no field “{named}”. {others}", warning=True)
+        yield Text(f"The {report.split} documents have no field “{named}”. {others}", warning=True)
 
 
 def _parts(values: list[str]) -> list[tuple[str, np.ndarray]]:
@@ -55,8 +55,8 @@ def _parts(values: list[str]) -> list[tuple[str, np.ndarray]]:
     return [*parts, ("(all others)", rest)] if rest.any() else parts
 
 
-def _breakdown(material: Material, field: str, parts: list[tuple[str, np.ndarray]], number: int) -> Table:
-    means = {n: material.evidence.means(n, material.split).mean(axis=0) for n in material.main_systems}
+def _breakdown(report: ReportContext, field: str, parts: list[tuple[str, np.ndarray]], number: int) -> Table:
+    means = {n: report.outputs.means(n, report.split).mean(axis=0) for n in report.main_systems}
 
     def cells(name: str, mask: np.ndarray) -> list[Cell]:
         mean, lead = (float(means[n][mask].mean()) for n in (name, "lead"))
@@ -66,32 +66,32 @@ def _breakdown(material: Material, field: str, parts: list[tuple[str, np.ndarray
     return Table(
         name=f"breakdown-{number}",
         title=f"Scores by {field}" + ", continued" * (number > 1),
-        caption=f"The {material.documents(material.split)} by their {field}, with each part’s size in "
+        caption=f"The {report.documents(report.split)} by their {field}, with each part’s size in "
         "brackets: mean ROUGE, averaged over seeds, and the gain over the lead on the same documents.",
         columns=[
             Column("System"),
             *(c for group in headings for c in (Column("Mean", SCORE, group), Column("Gain", GAIN, group))),
         ],
-        rows=[[material.system(n), *(c for _, mask in parts for c in cells(n, mask))] for n in means],
-        strong=material.system(material.results["recommended"]),
+        rows=[[report.system(n), *(c for _, mask in parts for c in cells(n, mask))] for n in means],
+        strong=report.system(report.results["recommended"]),
         folded=number > 1,
     )
 
 
-def _imported(material: Material, name: str, number: int) -> Table:
-    imported, title = material.evidence.imported[name], material.system(name).title
+def _imported(report: ReportContext, name: str, number: int) -> Table:
+    imported, title = report.outputs.imported[name], report.system(name).title
     scores = {name: imported.scores}
-    scores |= {n: material.evidence.scores(n, "test")[imported.rows] for n in material.main_systems}
+    scores |= {n: report.outputs.scores(n, "test")[imported.rows] for n in report.main_systems}
     rows: list[list[Cell]] = []
     for system, own in scores.items():
         gain = None if system == "lead" else float((own.mean - scores["lead"].mean).mean())
-        rows.append([material.system(system), len(own), *rouge_cells(own), gain, own.summary()["words"]])
+        rows.append([report.system(system), len(own), *rouge_cells(own), gain, own.summary()["words"]])
     caption = (
         f"The imported summaries of {title} cover {len(imported.rows):,} of the "
-        f"{material.documents('test')}. Every row is on the same {counted(len(imported.rows), 'document')}, "
+        f"{report.documents('test')}. Every row is on the same {counted(len(imported.rows), 'document')}, "
         "and gain is mean ROUGE less the lead’s there."
     )
-    if material.is_comparable and name in published.SCORES:
+    if report.is_comparable and name in published.SCORES:
         caption += f" Its published gain, on other data with Perl ROUGE, is {published_gain(name):+.2f}."
     return Table(
         name=f"imported-{number}",
@@ -102,5 +102,5 @@ def _imported(material: Material, name: str, number: int) -> Table:
             *(Column("Gain", GAIN), Column("Words", SHARE)),
         ],
         rows=rows,
-        strong=material.system(name),
+        strong=report.system(name),
     )

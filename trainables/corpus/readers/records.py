@@ -13,6 +13,8 @@ class ReadOptions:
     summary_field: str | None = None
     id_field: str | None = None
     language: str | None = None  # such as "de"; it selects the splitter's abbreviations
+    encoding: str | None = None  # such as "cp1250"
+    references_field: str | None = None  # a field whose list holds alternative summaries
 
 
 class Record(NamedTuple):

@@ -1,0 +1,1 @@
+"""What the outputs say: results, statistics, the audit and evaluation."""

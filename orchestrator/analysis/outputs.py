@@ -1,0 +1,72 @@
+"""A study's per-document outputs, as the statistics and the report read them."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from orchestrator.search.ledger import Trial
+from orchestrator.stages.context import StudyContext
+from orchestrator.stages.routing import classifiers
+from trainables.corpus.store import Split
+from trainables.rouge.scores import Scores
+from trainables.training.outputs import Outputs
+
+
+@dataclass(frozen=True)
+class ImportedScores:
+    rows: np.ndarray  # of the test split
+    scores: Scores
+
+
+class StudyOutputs:
+    """`split` is "validation" or, once the study has been tested, "test"."""
+
+    def __init__(self, context: StudyContext) -> None:
+        self.context, self.study = context, context.study
+        self.assembled = context.result("assemble")
+        self.systems: list[str] = list(self.assembled["seeds"])
+        self.splits = ("validation", "test") if "test" in context.done else ("validation",)
+        self.split = functools.cache(self._split)
+        self.of = functools.cache(self._of)
+
+    def _split(self, name: str) -> Split:
+        return self.context.split(name)
+
+    def _of(self, system: str, split: str) -> list[Outputs]:
+        """For each seed; the first is the saved model's."""
+        folder = self.context.done["test" if split == "test" else "assemble"].folder
+        seeds = range(self.assembled["seeds"][system])
+        return [self.context.outputs(f"{folder}/systems/{system}/{seed}.safetensors") for seed in seeds]
+
+    def scores(self, system: str, split: str) -> Scores:
+        return self.of(system, split)[0].scores
+
+    def means(self, system: str, split: str) -> np.ndarray:
+        """[seeds, documents] mean ROUGE. An imported system has NaN where it has no summary."""
+        if system not in self.imported:
+            return np.stack([outputs.scores.mean for outputs in self.of(system, split)])
+        means = np.full((1, len(self.split(split))), np.nan)
+        if split == "test":
+            means[0, self.imported[system].rows] = self.imported[system].scores.mean
+        return means
+
+    @functools.cached_property
+    def imported(self) -> dict[str, ImportedScores]:
+        """Those that have a document in common with the test split."""
+        found = {}
+        for name in self.study.imports:
+            if (done := self.context.done.get(f"import/{name}")) and done.result["documents"]:
+                arrays = self.context.outputs(f"{done.folder}/outputs.safetensors").arrays
+                found[name] = ImportedScores(arrays["rows"], Scores(arrays["counts"]))
+        return found
+
+    def probability(self, classifier: str, split: str) -> np.ndarray:
+        """Of a label of `stages.routing.classifiers`."""
+        if split == "test":
+            folder = self.context.done["test"].folder
+            return self.context.outputs(f"{folder}/classifiers/{classifier}.safetensors").probability
+        return self.context.outputs(classifiers(self.context)[classifier].kept.validation).probability
+
+    def trials(self, stage: str) -> list[Trial]:
+        return [Trial(**trial) for trial in self.context.result(stage)["trials"]]

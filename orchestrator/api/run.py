@@ -1,0 +1,111 @@
+"""`leadsum run`."""
+
+import errno
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.artifacts.study_folder import check_ownership, claim
+from orchestrator.storage import Storage, open_storage
+from search_spaces.loading import Settings, Source, load_study
+from search_spaces.schema import Study
+from search_spaces.syntax import parse_setting
+from trainables.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from orchestrator.execution.executors import Executor
+    from orchestrator.planning.study_plan import StudyPlan
+
+log = logging.getLogger("leadsum")
+
+
+def run(
+    study: Source = "demo",
+    *,
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    settings: Settings = (),
+    address: str | None = None,
+    until: str | None = None,
+    in_process: bool = False,
+) -> dict[str, Any]:
+    """Run a study, or resume it, and return the content of its `results.json`.
+
+    `study` is a built-in name, a YAML file or a mapping. `settings` maps dotted keys to values, as `--set`
+    does. With `until` at a stage before `assemble`, the result has only `study` and `stages`.
+    """
+    loaded = resolve(study, data, settings)
+    storage = open_storage(location_of(loaded, out))
+    is_new = not (check_ownership(storage, loaded.name) or {}).get("stages")
+    if in_process and address:
+        raise InputError("--in-process uses no Ray, so it takes no --address.")
+
+    from orchestrator.execution.executors import InProcessExecutor
+    from orchestrator.execution.ray.executor import RayExecutor
+    from orchestrator.planning.study_plan import build_plan
+
+    plan = build_plan(loaded, until)
+    _check_apart(plan.source, storage)
+    executor = InProcessExecutor(loaded) if in_process else RayExecutor(loaded, address)
+    with closing(executor), _naming_a_full_disk():
+        if is_new or in_process:  # a finished study is read without Ray, on any machine
+            executor.check()
+        return _drive(plan, storage, executor)
+
+
+def dry_run(
+    study: Source = "demo",
+    *,
+    data: str | Path | None = None,
+    settings: Settings = (),
+    until: str | None = None,
+) -> dict[str, Any]:
+    """Each stage's trials, resources and estimated cost, and their totals, for a run from nothing."""
+    from orchestrator.planning.dry_run import cost_of
+    from orchestrator.planning.study_plan import build_plan
+
+    return cost_of(build_plan(resolve(study, data, settings), until, needs_data=False))
+
+
+def resolve(study: Source, data: str | Path | None, settings: Settings) -> Study:
+    changes = dict(settings if isinstance(settings, dict) else map(parse_setting, settings))
+    return load_study(study, changes if data is None else changes | {"data.path": str(data)})
+
+
+def location_of(study: Study, out: str | Path | None) -> str:
+    location = str(out or Path("runs", study.name))
+    is_relative = "://" not in location and not Path(location).expanduser().is_absolute()
+    if "runtime_resources" in Path.cwd().parts and is_relative:
+        raise InputError("A Ray job runs in a temporary folder: give --out as an absolute path or s3://….")
+    return location
+
+
+def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor") -> dict[str, Any]:
+    from orchestrator.execution.driver import Driver
+    from orchestrator.planning.revisions import find_revisions
+    from orchestrator.tracking.mlflow.destination import Destination
+
+    study = plan.study
+    uri = study.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI") or None
+    Destination(storage, uri)
+    revisions = find_revisions(plan.spaces.values())
+    with storage.lock():
+        return Driver(plan, storage, claim(storage, study), revisions, executor).drive(uri)
+
+
+def _check_apart(source: str | None, storage: Storage) -> None:
+    if source and storage.is_local and storage.path("").is_relative_to(Path(source).resolve()):
+        raise InputError(f"The study's folder, {storage.location}, must lie outside the data, {source}.")
+
+
+@contextmanager
+def _naming_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and "No space left" not in str(error):
+            raise
+        raise RunError("The disk is full. Free some space, then run the same command again.") from error

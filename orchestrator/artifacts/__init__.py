@@ -1,0 +1,1 @@
+"""What a study stores: its folder, its manifests and its exported models."""

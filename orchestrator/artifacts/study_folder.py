@@ -1,0 +1,66 @@
+"""`study.json`: whose folder this is, and which stages make its current results."""
+
+import json
+import uuid
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.storage import Storage, open_storage
+from orchestrator.storage.redaction import redact
+from trainables.errors import InputError
+from trainables.formats import check_format
+
+if TYPE_CHECKING:
+    from search_spaces.schema import Study
+
+FORMAT = 1
+DESCRIPTION = "study.json"
+_LITTER = (".DS_Store", "Thumbs.db", ".gitkeep")
+
+
+def check_ownership(storage: Storage, name: str) -> dict[str, Any] | None:
+    """The description of the study in `storage`, or None if it is empty. Refuses anyone else's folder."""
+    description = _read(storage)
+    if description is None:
+        if other := next((file for file in storage.list() if file not in _LITTER), None):
+            raise InputError(
+                f"{storage.location} holds other files, such as {other}. Name a new or empty folder."
+            )
+    elif description["study"]["name"] != name:
+        owner = description["study"]["name"]
+        raise InputError(
+            f"{storage.location} belongs to the study {owner!r}, not {name!r}. Choose another --out."
+        )
+    return description
+
+
+def claim(storage: Storage, study: "Study") -> dict[str, Any]:
+    """The caller holds the lock. What the folder says of its results stays until there are new ones."""
+    description = check_ownership(storage, study.name)
+    if description is None:
+        description = {"format": FORMAT, "id": uuid.uuid4().hex, "stages": {}, "exported": {}}
+        describe(storage, description, study)
+    return description
+
+
+def describe(storage: Storage, description: dict[str, Any], study: "Study") -> None:
+    description["study"] = settings = study.model_dump(exclude_unset=True)
+    if study.tracking.uri:
+        settings["tracking"]["uri"] = redact(study.tracking.uri)
+    storage.write_json(DESCRIPTION, description)
+
+
+def open_study(location: Any) -> tuple[Storage, dict[str, Any]]:
+    storage = open_storage(location)
+    if (description := _read(storage)) is None:
+        raise InputError(f"{location} is not a study's folder: it has no {DESCRIPTION} of leadsum's.")
+    return storage, description
+
+
+def _read(storage: Storage) -> dict[str, Any] | None:
+    try:
+        description = storage.read_json(DESCRIPTION)
+    except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
+        return None
+    if not isinstance(description, dict) or not description.keys() >= {"format", "id"}:
+        return None
+    return check_format(description, FORMAT, f"{storage.location}/{DESCRIPTION}")

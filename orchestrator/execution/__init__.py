@@ -1,0 +1,1 @@
+"""Carrying a plan out: the driver, the stage scheduler, and the executors that run jobs."""

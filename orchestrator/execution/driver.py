@@ -1,0 +1,93 @@
+"""One run of a study, from its lock to its results."""
+
+import logging
+from typing import Any
+
+from orchestrator.data.fingerprint import warn_of_skipped
+from orchestrator.execution.executors import Executor
+from orchestrator.execution.exporting import export
+from orchestrator.execution.scheduler import StageScheduler
+from orchestrator.jobs.context import WorkerContext
+from orchestrator.planning.estimates import Sizes, estimate
+from orchestrator.planning.hardware import Node
+from orchestrator.planning.revisions import copy_files
+from orchestrator.planning.study_plan import StudyPlan
+from orchestrator.stages.context import StudyContext
+from orchestrator.storage import Storage
+from orchestrator.tracking.display import display
+from orchestrator.tracking.mlflow import Tracker
+from orchestrator.tracking.mlflow_logger import MlflowLogger
+from orchestrator.tracking.progress import Progress, StageState
+from orchestrator.tracking.status import keeping_status
+
+log = logging.getLogger("leadsum")
+
+
+class Driver:
+    def __init__(
+        self,
+        plan: StudyPlan,
+        storage: Storage,
+        description: dict[str, Any],
+        revisions: dict[str, str],
+        executor: Executor,
+    ) -> None:
+        self._plan, self._description, self._executor = plan, description, executor
+        copies = copy_files(storage, revisions)
+        worker = WorkerContext(storage=storage, plugins=plan.plugins, revisions=revisions, copies=copies)
+        worker.load_plugins()
+        self._context = StudyContext(study=plan.study, worker=worker, mapper=executor.mapper)
+        states = {s.name: StageState(name=s.name, planned=getattr(s, "count", 0)) for s in plan.stages}
+        self._progress = Progress(states, parallelism=Node.local().cpus, listeners=[self])
+
+    def drive(self, tracking_uri: str | None) -> dict[str, Any]:
+        study, storage, progress = self._context.study, self._context.storage, self._progress
+        title = f"{study.name}, on synthetic data" if self._plan.source is None else study.name
+        log.info("Study %s, in %s", title, storage.location)
+        experiment = study.tracking.experiment or study.name
+        tracker = Tracker(storage, study_id=self._description["id"], experiment=experiment, uri=tracking_uri)
+        with keeping_status(storage, progress), display(progress, title), tracker:
+            progress.listeners.append(logger := MlflowLogger(tracker, self._context))
+            try:
+                results = self._run_stages()
+            except BaseException as error:
+                logger.close("FAILED" if isinstance(error, Exception) else "KILLED")
+                raise
+            logger.close("FINISHED", results if "systems" in results else None)
+        return results
+
+    def _run_stages(self) -> dict[str, Any]:
+        context = self._context
+        scheduler = StageScheduler(self._plan.stages, context, self._progress)
+        scheduler.advance()
+        if scheduler.needs_workers:
+            self._executor.execute(scheduler)
+        self._executor.close()
+        scheduler.advance(closing=True)
+        stages = {"stages": {name: stage.record() for name, stage in self._progress.stages.items()}}
+        if "report" not in context.done:
+            return {"study": context.study.name} | stages
+        results = context.result("report") | stages
+        export(context, self._description, results)
+        return results
+
+    def stage_changed(self, stage: StageState) -> None:
+        """Once the corpus is known, so is the size of the work."""
+        if stage.name != "prepare" or stage.done is None:
+            return
+        prepared, study = stage.done.result, self._context.study
+        sizes = Sizes(**prepared["documents"], sentences=prepared["mean_sentences"])
+        for planned in self._plan.stages[1:]:
+            self._progress.stages[planned.name].estimate = estimate(
+                planned, study, self._plan.spaces, sizes
+            ).seconds
+        warn_of_skipped(prepared["skipped"])
+        carved = f" (seeded splits for {', '.join(prepared['carved'])})" if prepared["carved"] else ""
+        log.info(
+            "Documents: %s%s",
+            ", ".join(f"{n:,} {split}" for split, n in prepared["documents"].items()),
+            carved,
+        )
+
+    def trial_changed(self, stage: StageState, trial: object) -> None:
+        pass

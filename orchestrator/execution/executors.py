@@ -1,0 +1,54 @@
+"""Where jobs run: in this process, or on Ray."""
+
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass
+from typing import Protocol
+
+from orchestrator.execution.scheduler import StageScheduler
+from orchestrator.jobs.base import JobResult
+from orchestrator.planning.hardware import Node, check_fit
+from search_spaces.schema import Study
+from trainables.corpus.preparing import Mapper
+from trainables.errors import InputError
+
+
+class Executor(Protocol):
+    def check(self) -> None:
+        """Raise an InputError if some trial could never be placed."""
+
+    def mapper(self) -> AbstractContextManager[Mapper]:
+        """For preparing corpora."""
+
+    def execute(self, scheduler: StageScheduler) -> None:
+        """Until the scheduler needs no more workers."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class InProcessExecutor:
+    """One job after another, without Ray: for a debugger, and for tests."""
+
+    study: Study
+
+    def check(self) -> None:
+        if any(self.study.resources_of(name).workers > 1 for name in self.study.trained()):
+            raise InputError(
+                "--in-process runs one worker a trial: set resources.workers=1, or leave it out."
+            )
+        check_fit(self.study, [Node.local()], "this machine")
+
+    def mapper(self) -> AbstractContextManager[Mapper]:
+        return nullcontext(map)
+
+    def execute(self, scheduler: StageScheduler) -> None:
+        while job := scheduler.next_job(lambda resources: True):
+            last = JobResult()
+            with closing(job.run()) as reports:
+                for last in reports:
+                    if last.error or not scheduler.observe(job, last.history):
+                        break
+            scheduler.end(job, last)
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,63 @@
+"""What every job of a study needs on the node where it lands."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from orchestrator.storage import Storage
+from trainables.errors import InputError, RunError
+from trainables.formats import digest
+from trainables.plugins import load_plugin, trust
+
+
+class HaltError(RunError):
+    """Storage has failed, which says nothing about the trial that met it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerContext:
+    storage: Storage
+    plugins: dict[str, str] = field(default_factory=dict)  # source by file name
+    revisions: dict[str, str] = field(default_factory=dict)  # of the files and models that parameters name
+    copies: dict[str, str] = field(default_factory=dict)  # where such files lie in a remote storage
+
+    @property
+    def cache(self) -> Path:
+        """One for each node, because SQLite cannot be shared over a network file system."""
+        return self.storage.path(f"cache/{socket.gethostname()}/{digest(self.revisions, self.plugins)}")
+
+    def load_plugins(self) -> None:
+        for name, source in self.plugins.items():
+            load_plugin(name, source)
+            with suppress(OSError):  # with no cache folder, loading the model will say what to do
+                trust(source)
+
+    def with_local_files(self, params: dict[str, Any]) -> dict[str, Any]:
+        return {n: str(self.fetch(self.copies[v])) if v in self.copies else v for n, v in params.items()}
+
+    def fetch(self, name: str) -> Path:
+        with _halting():
+            return self.storage.fetch(name)
+
+    def publish(self, name: str) -> None:
+        with _halting():
+            self.storage.publish(name)
+
+    def read(self, name: str) -> bytes:
+        with _halting():
+            return self.storage.read(name)
+
+    def write(self, name: str, data: bytes) -> None:
+        with _halting():
+            self.storage.write(name, data)
+
+
+@contextmanager
+def _halting() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, RunError) as error:
+        raise HaltError(str(error)) from error

@@ -1,1 +1,0 @@
-"""How far a study is: for the terminal, for `leadsum status` and for MLflow."""

@@ -1,0 +1,80 @@
+"""What every section reads: the outputs, the results, and how each system is shown."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.analysis.outputs import StudyOutputs
+from orchestrator.report.blocks import System, counted
+from orchestrator.report.published import is_cnn_daily_mail
+from orchestrator.stages.routing import ROUTED
+
+_TITLES = {
+    "random": "Random", "oracle": "Oracle", "oracle_classifier": "Oracle classifier",
+    "banditsum": "BanditSum", "banditsum_kl": "BanditSum+KL", "banditsum_entropy": "BanditSum+entropy",
+    "banditsum_pretrain": "BanditSum+pretrain", "kl_only": "KL alone", "banditsum_bert": "BanditSum+BERT",
+    "banditsum_bert_kl": "BanditSum+BERT+KL", "early": "Early specialist", "late": "Late specialist",
+    ROUTED: "LeadClassifySum", f"{ROUTED}_thesis": "Thesis’s router", f"{ROUTED}_gain": "Gain router",
+    f"{ROUTED}_proportion": "Proportion router", "bertsum": "BertSum", "matchsum": "MatchSum",
+    "matchsum_early": "MatchSum (early)", "summary_ranker": "Summary Ranker",
+    "summary_ranker_fixed": "Summary Ranker (fixed)", "refresh": "Refresh",
+    "neusum": "NeuSum", "rnes": "RNES", "subset_ranker": "Subset ranker",
+}  # fmt: skip
+# Okabe and Ito's colours, then Paul Tol's. Each set stays apart under the common kinds of colour blindness.
+PALETTE = (
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9",
+    "#332288", "#882255", "#999933", "#44aa99", "#661100", "#aa4499", "#117733",
+)  # fmt: skip
+_BASELINES = {
+    "lead": ("#777777", "--"), "random": ("#bbbbbb", ":"),
+    "oracle_classifier": ("#444444", "-."), "oracle": ("#000000", ":"),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class ReportContext:
+    outputs: StudyOutputs
+    results: dict[str, Any]
+
+    @property
+    def split(self) -> str:
+        """The one that the headline figures are on."""
+        return self.outputs.splits[-1]
+
+    @property
+    def mark(self) -> str:
+        """What every table and figure must say of itself, since it may travel alone."""
+        marks = ["synthetic data"] * self.results["data"]["synthetic"]
+        return ", ".join(marks + ["smoke run"] * (self.outputs.study.scale == "smoke"))
+
+    @functools.cached_property
+    def is_comparable(self) -> bool:
+        """Whether the papers' figures belong beside ours."""
+        if self.results["data"]["synthetic"] or self.outputs.study.sentences != 3:
+            return False
+        return is_cnn_daily_mail(self.outputs.split("train"))
+
+    @property
+    def main_systems(self) -> list[str]:
+        """Without the random baseline and the routers' variants, which would crowd a figure."""
+        variants = {"random", "oracle_classifier", *self.outputs.assembled["routers"]} - {ROUTED}
+        return [n for n in self.outputs.systems if n not in variants or n == self.results["recommended"]]
+
+    def system(self, name: str) -> System:
+        title = f"Lead-{self.outputs.study.sentences}" if name == "lead" else _TITLES.get(name, name)
+        if name in _BASELINES:
+            return System(name, title, *_BASELINES[name])
+        others = [other for other in self.results["systems"] if other not in _BASELINES]
+        turn, place = divmod(others.index(name), len(PALETTE))
+        return System(name, title, PALETTE[place], ("-", "--", "-.")[turn % 3])
+
+    def mean(self, name: str, split: str) -> float:
+        """Of the saved model."""
+        return self.results["systems"][name][split]["mean"]
+
+    def comparison(self, name: str, against: str) -> dict[str, Any] | None:
+        entries = self.results["comparisons"][self.split]
+        return next((e for e in entries if (e["system"], e["against"]) == (name, against)), None)
+
+    def documents(self, split: str) -> str:
+        return counted(self.results["data"]["documents"][split], f"{split} document")

@@ -1,0 +1,100 @@
+"""The stages that write corpora: the user's own, and its perturbations."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from orchestrator.data.fingerprint import is_prepared, source_fingerprint
+from orchestrator.stages.base import DriverStage, Result
+from orchestrator.stages.context import StudyContext
+from search_spaces.schema import Study
+from trainables.corpus.document import SPLITS, Document
+from trainables.corpus.perturbations import perturb
+from trainables.corpus.preparing import Preparation, write_corpus
+from trainables.corpus.readers import ReadOptions, corpus_files, read_corpus
+from trainables.corpus.sample import SAMPLE_VERSION, sample_documents
+from trainables.corpus.store import UNSPLIT, Corpus
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepare(DriverStage):
+    source: str | None  # on this node; None is the embedded sample
+
+    def inputs(self, context: StudyContext) -> object:
+        settings = asdict(_preparation(context.study))
+        if self.source is None:
+            return settings, SAMPLE_VERSION
+        if is_prepared(Path(self.source)):
+            return settings, source_fingerprint(self.source), Corpus(Path(self.source)).description["seed"]
+        names = [file.name for file in corpus_files(self.source)]  # a story's name is its id
+        return settings, source_fingerprint(self.source), names, _reading_key(context.study.data.reading())
+
+    def run(self, context: StudyContext, folder: Path) -> Result:
+        corpus = self._write(context, folder)
+        splits = {name: corpus.split(name) for name in SPLITS}
+        return {
+            "synthetic": self.source is None,
+            "documents": {name: len(split) for name, split in splits.items()},
+            "fingerprints": {name: split.fingerprint for name, split in splits.items()},
+            "carved": [name for name in SPLITS if name not in corpus.parts],
+            "skipped": corpus.description["skipped"],
+            "tokenizer": corpus.tokenizer,
+            "mean_sentences": float(splits["train"].sentence_counts.mean()),
+            "inexact_oracles": sum(part["inexact_oracles"] for part in corpus.parts.values()),
+        }
+
+    def _write(self, context: StudyContext, folder: Path) -> Corpus:
+        settings = _preparation(context.study)
+        if self.source is None:
+            return write_corpus(sample_documents(), folder, settings)
+        if is_prepared(Path(self.source)):
+            prepared = Corpus(Path(self.source))
+            tokenizer = prepared.tokenizer if settings.tokenizer == "auto" else settings.tokenizer
+            settings = replace(settings, tokenizer=tokenizer, seed=prepared.description["seed"])
+            if all(prepared.description[name] == value for name, value in asdict(settings).items()):
+                return Corpus(shutil.copytree(prepared.folder, folder, dirs_exist_ok=True))
+            documents = _documents_of(prepared, settings.limit)
+        else:
+            documents = read_corpus(self.source, context.study.data.reading())
+        with context.mapper() as mapper:
+            return write_corpus(documents, folder, settings, mapper)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Perturb(DriverStage):
+    perturbation: str
+    split: str
+
+    def inputs(self, context: StudyContext) -> object:
+        return context.data(self.split), context.study.seed
+
+    def run(self, context: StudyContext, folder: Path) -> Result:
+        study, tokenizer = context.study, context.result("prepare")["tokenizer"]
+        documents = perturb(context.split(self.split), self.perturbation, study.seed)
+        with context.mapper() as mapper:
+            settings = replace(_preparation(study), tokenizer=tokenizer, limit=None)
+            part = write_corpus(documents, folder, settings, mapper).part(UNSPLIT)
+        return {"fingerprint": part.fingerprint, "lead": part.lead.summary()}
+
+
+def _reading_key(options: ReadOptions) -> dict[str, str | None]:
+    first = ("text_field", "summary_field", "id_field", "language")
+    return {name: value for name, value in asdict(options).items() if name in first or value is not None}
+
+
+def _preparation(study: Study) -> Preparation:
+    return Preparation(
+        sentences=study.sentences,
+        max_sentences=study.max_sentences,
+        tokenizer=study.data.tokenizer,
+        seed=study.seed,
+        limit=study.data.limit,
+    )
+
+
+def _documents_of(corpus: Corpus, limit: int | None) -> Iterator[Document]:
+    for name in corpus.parts:
+        part = corpus.part(name)
+        for index in range(len(part))[:limit]:
+            yield replace(part.document(index), split=None if name == UNSPLIT else name)

@@ -1,0 +1,94 @@
+"""The state of every stage, kept by the driver and read by whoever shows it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from orchestrator.artifacts.manifests import Manifest
+from orchestrator.search.ledger import Trial
+from orchestrator.stages.base import StageRun
+
+_PRIOR_SECONDS = 30  # the weight of the plan's estimate against the pace seen so far
+
+
+@dataclass(kw_only=True)
+class StageState:
+    name: str
+    planned: int = 0  # trials
+    estimate: float = 0  # seconds of one worker
+    state: Literal["waiting", "running", "done"] = "waiting"
+    folder: str | None = None
+    trials: Sequence[Trial] = ()
+    share_done: float = 0
+    inherited: float = 0  # the share that an earlier run had done
+    started: float | None = None
+    done: Manifest | None = None
+
+    @property
+    def seconds(self) -> float:
+        if self.done:
+            return self.done.seconds
+        return time.time() - self.started if self.started else 0
+
+    @property
+    def best(self) -> float | None:
+        return max((t.score for t in self.trials if t.history and t.state != "failed"), default=None)
+
+    def record(self) -> dict[str, Any]:
+        """An entry of `stages` in `results.json`."""
+        failed = sum(trial.state == "failed" for trial in self.trials)
+        cached = bool(self.done and self.done.cached)
+        return {"trials": len(self.trials), "failed": failed, "seconds": self.seconds, "cached": cached}
+
+
+class Listener(Protocol):
+    def stage_changed(self, stage: StageState) -> None: ...
+    def trial_changed(self, stage: StageState, trial: Trial) -> None: ...
+
+
+@dataclass
+class Progress:
+    stages: dict[str, StageState]
+    parallelism: float = 1  # as planned
+    listeners: list[Listener] = field(default_factory=list)
+    began: float = field(default_factory=time.time)
+
+    def opened(self, name: str, folder: str, work: StageRun | None) -> None:
+        """A stage that hands out jobs is waiting until the first of them starts."""
+        stage = self.stages[name]
+        stage.folder = folder
+        if work is None:
+            self._start(stage)
+        else:
+            stage.trials, stage.share_done, stage.inherited = work.trials, work.share_done, work.share_done
+
+    def progressed(self, name: str, work: StageRun, number: int) -> None:
+        stage = self.stages[name]
+        stage.share_done = work.share_done
+        if stage.state == "waiting":
+            self._start(stage)
+        for listener in self.listeners if stage.trials else ():
+            listener.trial_changed(stage, stage.trials[number])
+
+    def finished(self, name: str, done: Manifest) -> None:
+        stage = self.stages[name]
+        stage.trials = [Trial(**trial) for trial in done.result.get("trials", ())]
+        stage.state, stage.folder, stage.done, stage.share_done = "done", done.folder, done, 1
+        stage.inherited = 1 if done.cached else stage.inherited
+        for listener in self.listeners:
+            listener.stage_changed(stage)
+
+    def seconds_left(self) -> float:
+        """The plan's estimate of what is left, at the pace that this run has kept."""
+        stages = self.stages.values()
+        left = sum(stage.estimate * (1 - stage.share_done) for stage in stages)
+        covered = sum(stage.estimate * (stage.share_done - stage.inherited) for stage in stages)
+        return (
+            left * (time.time() - self.began + _PRIOR_SECONDS) / (covered + _PRIOR_SECONDS * self.parallelism)
+        )
+
+    def _start(self, stage: StageState) -> None:
+        stage.state, stage.started = "running", time.time()
+        for listener in self.listeners:
+            listener.stage_changed(stage)

@@ -1,0 +1,148 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from orchestrator.api.prepare import prepare
+from orchestrator.api.summarize import load_model, summarize
+from orchestrator.data.prepare import open_corpus
+from orchestrator.storage import open_storage
+from tests import services
+from tests.orchestrator.cli.samples import records, write_lines
+from trainables.context import Context
+from trainables.errors import InputError
+from trainables.model_folder import describe_model
+from trainables.registry import MODELS
+from trainables.saved import save_trainable
+from trainables.summarizing import save_lead
+
+ROOT = Path(__file__).parents[3]
+WRAPPED = (
+    "The council of Zürich approved a new bridge over the river\n"
+    "on Monday after a long debate. It will cost [bold] sums and\n"
+    "take three years to build. Work begins in March. Some object.\n"
+)
+# The command's function is called directly, because Typer imports pydantic as it parses arguments.
+SCRIPT = """
+import sys
+from orchestrator.cli.summarize import summarize
+summarize(*sys.argv[1:])
+print(*sorted({"mlflow", "optuna", "pydantic", "ray", "torch"} & set(sys.modules)), file=sys.stderr)
+"""
+
+
+def save_untrained(name, data, folder):
+    context = Context(3, 100, "english", folder.parent / "assets", open_corpus(data).part("all"))
+    save_trainable(MODELS[name]({}, context), name, folder, {})
+    return folder
+
+
+@pytest.fixture
+def model(corpus, tmp_path):
+    return save_untrained("subset_ranker", corpus, tmp_path / "model")
+
+
+def test_wrapped_text_is_verbatim_in_json_and_flat_otherwise(command):
+    first = "The council of Zürich approved a new bridge over the river\non Monday after a long debate."
+    record = json.loads(command("summarize", "lead", "--json", "--sentences", 1, stdin=WRAPPED))
+    assert record == {"id": "0", "indices": [0], "summary": [first]}
+    assert command("summarize", "lead", stdin=WRAPPED).splitlines() == [
+        first.replace("\n", " "),
+        "It will cost [bold] sums and take three years to build.",
+        "Work begins in March.",
+    ]
+
+
+@pytest.mark.parametrize(("k", "length"), [(1, 1), (5, 5), (9, 6)])
+def test_documents_come_out_in_order_at_any_length(model, tmp_path, k, length):
+    made = records(40)
+    made[7]["article"] = []
+    summaries = list(summarize(model, write_lines(tmp_path / "in.jsonl", made), k))
+    assert [len(s.indices) for s in summaries] == [length] * 7 + [0] + [length] * 32
+    for record, summary in zip(made, summaries, strict=True):
+        assert summary.id == record["id"]
+        assert summary.sentences == [record["article"][i] for i in sorted(summary.indices)]
+
+
+def test_a_folder_is_headed_by_file_names(command, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/b.txt").write_text("Second one. " * 20)
+    (tmp_path / "in/a.txt").write_text("First one.")
+    assert command("summarize", "lead", tmp_path / "in") == "# a\nFirst one.\n\n# b\n" + "Second one.\n" * 3
+
+
+def test_control_characters_never_reach_the_terminal(command):
+    assert command("summarize", "lead", stdin=json.dumps({"text": ["Hi\x1b[2J."]})) == "Hi.\n"
+
+
+@pytest.mark.parametrize(("cutoff", "route"), [(0, "lead"), (1, "late")])
+def test_explaining_shows_the_route_and_the_scores(command, corpus, tmp_path, cutoff, route):
+    save_untrained("banditsum", corpus, tmp_path / "m/late")
+    save_untrained("lead_classifier", corpus, tmp_path / "m/classifier")
+    describe_model(tmp_path / "m", "lead_classify_sum", 3, 100, "english", cutoff=cutoff)
+    record = json.loads(command("summarize", tmp_path / "m", "--json", "--explain", stdin=WRAPPED))
+    heading, *lines = command("summarize", tmp_path / "m", "--explain", stdin=WRAPPED).splitlines()
+    assert heading == f"Route: {route}; P(the lead will do) = {record['probability']:.3f}"
+    assert [i for i, line in enumerate(lines) if line.startswith("*")] == record["indices"]
+    assert len(record.get("scores", [])) == (4 if route == "late" else 0)
+
+
+@pytest.mark.parametrize("learnt", ["( x )", "-lrb- x -rrb-"])
+def test_brackets_are_read_as_the_model_learnt_them(tmp_path, learnt):
+    made = [record | {"article": [*record["article"], learnt]} for record in records(3)]
+    model = load_model(save_untrained("banditsum", write_lines(tmp_path / "c.jsonl", made), tmp_path / "m"))
+    raw, escaped = (model.summarize(["Rain fell.", text]) for text in ("(CNN) Hi.", "-LRB- CNN -RRB- Hi."))
+    assert raw.scores == escaped.scores
+    assert (raw.sentences[1], escaped.sentences[1]) == ("(CNN) Hi.", "-LRB- CNN -RRB- Hi.")
+
+
+def test_a_study_stands_for_its_recommended_model(tmp_path):
+    save_lead(tmp_path / "models/short", sentences=2)
+    write_lines(tmp_path / "results.json", [{"format": 1, "recommended": "short"}])
+    assert load_model(tmp_path).sentences == 2
+
+
+def test_bad_input_is_named(command, corpus, tmp_path):
+    with pytest.raises(InputError, match="is a prepared corpus"):
+        summarize("lead", open_corpus(corpus).folder)
+    with pytest.raises(InputError, match="no model at 'led'"):
+        load_model("led")
+    with pytest.raises(InputError, match=r"neither model\.json nor results\.json"):
+        load_model(tmp_path)
+    with pytest.raises(InputError, match="Standard input holds no text"):
+        command("summarize", "lead", stdin="\n")
+
+
+def test_s3_gives_only_what_is_needed(corpus, tmp_path, monkeypatch):
+
+    with services.s3_server() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        root = server.new_location()
+        study = open_storage(f"{root}/study")
+        for k in (1, 2):
+            save_lead(study.path(f"models/lead{k}"), sentences=k)
+        study.publish("models")
+        study.write_json("results.json", {"format": 1, "recommended": "lead2"})
+        open_storage(root).write("news.jsonl", corpus.read_bytes())
+        parts = prepare(f"{root}/news.jsonl", f"{root}/prepared").parts
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another node"))
+        assert [s.indices for s in summarize(f"{root}/study", f"{root}/news.jsonl")] == [[0, 1]] * 20
+        assert not study.path("models/lead1").exists()
+        assert load_model(f"{root}/study/models/lead1").sentences == 1
+        assert open_corpus(f"{root}/prepared").parts == parts
+
+
+def test_a_model_needs_torch_alone(model, corpus):
+    done = subprocess.run([sys.executable, "-c", SCRIPT, model, corpus], capture_output=True, cwd=ROOT)
+    assert (done.returncode, done.stderr) == (0, b"torch\n")
+
+
+def test_the_lead_needs_no_torch_and_a_closed_pipe_is_quiet(tmp_path):
+    arguments = [sys.executable, "-c", SCRIPT, "lead", write_lines(tmp_path / "c.jsonl", records(2000))]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=ROOT) as process:
+        assert process.stdout.readline() == b"# d0-0\n"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"\n", 0)

@@ -1,0 +1,60 @@
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.orchestrator.report.hostile import DESKS, SCRIPT
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on PATH")
+
+_CUT_OFF_TEXT = """() => [...document.querySelectorAll("svg text")].filter(text => {
+    const own = text.getBoundingClientRect(), box = text.ownerSVGElement.getBoundingClientRect();
+    return own.left < box.left - 1 || own.right > box.right + 1
+        || own.top < box.top - 1 || own.bottom > box.bottom + 1;
+}).map(text => text.textContent)"""
+
+
+@pytest.fixture(scope="module")
+def visit(study):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=["--disable-background-networking"]
+        )
+        page = browser.new_page(bypass_csp=True)  # so that the escaping is tested, and not the policy
+        seen = SimpleNamespace(page=page, url=(study.folder / "report.html").as_uri(), requests=[], errors=[])
+        page.on("request", lambda request: seen.requests.append(request.url))
+        page.on("console", lambda message: seen.errors.append(message.text))
+        page.on("pageerror", lambda error: seen.errors.append(error))
+        page.goto(seen.url)
+        page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+        yield seen
+        browser.close()
+
+
+def test_the_page_asks_for_nothing_and_has_no_error(visit):
+    assert visit.requests == [visit.url]
+    assert visit.errors == []
+
+
+def test_users_text_is_shown_and_never_run(visit):
+    assert visit.page.evaluate("window.hacked") is None
+    assert visit.page.locator("script, img, #injected").count() == 0
+    text = visit.page.inner_text("main")
+    assert [wanted for wanted in (SCRIPT, *DESKS) if wanted not in text] == []
+
+
+@pytest.mark.parametrize("width", [340, 800, 1400])
+def test_nothing_overflows(visit, width):
+    visit.page.set_viewport_size({"width": width, "height": 800})
+    assert visit.page.evaluate("document.documentElement.scrollWidth") <= width
+    assert visit.page.evaluate(_CUT_OFF_TEXT) == []
+
+
+def test_every_link_leads_somewhere(visit, study):
+    links = visit.page.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
+    ids = visit.page.eval_on_selector_all("[id]", "elements => elements.map(element => element.id)")
+    assert len(ids) == len(set(ids))
+    assert "#routing" in links
+    assert [link for link in links if link[1:] not in ids and not (study.folder / link).is_file()] == []

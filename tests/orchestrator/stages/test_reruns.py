@@ -1,0 +1,95 @@
+"""A stage runs again when, and only when, something that it depends on has changed."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import leadsum
+from orchestrator.execution.scheduler import StageScheduler
+from tests.orchestrator.stages.material import SMALL, computed, trials_of
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+
+
+def test_raising_trials_extends_a_search_as_if_it_had_never_stopped(run, tmp_path, corpus):
+    run(SMALL, corpus)
+    before = trials_of(tmp_path / "study", "search/banditsum_kl")
+    more = {"systems.banditsum_kl.trials": 6}
+    results = run(SMALL, corpus, settings=more)
+    after = trials_of(tmp_path / "study", "search/banditsum_kl")
+    assert after[:3] == before
+    assert results["stages"]["search/banditsum_kl"]["trials"] == 6
+    assert "search/banditsum" not in computed(results)
+    unbroken = run(SMALL, corpus, tmp_path / "unbroken", settings=more)
+    assert [t["params"] for t in after] == [
+        t["params"] for t in trials_of(tmp_path / "unbroken", "search/banditsum_kl")
+    ]
+    assert results["systems"] == unbroken["systems"]
+
+
+def test_a_setting_reruns_only_what_depends_on_it(run, corpus):
+    run(SMALL, corpus)
+    downstream = {"search/classifier", "classifier_fit", "assemble", "test", "report"}
+    assert computed(run(SMALL, corpus, settings={"assembly.classifier.params.hidden": 8})) == downstream
+    assert computed(run(SMALL, corpus, settings={"resources.cpus_per_worker": 0.5})) == set()
+
+
+def test_a_study_and_its_data_can_be_moved(run, tmp_path, corpus):
+    first = run(SMALL, corpus)
+    moved = run(
+        SMALL, shutil.copytree(corpus, tmp_path / "copy"), (tmp_path / "study").rename(tmp_path / "moved")
+    )
+    assert computed(moved) == set()
+    assert moved["systems"] == first["systems"]
+
+
+def test_a_prepared_corpus_gives_the_same_study(run, tmp_path, corpus):
+    run(SMALL, corpus)
+    leadsum.prepare(corpus, tmp_path / "prepared", processes=1)
+    assert computed(run(SMALL, tmp_path / "prepared")) <= {"prepare", "report"}
+
+
+def test_an_interrupted_trial_goes_on_from_its_checkpoint(run, tmp_path, corpus, monkeypatch):
+    settings, observe, seen = {"defaults.validations": 3}, StageScheduler.observe, []
+
+    def interrupting(scheduler, job, history):
+        seen.append((job.stage, job.number, len(history)))
+        if seen[-1] == ("search/banditsum_kl", 0, 2) and seen.count(seen[-1]) == 1:
+            raise KeyboardInterrupt
+        return observe(scheduler, job, history)
+
+    unbroken = run(SMALL, corpus, tmp_path / "unbroken", settings=settings)
+    monkeypatch.setattr(StageScheduler, "observe", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        run(SMALL, corpus, settings=settings)
+    assert leadsum.status(tmp_path / "study")["state"] == "interrupted"
+    assert run(SMALL, corpus, settings=settings)["systems"] == unbroken["systems"]
+    assert [rounds for *trial, rounds in seen if trial == ["search/banditsum_kl", 0]] == [1, 2, 2, 3]
+
+
+def test_a_damaged_stage_is_made_again_and_a_deleted_output_comes_back(run, tmp_path, corpus):
+    first = run(SMALL, corpus)
+    (weights,) = (tmp_path / "study/stages/search/late").rglob("weights.safetensors")
+    weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
+    shutil.rmtree(tmp_path / "study/models/banditsum")
+    (tmp_path / "study/predictions/lead.jsonl").unlink()
+    second = run(SMALL, corpus)
+    assert computed(second) <= {"search/late", "report"}
+    assert not second["stages"]["search/late"]["cached"]
+    assert second["systems"] == first["systems"]
+    assert (tmp_path / "study/models/banditsum/model.json").exists()
+    assert (tmp_path / "study/predictions/lead.jsonl").exists()
+
+
+def test_editing_a_plug_in_reruns_the_stages_that_use_it(run, tmp_path, corpus):
+    folder = shutil.copytree(EXAMPLES, tmp_path / "mine")
+    settings = {"systems.plain.model": "banditsum", "defaults.epochs": 1}
+    run(folder / "plugin-study.yaml", corpus, settings=settings)
+    assert (tmp_path / "study/models/regressor/plugins/plugin.py").exists()
+    assert not (tmp_path / "study/models/plain/plugins").exists()
+    with (folder / "plugin.py").open("a") as file:
+        file.write("# edited\n")
+    again = computed(run(folder / "plugin-study.yaml", corpus, settings=settings))
+    assert again >= {"search/regressor", "search/away_from_the_lead", "search/classifier"}
+    assert not again & {"prepare", "search/plain"}

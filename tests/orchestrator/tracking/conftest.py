@@ -1,0 +1,35 @@
+import shutil
+
+import pytest
+
+from orchestrator.storage import open_storage
+from orchestrator.tracking.mlflow import Tracker
+from orchestrator.tracking.mlflow.destination import Destination
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    storage = open_storage(tmp_path_factory.mktemp("empty"))
+    with Tracker(storage, study_id="none", experiment="demo", uri=None):
+        pass
+    return storage.path("mlflow.db")
+
+
+@pytest.fixture
+def storage(tmp_path, empty_database, monkeypatch):
+    """A study with an awkward path. Its database is a copy, which saves the migration."""
+    monkeypatch.chdir(tmp_path)
+    folder = tmp_path / "my study 100% β"
+    folder.mkdir()
+    shutil.copy(empty_database, folder)
+    yield open_storage(folder)
+    assert not (tmp_path / "mlruns").exists()
+    assert not (tmp_path / "mlflow.db").exists()
+
+
+@pytest.fixture
+def client(storage):
+    from mlflow import MlflowClient
+
+    uri = Destination(storage, None).open()
+    return MlflowClient(uri, uri)

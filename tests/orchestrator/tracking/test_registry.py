@@ -1,0 +1,72 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import requests
+
+from orchestrator.tracking.mlflow.destination import Destination
+from tests import services
+from tests.orchestrator.tracking.records import STUDY, tracking
+from trainables.summarizing import load_summarizer, save_lead
+
+ARTICLE = "Dr. Müller opened the bridge. It cost €4.5 million. Traffic began at noon. Tolls start in May."
+
+
+def register(storage, sentences):
+    folder = storage.path("models/lead")
+    storage.delete("models")
+    save_lead(folder, sentences=sentences)
+    with tracking(storage) as tracker:
+        tracker.sync(STUDY)
+        tracker.register_model("study", "demo lead", folder)
+    assert tracker.complete
+    return folder
+
+
+def test_each_distinct_model_is_registered_once(storage, client):
+    for sentences in (3, 3, 2):
+        register(storage, sentences)
+    assert len(client.search_model_versions()) == 2
+    files = {Path(name).name: name for name in storage.list("mlartifacts")}
+    assert not [name for name in files if name.endswith(".pkl")]
+    assert "input_example.json" in files
+    requirements = storage.read(files["requirements.txt"]).decode()
+    assert "numpy==" in requirements
+    assert not any(word in requirements for word in ("leadsum", "ray==", "+cpu"))
+
+
+@pytest.fixture
+def served(storage, tmp_path):
+    """The model's folder, and a function that posts to `mlflow models serve`, run outside the checkout."""
+    folder = register(storage, sentences=3)
+    (port,) = services.free_ports(1)
+    url = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", "models:/demo lead/1"]
+    command += ["--env-manager=local", "--host=127.0.0.1", f"--port={port}"]
+    environment = os.environ | {
+        "MLFLOW_TRACKING_URI": Destination(storage, None).open(),
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    server = services.Server(
+        command, url=url, probe=lambda: services.get(f"{url}/ping"), folder=tmp_path, env=environment
+    )
+    with server.running():
+        yield folder, lambda **body: requests.post(f"{url}/invocations", json=body, timeout=120)
+
+
+def test_the_served_model_answers_like_the_folder(served):
+    folder, post = served
+    for sentences, params in [(None, {}), (2, {"sentences": 2})]:
+        expected = load_summarizer(folder).summarize(ARTICLE, sentences)
+        answer = post(inputs={"text": [ARTICLE, ARTICLE]}, params=params).json()
+        row = {"summary": expected.sentences, "indices": expected.indices, "route": expected.route}
+        assert answer == {"predictions": [row, row]}
+    for body, message in [
+        ({"inputs": {"article": [ARTICLE]}}, "missing inputs ['text']"),
+        ({"inputs": {"text": [ARTICLE, " "]}}, "row 1 holds"),
+        ({"inputs": {"text": [ARTICLE]}, "params": {"sentences": -1}}, "must be positive"),
+    ]:
+        response = post(**body)
+        assert response.status_code == 400
+        assert message in response.json()["message"]

@@ -1,0 +1,1 @@
+"""Loading a saved model, and summarising with it."""

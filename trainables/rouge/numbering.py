@@ -1,0 +1,50 @@
+"""A document and its reference as word numbers, which is all that ROUGE reads."""
+
+from typing import Protocol
+
+import numpy as np
+from numba import njit
+
+
+class Numbered(Protocol):
+    """The part of a `trainables.corpus.example.Example` that ROUGE reads."""
+
+    @property
+    def words(self) -> np.ndarray: ...
+    @property
+    def bounds(self) -> np.ndarray: ...
+    @property
+    def reference(self) -> np.ndarray: ...
+    @property
+    def lcs(self) -> np.ndarray: ...
+    def __len__(self) -> int: ...
+
+
+@njit(cache=True, nogil=True)
+def number_words(hashes: np.ndarray, sentences: int) -> tuple[np.ndarray, ...]:
+    """Number the hashes by first appearance, through an open-addressed table."""
+    size = 16
+    while size < 2 * len(hashes):
+        size *= 2
+    slots = np.full(size, -1, np.int32)
+    known = np.empty(len(hashes), np.int64)
+    numbers = np.empty(len(hashes), np.int32)
+    bounds = np.zeros((hashes == 0).sum() + 1, np.int32)
+    distinct = words = sentence = 0
+    for code in hashes:
+        if code == 0:
+            sentence += 1
+            bounds[sentence] = words
+            continue
+        slot = (code >> 1) & (size - 1)
+        while slots[slot] >= 0 and known[slots[slot]] != code:
+            slot = (slot + 1) & (size - 1)
+        if slots[slot] < 0:
+            slots[slot], known[distinct] = distinct, code
+            distinct += 1
+        numbers[words] = slots[slot]
+        words += 1
+    end = bounds[sentences]
+    stems = (known[:distinct] >> 32).astype(np.uint32)
+    reference_bounds = (bounds[sentences:] - end).astype(np.int32)
+    return numbers[:end], bounds[: sentences + 1], stems, numbers[end:words], reference_bounds
