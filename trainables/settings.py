@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Self
 
+Params = dict[str, Any]  # a trial's parameters by name; which there are depends on its model
+
 
 @dataclass(frozen=True)
 class Range:
