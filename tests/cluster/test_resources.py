@@ -1,9 +1,9 @@
 """What trials ask of Ray, and how many fit. No GPU is used."""
 
 import pytest
-from orchestrator.execution.ray.placement import bundle, scaling
 from ray import train, tune
 
+from orchestrator.execution.ray.placement import bundle, scaling
 from orchestrator.planning.hardware import Node, check_fit, has_room
 from search_spaces.loading import load_study
 from search_spaces.schema import Resources

@@ -20,10 +20,16 @@ _STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
 _PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_STRING.pattern})[,\s]*+)*+\]")
 
 
+class Passages(list[str]):
+    """The texts of a list of objects, as of `sections.text`. Each may hold many sentences."""
+
+
 def as_sentences(value: Any, split: Splitter, language: str | None, where: str) -> list[str]:
     """Text is split; a list of sentences, or of their tokens, is taken as it is."""
     if isinstance(value, str) and value.startswith("["):
         value = _printed_list(value)
+    if isinstance(value, Passages):
+        return [sentence for passage in value for sentence in as_sentences(passage, split, language, where)]
     if isinstance(value, list):
         return strip_markers(value if set(map(type, value)) <= {str} else _flattened(value, where))
     text = as_string(value)
@@ -31,6 +37,13 @@ def as_sentences(value: Any, split: Splitter, language: str | None, where: str) 
         raise _not_text(value, where)
     check_record_size(len(text), where)
     return split(text, language)
+
+
+def as_list(value: Any) -> list[Any]:
+    """The items of a list, printed into a cell or not. Anything else is a list of one."""
+    if isinstance(value, str) and value.startswith("["):
+        value = _printed_list(value)
+    return value if isinstance(value, list) else [value]
 
 
 def as_string(value: Any) -> str | None:
@@ -75,4 +88,7 @@ def _flattened(items: list[Any], where: str) -> list[str]:
 
 
 def _not_text(value: Any, where: str) -> InputError:
-    return InputError(f"{where}: expected text or a list of sentences, got {reprlib.repr(value)}.")
+    problem = f"{where}: expected text or a list of sentences, got {reprlib.repr(value)}."
+    if isinstance(value, dict):
+        problem += " Name a nested field with a dot, as in --text-field article.text."
+    return InputError(problem)

@@ -34,6 +34,7 @@ class Columns(NamedTuple):
     summary: str | None
     id: str | None
     split: str | None
+    references: str | None = None  # the field of alternative summaries that the user named
 
 
 class MissingFieldError(InputError):
@@ -48,10 +49,25 @@ def find_columns(fields: tuple[str, ...], options: ReadOptions, needs_summary: b
     text = require([f for f in fields if f != options.summary_field], "text", options.text_field, text_names)
     rest = [field for field in fields if field != text]
     if needs_summary:
-        summary: str | None = require(rest, "summary", options.summary_field, summary_names, listed=fields)
+        summary, references = find_summaries(rest, options, summary_names, listed=fields)
     else:
-        summary = first(rest, [[plain_name(options.summary_field or "")], *summary_names])
-    return Columns(text, summary, find_id(fields, options), first(fields, _SPLIT))
+        summary, references = first(rest, [[plain_name(options.summary_field or "")], *summary_names]), None
+    return Columns(text, summary, find_id(fields, options), first(fields, _SPLIT), references)
+
+
+def find_summaries(
+    fields: Sequence[str], options: ReadOptions, usual: Sequence[Collection[str]], listed: Sequence[str] = ()
+) -> tuple[str | None, str | None]:
+    """The field of the summary, and the field of alternatives that the user named. One may be absent."""
+    if not options.references_field:
+        return require(fields, "summary", options.summary_field, usual, listed), None
+    references = require(fields, "references", options.references_field, (), listed)
+    if options.summary_field:
+        return require(fields, "summary", options.summary_field, (), listed), references
+    others = [field for field in fields if field != references]
+    if not first(others, usual):
+        return None, references
+    return require(others, "summary", None, usual, listed), references
 
 
 def find_id(fields: Sequence[str], options: ReadOptions) -> str | None:
@@ -74,7 +90,8 @@ def require(
     advice = f"The fields are: {_listing(listed or fields)}. Name one with --{role}-field."
     if found:
         raise InputError(f"the {role} could be any of {_listing(found)}. {advice}")
-    raise MissingFieldError(f"there is no {f'field {named!r}' if named else f'{role} field'}. {advice}")
+    missing = f"field {named!r}" if named else f"{role} field"
+    raise MissingFieldError(f"there is no {missing}. {advice}")
 
 
 def first(fields: Sequence[str], usual: Sequence[Collection[str]]) -> str | None:
@@ -83,7 +100,8 @@ def first(fields: Sequence[str], usual: Sequence[Collection[str]]) -> str | None
 
 def known_fields(fields: Sequence[str], options: ReadOptions) -> list[str]:
     """Those of `fields` that name an article or a summary; a row that has some is a header."""
-    named = [name for name in (options.text_field, options.summary_field) if name]
+    named = [name for name in (options.text_field, options.summary_field, options.references_field) if name]
+    named += [name.partition(".")[0] for name in named if "." in name]  # what holds a nested field
     known = _KNOWN | set(map(plain_name, named)) if named else _KNOWN
     return [field for field in fields if field in named or (len(field) < 40 and plain_name(field) in known)]
 

@@ -9,11 +9,13 @@ from trainables.corpus.document import Document
 from trainables.corpus.readers import formats, names
 from trainables.corpus.readers.cells import as_sentences, as_string
 from trainables.corpus.readers.columns import Columns, MissingFieldError, find_columns
+from trainables.corpus.readers.nested import with_nested_fields
 from trainables.corpus.readers.paths import split_rank
 from trainables.corpus.readers.records import ReadOptions, Record
+from trainables.corpus.readers.references import read_references
 from trainables.corpus.readers.sources import STANDARD_INPUT, Source, open_sources
 from trainables.corpus.readers.streams import Text
-from trainables.corpus.sentences import split_sentences, split_summary
+from trainables.corpus.sentences import split_sentences
 from trainables.errors import InputError
 
 _NO_OPTIONS = ReadOptions()
@@ -86,7 +88,8 @@ def _with_columns(
     """A field that only some records lack is empty in those; one that the whole file lacks is an error."""
     columns, missing = None, None
     waiting = []
-    for record in records:
+    for outer in records:
+        record = with_nested_fields(outer, options)
         waiting.append(record)
         try:
             columns = find_columns(tuple(record.values), options, needs_summary)
@@ -110,14 +113,16 @@ def _labelled(record: Record, columns: Columns) -> str | None:
 
 def _document(record: Record, columns: Columns, source: Source, language: str | None) -> Document:
     where, values, split = record
-    text, summary, identifier, _ = (None if name is None else values.get(name) for name in columns)
+    identifier = None if columns.id is None else values.get(columns.id)
+    reference, alternatives = read_references(values, columns.summary, columns.references, language, where)
     labelled = _labelled(record, columns)
-    used = columns if labelled else columns[:3]
+    used = columns if labelled else columns._replace(split=None)
     others = ((name, as_string(value)) for name, value in values.items() if name and name not in used)
     return Document(
         id=(as_string(identifier) or "").strip(),
-        sentences=as_sentences(text, split_sentences, language, where),
-        reference=as_sentences(summary, split_summary, language, where),
+        sentences=as_sentences(values.get(columns.text), split_sentences, language, where),
+        reference=reference,
         fields={name: value.strip() for name, value in others if value and len(value) <= _SHORT_FIELD},
         split=labelled or split or source.split,
+        alternatives=alternatives,
     )

@@ -7,14 +7,29 @@ from typing import Any, NamedTuple
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """What the user says about the files. Whatever is None is worked out from them."""
+    """What the user says about the files. Whatever is None is worked out from them.
+
+    Attributes:
+        text_field: The field of the article. Dots name a nested field, such as "article.text".
+        summary_field: The field of the summary.
+        id_field: The field of the document's id.
+        language: A code such as "de", which selects the sentence splitter's abbreviations.
+        encoding: The encoding of text files, such as "cp1250".
+        references_field: A field whose list holds alternative summaries.
+    """
 
     text_field: str | None = None
     summary_field: str | None = None
     id_field: str | None = None
-    language: str | None = None  # such as "de"; it selects the splitter's abbreviations
-    encoding: str | None = None  # such as "cp1250"
-    references_field: str | None = None  # a field whose list holds alternative summaries
+    language: str | None = None
+    encoding: str | None = None
+    references_field: str | None = None
+
+    @property
+    def named_fields(self) -> list[str]:
+        """The names of the fields that the user gave."""
+        names = (self.text_field, self.summary_field, self.id_field, self.references_field)
+        return [name for name in names if name]
 
 
 class Record(NamedTuple):

@@ -2,7 +2,7 @@
 
 import json
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +10,9 @@ from typing import Any, Literal
 
 from trainables.corpus.readers import columns, formats, json_files, names
 from trainables.corpus.readers.cells import as_sentences, as_string
+from trainables.corpus.readers.nested import with_nested_fields
 from trainables.corpus.readers.records import ReadOptions, Record
+from trainables.corpus.readers.references import read_references
 from trainables.corpus.readers.sources import STANDARD_INPUT, Source
 from trainables.corpus.readers.streams import Text
 from trainables.corpus.sentences import split_summary
@@ -19,7 +21,7 @@ from trainables.errors import InputError
 Role = Literal["prediction", "reference"]
 
 _NO_OPTIONS = ReadOptions()
-_PREFERENCE = {
+_PREFERENCE: dict[str, tuple[tuple[str, ...], ...]] = {
     "prediction": (columns.PREDICTION, columns.SUMMARY, columns.REFERENCE),
     "reference": (columns.REFERENCE, columns.SUMMARY, columns.PREDICTION),
 }
@@ -27,17 +29,33 @@ _PREFERENCE = {
 
 @dataclass(frozen=True, slots=True)
 class Summary:
+    """A summary, as a file gives it.
+
+    Attributes:
+        id: The id of its document, if the file has ids.
+        sentences: Its sentences.
+        indices: The positions of those sentences in the article, if the file has them.
+        alternatives: The sentences of each further reference summary of the same document.
+    """
+
     id: str | None
     sentences: list[str]
-    indices: list[int] | None  # of the article's sentences, where the file gives them
+    indices: list[int] | None
+    alternatives: Sequence[Sequence[str]] = ()
 
 
 def read_summaries(path: str | Path, options: ReadOptions = _NO_OPTIONS, *, role: Role) -> list[Summary]:
-    """One summary for each line or record of the file, in order. "-" is standard input."""
+    """One summary for each line or record of the file, in order.
+
+    Args:
+        path: The file, or "-" for standard input.
+        options: What the user says about the file.
+        role: Which field to prefer in a file that holds both predictions and references.
+    """
     file = Path(path)
     source = STANDARD_INPUT if str(path) == "-" else Source(str(path), lambda: file.open("rb", buffering=0))
     return [
-        _from_record(item, options, role)
+        _from_record(with_nested_fields(item, options), options, role)
         if isinstance(item, Record)
         else Summary(None, as_sentences(item, split_summary, options.language, source.name), None)
         for item in _items(source, options)
@@ -80,22 +98,30 @@ def _is_json_lines(lines: list[str], at_least: int) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _summary_and_id(fields: tuple[str, ...], options: ReadOptions, role: Role) -> tuple[str, str | None]:
+def _find_fields(fields: tuple[str, ...], options: ReadOptions, role: Role) -> tuple[str | None, ...]:
+    """The fields of the summary, of its alternatives and of its id."""
+    id_field = columns.find_id(fields, options if options.id_field in fields else _NO_OPTIONS)
+    if role == "reference":
+        usual = _PREFERENCE[role]
+        if options.references_field and columns.first(fields, [columns.PREDICTION]):
+            usual = (columns.REFERENCE, columns.SUMMARY)
+        elif options.references_field and "indices" in fields:  # `summary` is then what a model picked
+            usual = (columns.REFERENCE,)
+        return *columns.find_summaries(fields, options, usual), id_field
     named = options.summary_field
-    if role == "prediction" and named and not columns.first(fields, [[columns.plain_name(named)]]):
+    if named and not columns.first(fields, [[columns.plain_name(named)]]):
         named = None  # the option then names the field of the references
-    field = columns.require(fields, "summary", named, _PREFERENCE[role])
-    return field, columns.find_id(fields, options if options.id_field in fields else _NO_OPTIONS)
+    return columns.require(fields, "summary", named, _PREFERENCE[role]), None, id_field
 
 
 def _from_record(record: Record, options: ReadOptions, role: Role) -> Summary:
     try:
-        field, id_field = _summary_and_id(tuple(record.values), options, role)
+        field, references, id_field = _find_fields(tuple(record.values), options, role)
     except InputError as error:
         raise InputError(f"{record.where}: {error}") from None
     identifier = as_string(record.values[id_field]) if id_field else None
-    sentences = as_sentences(record.values[field], split_summary, options.language, record.where)
-    return Summary((identifier or "").strip() or None, sentences, _indices(record))
+    sentences, others = read_references(record.values, field, references, options.language, record.where)
+    return Summary((identifier or "").strip() or None, sentences, _indices(record), others)
 
 
 def _indices(record: Record) -> list[int] | None:
