@@ -1,9 +1,16 @@
-"""How long a summary may be."""
+"""How long a summary may be, and picking sentences within that."""
 
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 MOST_PICKS = 100  # sentences in a summary that a study can ask for
 WHOLE_DOCUMENT = 5000  # sentences that `max_sentences: auto` reads
+
+_QUOTATION_MARKS = str.maketrans("", "", "\"'`‘’‚‛“”„‟«»‹›「」『』")
+_CLOSING_MARKS = ".,;:!。、।"  # a question is not the statement that has the same words
 
 
 @dataclass(frozen=True)
@@ -17,3 +24,93 @@ class Length:
 
     sentences: int | None = None
     words: int | None = None
+
+    def or_sentences(self, k: int) -> "Length":
+        """This length for a system that cannot choose its own: `k` sentences, if neither field is set."""
+        if self.sentences is None and self.words is None:
+            return Length(k)
+        return self
+
+
+def count_words(sentence: str) -> int:
+    """The words of a text as a budget counts them: between spaces."""
+    return len(sentence.split())
+
+
+def word_counts(sentences: Sequence[str]) -> np.ndarray:
+    """[sentences] what each costs of a word budget."""
+    return np.array([count_words(sentence) for sentence in sentences], np.int64)
+
+
+def wording(sentence: str) -> str:
+    """What copies of a sentence share: the text, less its case, spacing, quotation marks and last stop."""
+    folded = unicodedata.normalize("NFKC", sentence).casefold().translate(_QUOTATION_MARKS)
+    return "".join(folded.split()).rstrip(_CLOSING_MARKS)
+
+
+def first_copies(sentences: Sequence[str]) -> np.ndarray:
+    """[sentences] the index of the first sentence with the same wording; its own, unless it is a repeat."""
+    first: dict[str, int] = {}
+    return np.array([first.setdefault(wording(s), index) for index, s in enumerate(sentences)], np.int64)
+
+
+def fill(
+    ranking: Iterable[int], sentences: Sequence[str], length: Length, keep_repeats: bool = False
+) -> np.ndarray:
+    """Go down a ranking, and take each sentence that still fits.
+
+    Args:
+        ranking: Indices into `sentences`, the most wanted first.
+        sentences: The document's text.
+        length: The caps. A field that is None caps nothing.
+        keep_repeats: Whether to take a sentence whose wording has been taken already.
+
+    Returns:
+        Ascending indices, to which no ranked sentence could be added. Empty if none fits.
+    """
+    picked: list[int] = []
+    wordings: set[str] = set()
+    words = 0
+    for index in ranking:
+        if len(picked) == length.sentences or words == length.words:
+            break
+        cost = count_words(sentences[index])
+        if length.words is not None and not 0 < cost <= length.words - words:
+            continue
+        if not keep_repeats:
+            if (text := wording(sentences[index])) in wordings:
+                continue
+            wordings.add(text)
+        picked.append(index)
+        words += cost
+    return np.array(sorted(picked), np.int64)
+
+
+def fit(
+    picked: Sequence[int] | np.ndarray,
+    scores: Sequence[float] | np.ndarray,
+    sentences: Sequence[str],
+    length: Length,
+) -> np.ndarray:
+    """Make a model's pick free of repeats, and fit it to a word budget.
+
+    The picked sentences come first, since a model may know better than its scores for single sentences do.
+    The others that it scored then take the place of a repeat, or fill what is left of the budget.
+
+    Args:
+        picked: The sentences that the model would pick.
+        scores: How much it wants each sentence that it read.
+        sentences: The document's text.
+        length: Without a word budget, the result has as many sentences as `picked`, if that many differ.
+
+    Returns:
+        Ascending indices.
+    """
+    if length.words is None:
+        length = Length(len(picked))
+    by_score = np.argsort(-np.asarray(scores[: len(sentences)], np.float64), kind="stable").tolist()
+    own = {int(index) for index in picked}
+    ranking = [index for index in by_score if index in own]
+    ranking += sorted(own.difference(ranking))
+    ranking += [index for index in by_score if index not in own]
+    return fill(ranking, sentences, length)

@@ -1,7 +1,5 @@
 """Finding a model by the name that the user gives, and summarising files with it."""
 
-import itertools
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,13 +7,14 @@ from orchestrator.storage import Storage, localize, open_storage
 from trainables.corpus.readers import ReadOptions, read_inputs
 from trainables.errors import InputError
 from trainables.formats import read_description
+from trainables.inference.arguments import Amount
+from trainables.inference.notices import with_notices
 from trainables.model_folder import DESCRIPTION
 from trainables.summarizing import Model, Summary, lead, load_summarizer
 
 _RESULTS = "results.json"
 _RESULTS_FORMAT = 1
 _CHOICES = "Name a model folder, a study folder or `lead`."
-_log = logging.getLogger("leadsum")
 
 
 def load_model(name: str | Path) -> Model:
@@ -31,16 +30,35 @@ def load_model(name: str | Path) -> Model:
 def summarize(
     model: str | Path | Model,
     path: str | Path | None = None,
-    sentences: int | None = None,
+    sentences: Amount | None = None,
     *,
+    words: int | None = None,
+    max_sentences: Amount | None = None,
     text_field: str | None = None,
     summary_field: str | None = None,
     id_field: str | None = None,
     language: str | None = None,
     encoding: str | None = None,
 ) -> Iterator[Summary]:
-    """A summary for each document at `path`, in order, as it is read. None or "-" is standard input."""
+    """Summarise each document of a file or a folder, in order, as it is read.
+
+    Empty summaries and unread text are reported as warnings of the `leadsum` logger.
+
+    Args:
+        model: A `Model`, or any name that `load_model` takes.
+        path: Plain text, a corpus file or a folder, on disk or on S3. None or "-" is standard input.
+        sentences: How many sentences to pick, or "auto" to let the model choose.
+        words: The most words that a summary may have, counted between spaces. Beside `sentences`, both are
+            caps. Either of them replaces the model's own length.
+        max_sentences: How many sentences of a document to read, or "auto" for whole documents.
+        text_field: The field that holds the article. It is guessed by default, as are the next four.
+        summary_field: The field that holds a reference summary, which is not read.
+        id_field: The field that holds the id.
+        language: The language whose rules split sentences, such as "fr".
+        encoding: The files' encoding, such as "cp1250".
+    """
     loaded = model if isinstance(model, Model) else load_model(model)
+    _, reach = loaded.limits(sentences, words, max_sentences)
     reading = ReadOptions(
         text_field=text_field,
         summary_field=summary_field,
@@ -49,13 +67,20 @@ def summarize(
         encoding=encoding,
     )
     if path is None or str(path) == "-":  # whoever writes to the pipe may be waiting for each answer
-        return _noting_blanks(
-            loaded.summarize_all(read_inputs(None, reading), sentences, batch_size=1), "Standard input"
-        )
+        name, documents, batch_size = "Standard input", read_inputs(None, reading), 1
+    else:
+        name, documents, batch_size = str(path), read_inputs(_local(path), reading), 32
+    summaries = loaded.summarize_all(
+        documents, sentences, batch_size, words=words, max_sentences=max_sentences
+    )
+    return with_notices(_unless_all_blank(summaries, name), reach)
+
+
+def _local(path: str | Path) -> str | Path:
     source = localize(str(path)) if "://" in str(path) else path
     if any(Path(source).glob("*/oracle_picks.ends")):
         raise InputError(f"{path} is a prepared corpus. Summarise the files that it was made from.")
-    return _noting_blanks(loaded.summarize_all(read_inputs(source, reading), sentences), str(path))
+    return source
 
 
 def _recommended(study: Storage) -> str:
@@ -69,16 +94,14 @@ def _recommended(study: Storage) -> str:
     return f"models/{system}"
 
 
-def _noting_blanks(summaries: Iterator[Summary], source: str) -> Iterator[Summary]:
+def _unless_all_blank(summaries: Iterator[Summary], source: str) -> Iterator[Summary]:
     """A blank document among others keeps its place in the output; nothing but blanks is an error."""
     head = []
     for summary in summaries:
         head.append(summary)
-        if summary.indices:
+        if summary.article:
             break
     else:
         raise InputError(f"{source} holds no text to summarise.")
-    for summary in itertools.chain(head, summaries):
-        if not summary.indices:
-            _log.warning("Document %s has no text, so its summary is empty.", summary.id)
-        yield summary
+    yield from head
+    yield from summaries

@@ -6,11 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from orchestrator.cli.options import Encoding, IdField, Json, Language, TextField
+from trainables.errors import InputError
 
 if TYPE_CHECKING:
     from trainables.summarizing import Summary
@@ -24,7 +25,14 @@ def summarize(
         str | None, typer.Argument(help="Plain text, a corpus file or a folder. Standard input by default.")
     ] = None,
     sentences: Annotated[
-        int | None, typer.Option(metavar="K", help="Sentences in a summary. The model's own by default.")
+        str | None, typer.Option(metavar="K|auto", help="Sentences in a summary. The model's own by default.")
+    ] = None,
+    words: Annotated[
+        int | None, typer.Option(metavar="N", help="The most words in a summary, counted between spaces.")
+    ] = None,
+    max_sentences: Annotated[
+        str | None,
+        typer.Option(metavar="N|auto", help="Sentences of a document to read. auto reads whole documents."),
     ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show each sentence's score, the route and its probability.")
@@ -39,7 +47,15 @@ def summarize(
     from orchestrator.api import summarize as api
 
     summaries = api.summarize(
-        model, file, sentences, text_field=text_field, id_field=id_field, language=language, encoding=encoding
+        model,
+        file,
+        _amount("--sentences", sentences),
+        words=words,
+        max_sentences=_amount("--max-sentences", max_sentences),
+        text_field=text_field,
+        id_field=id_field,
+        language=language,
+        encoding=encoding,
     )
     if file in (None, "-") and sys.stdin.isatty():
         print("Type or paste an article, then press Ctrl-D.", file=sys.stderr)
@@ -49,6 +65,17 @@ def summarize(
             print(block, flush=True)
     except BrokenPipeError:  # as in `| head`; Python would complain again as it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _amount(option: str, text: str | None) -> int | Literal["auto"] | None:
+    if text is None:
+        return None
+    if text == "auto":
+        return "auto"
+    try:
+        return int(text)
+    except ValueError:
+        raise InputError(f"{option} takes a whole number or auto, not {text!r}.") from None
 
 
 def _one_json_line(line: str) -> str:

@@ -11,7 +11,8 @@ from trainables.encoders.vocabulary import Vocabulary
 from trainables.rouge.tokenizers import get_tokenizer
 
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
-_ESCAPES = str.maketrans({bracket: f" {escape} " for escape, bracket in _BRACKETS.items()})
+# No spaces are added: the hyphens end the words beside them, and a word budget counts between spaces.
+_ESCAPES = str.maketrans({bracket: escape for escape, bracket in _BRACKETS.items()})
 _ESCAPE = re.compile("|".join(_BRACKETS), re.IGNORECASE)
 _COMMON = 500  # a rank among the stems; in news, a bracket is among the first hundred
 
@@ -24,7 +25,9 @@ def bracket_spelling(assets: Path, tokenizer: str) -> Callable[[str], str]:
         return str
     stem = (get_tokenizer(tokenizer).hashes("lrb") >> 32).astype(np.uint32)
     rank = vocabulary.look_up(stem, len(vocabulary.stems))[0][0]
-    return _unescaped if rank == 0 else _escaped if rank <= _COMMON else str
+    if rank == 0:
+        return _unescaped
+    return _escaped if rank <= _COMMON else str
 
 
 def _escaped(sentence: str) -> str:

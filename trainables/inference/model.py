@@ -1,156 +1,164 @@
-"""Using a saved model. Needs no Ray, and for `lead` neither torch nor Numba."""
+"""A summariser, ready to use. Needs no Ray, and for `lead` neither torch nor Numba."""
 
 from __future__ import annotations
 
-import itertools
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from trainables.classifiers.routing import to_lead
+from trainables.batching import batches_by_words, document_size
 from trainables.corpus.document import Document
 from trainables.errors import InputError
-from trainables.model_folder import describe_model, read_model_description
-from trainables.rouge.subsets import random_subsets
-
-if TYPE_CHECKING:
-    from trainables.corpus.example import Example
-
-
-@dataclass(frozen=True)
-class Summary:
-    indices: list[int]  # from 0, ascending
-    sentences: list[str] = field(default_factory=list)  # verbatim
-    id: str = "0"
-    route: str | None = None  # of LeadClassifySum: lead, late or base
-    probability: float | None = None  # its classifier's, that the lead will do
-    scores: list[float] | None = None  # the model's affinity for each sentence that it read
-    article: Sequence[str] = field(default=(), repr=False, compare=False)  # every sentence
-
-    def record(self, explain: bool = False) -> dict[str, Any]:
-        """A line of `summarize --json`."""
-        optional = {"route": self.route} | (
-            {"probability": self.probability, "scores": self.scores} if explain else {}
-        )
-        record = {"id": self.id, "indices": self.indices, "summary": self.sentences}
-        return record | {name: value for name, value in optional.items() if value is not None}
-
-
-Chooser = Callable[[Sequence["Example"], int], list[Summary]]
+from trainables.inference.arguments import (
+    Amount,
+    as_document,
+    checked_length,
+    checked_reach,
+    look_like_documents,
+)
+from trainables.inference.baselines import lead, lead_pick
+from trainables.inference.choosers import Chooser, Custom, LengthChooser
+from trainables.inference.summary import Summary
+from trainables.length import Length, count_words
 
 
 @dataclass(frozen=True)
 class Model:
-    """A summariser, ready to use."""
+    """A summariser, as `leadsum.load_model` gives it.
+
+    Example:
+        >>> model = leadsum.load_model("runs/news")
+        >>> model.summarize(article, words=60).sentences
+
+    Attributes:
+        choose: A function from a batch of examples and a number of sentences to their summaries.
+        sentences: The model's own number of sentences.
+        max_sentences: How many sentences of a document it reads.
+        tokenizer: What splits its text into words. The lead, which reads any language, has "auto".
+        respell: What the model is shown of a sentence.
+        words: Its own word budget, if its study had one.
+        auto_length: Whether its study left the number of sentences to the model.
+    """
 
     choose: Chooser
     sentences: int = 3
     max_sentences: int = 100
-    tokenizer: str = "auto"  # for the lead, which reads any language
-    respell: Callable[[str], str] = str  # what the model is shown of a sentence
+    tokenizer: str = "auto"
+    respell: Callable[[str], str] = str
+    words: int | None = None
+    auto_length: bool = False
 
-    def summarize(self, text: str | Sequence[str], sentences: int | None = None) -> Summary:
-        """Summarise raw text, or a list of sentences."""
-        from trainables.corpus.sentences import split_sentences
+    @property
+    def length(self) -> Length:
+        """The length of a summary for which neither `sentences` nor `words` is given."""
+        return Length(None if self.auto_length else self.sentences, self.words)
 
-        document = Document("0", split_sentences(text) if isinstance(text, str) else text)
-        return next(self.summarize_all([document], sentences))
+    def limits(
+        self, sentences: Amount | None = None, words: int | None = None, max_sentences: Amount | None = None
+    ) -> tuple[Length, int]:
+        """Check the arguments of `summarize`, and give the length and the limit on reading that they set."""
+        length = self.length if sentences is None and words is None else checked_length(sentences, words)
+        if max_sentences is None:
+            return length, max(self.max_sentences, length.sentences or 1)
+        return length, checked_reach(max_sentences)
+
+    def summarize(
+        self,
+        text: str | Sequence[str],
+        sentences: Amount | None = None,
+        *,
+        words: int | None = None,
+        max_sentences: Amount | None = None,
+    ) -> Summary:
+        """Summarise one document. For several, use `summarize_many`.
+
+        Args:
+            text: Raw text, or the list of the document's sentences.
+            sentences: How many to pick, or "auto" to let the model choose.
+            words: The most words that the summary may have, counted between spaces. Beside `sentences`,
+                both are caps. Either of them replaces the model's own length.
+            max_sentences: How many sentences to read, or "auto" for whole documents.
+        """
+        document = as_document("0", text)
+        if not isinstance(text, str) and look_like_documents(document.sentences):
+            warnings.warn(
+                "summarize() takes a list as one document's sentences, but these look like whole documents. "
+                "To summarise each of them, call summarize_many().",
+                stacklevel=2,
+            )
+        return next(self.summarize_all([document], sentences, words=words, max_sentences=max_sentences))
+
+    def summarize_many(
+        self,
+        texts: Iterable[str | Sequence[str]],
+        sentences: Amount | None = None,
+        *,
+        words: int | None = None,
+        max_sentences: Amount | None = None,
+    ) -> list[Summary]:
+        """Summarise many documents in batches, which is faster than one at a time.
+
+        Args:
+            texts: The documents, each as raw text or as the list of its sentences.
+            sentences: As for `summarize`, and so are `words` and `max_sentences`.
+
+        Returns:
+            A summary for each, in order. Its `id` is the document's position, from "0".
+        """
+        if isinstance(texts, str):
+            raise InputError("summarize_many() takes a list of documents. For one text, call summarize().")
+        documents = (as_document(str(position), text) for position, text in enumerate(texts))
+        return list(self.summarize_all(documents, sentences, words=words, max_sentences=max_sentences))
 
     def summarize_all(
-        self, documents: Iterable[Document], sentences: int | None = None, batch_size: int = 32
+        self,
+        documents: Iterable[Document],
+        sentences: Amount | None = None,
+        batch_size: int = 32,
+        *,
+        words: int | None = None,
+        max_sentences: Amount | None = None,
     ) -> Iterator[Summary]:
-        """A summary for each document, in order and a batch at a time. One with no text gets an empty one."""
-        k = self.sentences if sentences is None else sentences
-        if k < 1:
-            raise InputError(f"A summary needs at least 1 sentence, not {k}.")
-        documents = iter(documents)
-        while batch := list(itertools.islice(documents, batch_size)):
-            chosen = iter(self._choose([document for document in batch if document.sentences], k))
+        """Summarise a stream of documents, in order. One with no text gets an empty summary.
+
+        Args:
+            documents: They are read a batch at a time.
+            sentences: As for `summarize`, and so are `words` and `max_sentences`.
+            batch_size: The most documents in a batch. Long documents make smaller batches.
+        """
+        length, reach = self.limits(sentences, words, max_sentences)
+        for batch in batches_by_words(documents, lambda d: _size(d.sentences[:reach]), batch_size):
+            chosen = iter(self._choose([document for document in batch if document.sentences], length, reach))
             for document in batch:
                 summary = next(chosen) if document.sentences else Summary([])
-                picked = [document.sentences[i] for i in summary.indices]
+                picked = [document.sentences[index] for index in summary.indices]
                 yield replace(summary, id=document.id, sentences=picked, article=document.sentences)
 
-    def _choose(self, documents: list[Document], k: int) -> list[Summary]:
+    def _choose(self, documents: list[Document], length: Length, reach: int) -> list[Summary]:
         if self.choose is lead or not documents:
-            return lead([document.sentences for document in documents], k)
-        return self.choose([self._read(document, k) for document in documents], k)
-
-    def _read(self, document: Document, k: int) -> Example:
+            return [_lead(d.sentences, length.or_sentences(self.sentences), reach) for d in documents]
         from trainables.corpus.analysis import analyse
 
         tokenizer = "unicode" if self.tokenizer == "auto" else self.tokenizer
-        shown = list(map(self.respell, document.sentences[: max(self.max_sentences, k)]))
-        return analyse(Document(document.id, shown), tokenizer)
-
-
-def load_summarizer(folder: Path) -> Model:
-    stored = read_model_description(folder)
-    model = Model(_chooser(folder), stored["sentences"], stored["max_sentences"], stored["tokenizer"])
-    if stored["model"] in ("lead", "random"):
-        return model
-    from trainables.inference.brackets import bracket_spelling
-
-    trained = folder / "late" if stored["model"] == "lead_classify_sum" else folder
-    return replace(model, respell=bracket_spelling(trained / "assets", model.tokenizer))
-
-
-def save_lead(folder: Path, sentences: int = 3) -> None:
-    describe_model(folder, "lead", sentences, 100, "auto")
-
-
-def lead(examples: Sequence[Sized], k: int) -> list[Summary]:
-    return [Summary(list(range(min(k, len(example))))) for example in examples]
-
-
-def random_pick(example: Example, k: int, seed: int) -> np.ndarray:
-    """Seeded by the text, so that a document gets the same pick in any file."""
-    rng = np.random.default_rng([seed, zlib.crc32(example.words.data)])
-    return random_subsets(len(example), k, 1, rng)[0]
-
-
-def _chooser(folder: Path) -> Chooser:
-    stored = read_model_description(folder)
-    match stored["model"]:
-        case "lead":
-            return lead
-        case "random":
-            return lambda examples, k: [Summary(random_pick(e, k, stored["seed"]).tolist()) for e in examples]
-        case "lead_classify_sum":
-            return _lead_classify_sum(
-                _load(folder / "classifier"), _chooser(folder / "late"), stored["cutoff"]
-            )
-    model = _load(folder)
-    if not hasattr(model, "pick"):
-        raise InputError(f"{folder} holds a classifier. Name the model folder that it lies in.")
-    return lambda examples, k: [
-        Summary(p.indices.tolist(), scores=p.affinity.tolist()) for p in model.pick(examples, k)
-    ]
-
-
-def _lead_classify_sum(classifier: Any, late: Chooser, cutoff: float) -> Chooser:
-    """The thesis's assembly (§4.2.3): the lead where the classifier trusts it, else the late specialist."""
-
-    def choose(examples: Sequence[Example], k: int) -> list[Summary]:
-        probability = classifier.logits(examples).sigmoid().cpu().numpy()
-        routes = np.where(to_lead(probability, cutoff), "lead", "late").tolist()
-        others = [example for example, route in zip(examples, routes, strict=True) if route == "late"]
-        specialist = iter(late(others, k) if others else ())
+        shown = [Document(d.id, list(map(self.respell, d.sentences[:reach]))) for d in documents]
+        choose = (
+            self.choose if isinstance(self.choose, LengthChooser) else Custom(self.choose, self.sentences)
+        )
+        summaries = choose.summarize([analyse(document, tokenizer) for document in shown], length)
         return [
-            replace(next(specialist) if route == "late" else first, route=route, probability=float(p))
-            for first, route, p in zip(lead(examples, k), routes, probability, strict=True)
+            replace(summary, unread=summary.unread + len(document.sentences[reach:]))
+            for document, summary in zip(documents, summaries, strict=True)
         ]
 
-    return choose
+
+def _size(sentences: Sequence[str]) -> int:
+    return document_size(count_words(" ".join(sentences)), len(sentences))
 
 
-def _load(folder: Path) -> Any:
-    import torch
-
-    from trainables.saved import load_trainable
-
-    return load_trainable(folder).requires_grad_(False).to("cuda" if torch.cuda.is_available() else "cpu")
+def _lead(sentences: Sequence[str], length: Length, reach: int) -> Summary:
+    """The lead leaves text unread only if it was still looking for a sentence that fits."""
+    indices = lead_pick(sentences[:reach], length)
+    is_full = (
+        len(indices) == length.sentences or sum(count_words(sentences[i]) for i in indices) == length.words
+    )
+    return Summary(indices, unread=0 if is_full else len(sentences[reach:]))

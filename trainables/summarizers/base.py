@@ -8,39 +8,91 @@ from torch import Tensor
 
 from trainables.base import Trainable
 from trainables.corpus.example import Example
-from trainables.length import Length
+from trainables.corpus.store import Split
+from trainables.length import Length, fit
 from trainables.rouge.subsets import SubsetScorer
+from trainables.summarizers.calibration import best_length
 
 
 class Pick(NamedTuple):
-    indices: np.ndarray  # ascending
-    affinity: np.ndarray  # [sentences] how much the model wants each, on its own
+    """A summary of one document.
+
+    Attributes:
+        indices: The picked sentences, ascending.
+        affinity: How much the model wants each sentence that it read, on its own.
+    """
+
+    indices: np.ndarray
+    affinity: np.ndarray
 
 
 class Summarizer(Trainable):
-    """One that ranks sentences needs only `affinities` and `forward`."""
+    """A model that picks sentences. One that ranks them needs only `affinities` and `forward`."""
 
     def affinities(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
-        """[documents, sentences] scores, and the mask of the real ones."""
+        """Score each sentence on its own.
+
+        Args:
+            examples: A batch of documents.
+
+        Returns:
+            [documents, sentences] scores, and the mask of the real ones.
+        """
         raise NotImplementedError
 
     def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
+        """Choose sentences: by default, those of highest affinity. `summarize` deals with repeats and words.
+
+        Args:
+            examples: A batch of documents.
+            k: How many sentences to pick from each.
+        """
         return [Pick(top_k(affinity, k), affinity) for affinity in unpad(*self.affinities(examples))]
 
     def summarize(self, examples: Sequence[Example], length: Length) -> list[Pick]:
-        """The summaries that are scored and served."""
-        return self.pick(examples, length.sentences or self.context.sentences)
+        """The summaries that are scored and served: those of `pick`, with no repeat, within any word budget.
+
+        Args:
+            examples: A batch of documents.
+            length: If it sets nothing, the summaries have the model's own number of sentences.
+
+        Returns:
+            A pick for each document, which is empty if no sentence fits the budget.
+        """
+        k = length.sentences or int(self.decoding.get("sentences", self.context.sentences))
+        return [
+            Pick(fit(pick.indices, pick.affinity, example.sentences, length), pick.affinity)
+            for example, pick in zip(examples, self.pick(examples, k), strict=True)
+        ]
+
+    def calibrate(self, validation: Split) -> None:
+        """Where the study leaves the length open, choose the number of sentences that scores best.
+
+        Args:
+            validation: The documents to choose on, of which a seeded sample is read.
+        """
+        if self.context.length == Length():
+            self.decoding["sentences"] = best_length(self.summarize, validation, self.context.sentences)
 
     def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
-        """How the model ranks whole summaries of each document."""
+        """How the model ranks whole summaries: by default, by the sum of their affinities.
+
+        Args:
+            examples: A batch of documents.
+
+        Returns:
+            For each document, a function from rows of sentence indices to their scores.
+        """
         return [_summed(affinity) for affinity in unpad(*self.affinities(examples))]
 
 
 def top_k(affinity: np.ndarray, k: int) -> np.ndarray:
+    """The indices of the `k` highest values of `affinity`, ascending. The earlier sentence wins a tie."""
     return np.sort(np.argsort(-affinity, kind="stable")[:k])
 
 
 def unpad(values: Tensor, mask: Tensor) -> list[np.ndarray]:
+    """Each row of the [documents, sentences] `values` as an array, cut to the real sentences of `mask`."""
     rows = values.detach().cpu().numpy()
     return [row[:count] for row, count in zip(rows, mask.sum(dim=1).tolist(), strict=True)]
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from trainables.base import Trainable
+from trainables.batching import batches_by_words, document_size
 from trainables.classifiers.base import Classifier
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
@@ -13,7 +14,6 @@ from trainables.errors import RunError
 from trainables.rouge.scorer import match_counts
 from trainables.rouge.scores import padded
 from trainables.summarizers.base import Summarizer
-from trainables.training.batches import chunks
 from trainables.training.outputs import Outputs
 from trainables.training.workers import Workers
 
@@ -35,11 +35,18 @@ def map_documents(
 ) -> Outputs:
     """Each document is seen by exactly one worker, and the rows come back in the split's order."""
     rows: dict[int, Row] = {}
-    batches = chunks(np.argsort(split.sentence_counts, kind="stable"), batch_size)
+    batches = _batches(split, batch_size)
     for batch in batches[workers.rank :: workers.count]:
-        rows.update(zip(batch.tolist(), function([split[index] for index in batch]), strict=True))
+        rows.update(zip(batch, function([split[index] for index in batch]), strict=True))
     rows = {index: row for share in workers.gather(rows) for index, row in share.items()}
     return Outputs({name: _stack([rows[index][name] for index in range(len(split))]) for name in rows[0]})
+
+
+def _batches(split: Split, most: int) -> list[list[int]]:
+    """Documents of similar length share a batch."""
+    words, sentences = split.columns["words"].lengths()[split.rows], split.sentence_counts
+    order = np.argsort(sentences, kind="stable").tolist()
+    return list(batches_by_words(order, lambda index: document_size(words[index], sentences[index]), most))
 
 
 def _stack(rows: list[np.ndarray]) -> np.ndarray:
