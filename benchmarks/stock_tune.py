@@ -15,13 +15,14 @@ from search_spaces.schema import Resources
 
 def train(lr: float, folder: str) -> dict[str, float]:
     from benchmarks.trial_cost import PARAMS
-    from orchestrator.jobs.training import Task, TrainingJob
+    from orchestrator.jobs.task import Task
+    from orchestrator.jobs.training import TrainingJob
 
     train, validation = (
         Data(location="corpus", split=split, fingerprint="") for split in ("train", "validation")
     )
     job = TrainingJob(
-        worker=WorkerContext(storage=open_storage(folder)),
+        context=WorkerContext(storage=open_storage(folder)),
         stage="",
         number=0,
         location=f"trials/{uuid.uuid4()}",

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from trainables.errors import InputError
 from trainables.registry import ENCODERS, MODELS
-from trainables.settings import Range
+from trainables.settings import Params, Range
 
 
 def configs(model: str, encoder: Any = None) -> list[Any]:
@@ -27,9 +27,9 @@ def annotations(config: Any) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in dataclasses.fields(config)}
 
 
-def complete(model: str, params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+def complete(model: str, params: Mapping[str, Any]) -> tuple[Params, dict[str, str]]:
     """Every setting that has an effect, defaults included; and why each of the others has none."""
-    values: dict[str, Any] = {}
+    values: Params = {}
     ignored: dict[str, str] = {}
     for config in configs(model, params.get("encoder")):
         settings = config.from_params(params)

@@ -141,5 +141,5 @@ def _check_names(study: Study) -> None:
     for name in (name for pair in analyses.comparisons for name in pair):
         if name not in comparable and not (assembly and RESERVED.fullmatch(name)):
             raise InputError(f"analyses.comparisons: {unknown('system', name, comparable)}")
-    if study.sentences > study.max_sentences:
+    if study.sentences != "auto" and study.max_sentences != "auto" and study.sentences > study.max_sentences:
         raise InputError(f"sentences must not exceed max_sentences, {study.max_sentences}.")

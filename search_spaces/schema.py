@@ -2,10 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
-from search_spaces.distributions import Parameter, Strict, Value
+from search_spaces.distributions import Parameter, Strict
+from search_spaces.running import Cluster as Cluster
+from search_spaces.running import Resources as Resources
+from search_spaces.running import Search as Search
 from trainables.corpus.readers import ReadOptions
+from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.\-]*$", max_length=80)]
 Perturbation = Literal["original", "random", "reverse", "insert_lead", "insert_lead3"]
@@ -33,37 +37,9 @@ class Data(Strict):
         return ReadOptions(**self.model_dump(exclude={"path", "sample", "tokenizer", "limit"}))
 
 
-class Resources(Strict):
-    """What one trial takes. They never change a stage's key."""
-
-    workers: PositiveInt = 1
-    """Above 1, the trial runs under Ray Train with DistributedDataParallel."""
-    cpus_per_worker: PositiveFloat = 1
-    gpus_per_worker: Annotated[float, Field(ge=0, le=1)] = 0
-    """A fraction lets trials share a GPU."""
-    spread: bool = False
-    """Put each worker on a node of its own."""
-
-
-class Search(Strict):
-    documents: PositiveInt | None = None
-    """Train the trials on this many documents; the winner is then retrained on all."""
-    validation_documents: PositiveInt | None = None
-    """Score a summariser's trials on this many documents; the winner is then retrained."""
-    params: dict[str, Value] = {}
-    """Values that hold during the search only, such as fewer epochs; the winner is then retrained."""
-    sampler: Literal["tpe", "random"] = "tpe"
-    pruning: bool = True
-    """Stop poor trials early, by asynchronous successive halving."""
-    grace: PositiveInt = 2
-    """Validations that every trial gets before it can be stopped."""
-    parallel: PositiveInt = 8
-    """Trials of this search at once. The sampler learns only from those that have ended."""
-
-
 class Trained(Strict):
     model: str
-    """banditsum, bertsum, matchsum, summary_ranker, subset_ranker, or a plug-in's."""
+    """coverage, banditsum, bertsum, matchsum, summary_ranker, subset_ranker, or a plug-in's."""
     trials: PositiveInt | None = None
     """By default, one for each cell of the grid. Raising it extends a finished search."""
     params: dict[str, Parameter] = {}
@@ -137,14 +113,17 @@ class Tracking(Strict):
 class Study(Strict):
     name: Name
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    sentences: Annotated[int, Field(ge=1, le=100)] = 3
-    """K, the length of a summary."""
-    max_sentences: Annotated[int, Field(ge=1, le=2000)] = 100
-    """Sentences of a document that can be picked."""
+    sentences: Annotated[int, Field(ge=1, le=MOST_PICKS)] | Literal["auto"] = 3
+    """K, the length of a summary. With `auto`, each model chooses."""
+    words: PositiveInt | None = None
+    """A hard cap on a summary's words, counted between spaces. Unless `sentences` is set, that is free."""
+    max_sentences: Annotated[int, Field(ge=1, le=WHOLE_DOCUMENT)] | Literal["auto"] = 100
+    """Sentences of a document that can be picked. `auto` reads whole documents, up to 5,000 sentences."""
     scale: Literal["full", "smoke"] = "full"
     """`smoke` shrinks every stage to seconds."""
     data: Data = Data()
     resources: Resources = Resources()
+    cluster: Cluster = Cluster()
     concurrent_trials: PositiveInt | None = None
     """By default, as many as fit. With 1, a study's choices are the same on every run."""
     seeds: PositiveInt = 1
@@ -159,6 +138,13 @@ class Study(Strict):
     analyses: Analyses = Analyses()
     tracking: Tracking = Tracking()
 
+    @property
+    def has_auto_length(self) -> bool:
+        """Whether the number of sentences is left to the models."""
+        return self.sentences == "auto" or (
+            self.words is not None and "sentences" not in self.model_fields_set
+        )
+
     def summarizers(self) -> dict[str, Summarizer]:
         specialists = {"late": self.assembly.late, "early": self.assembly.early} if self.assembly else {}
         return {**self.systems, **{name: system for name, system in specialists.items() if system}}
@@ -168,6 +154,13 @@ class Study(Strict):
 
     def trained(self) -> dict[str, Trained]:
         return {**self.summarizers(), **self.classifiers()}
+
+    def perturbation_of(self, name: str) -> Perturbation:
+        return self.systems[name].perturbation if name in self.systems else "original"
+
+    def inputs_of(self, name: str) -> dict[str, str]:
+        """The systems that this one is built on, by role."""
+        return self.summarizers()[name].inputs if name in self.summarizers() else {}
 
     def resources_of(self, name: str) -> Resources:
         return self.resources.model_copy(update=self.trained()[name].resources.model_dump(exclude_unset=True))

@@ -10,9 +10,9 @@ from search_spaces.distributions import Distribution, Value, as_list
 from search_spaces.schema import Study
 from trainables.errors import InputError, unknown
 from trainables.registry import MODELS
+from trainables.settings import Params
 
 _COMBINATIONS_CHECKED = 2000
-Params = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ import numpy as np
 
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.imported import OUTPUTS
+from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import classifiers
 from trainables.corpus.store import Split
 from trainables.rouge.scores import Scores
@@ -24,9 +26,10 @@ class StudyOutputs:
 
     def __init__(self, context: StudyContext) -> None:
         self.context, self.study = context, context.study
-        self.assembled = context.result("assemble")
+        self.corpus = context.corpus()
+        self.assembled = context.assembled
         self.systems: list[str] = list(self.assembled["seeds"])
-        self.splits = ("validation", "test") if "test" in context.done else ("validation",)
+        self.splits = ("validation", "test") if context.has(Kind.TEST) else ("validation",)
         self.split = functools.cache(self._split)
         self.of = functools.cache(self._of)
 
@@ -35,7 +38,7 @@ class StudyOutputs:
 
     def _of(self, system: str, split: str) -> list[Outputs]:
         """For each seed; the first is the saved model's."""
-        folder = self.context.done["test" if split == "test" else "assemble"].folder
+        folder = self.context.manifest(Kind.TEST if split == "test" else Kind.ASSEMBLE).folder
         seeds = range(self.assembled["seeds"][system])
         return [self.context.outputs(f"{folder}/systems/{system}/{seed}.safetensors") for seed in seeds]
 
@@ -56,17 +59,17 @@ class StudyOutputs:
         """Those that have a document in common with the test split."""
         found = {}
         for name in self.study.imports:
-            if (done := self.context.done.get(f"import/{name}")) and done.result["documents"]:
-                arrays = self.context.outputs(f"{done.folder}/outputs.safetensors").arrays
+            if (done := self.context.done.get(Kind.IMPORT.named(name))) and done.result["documents"]:
+                arrays = self.context.outputs(f"{done.folder}/{OUTPUTS}").arrays
                 found[name] = ImportedScores(arrays["rows"], Scores(arrays["counts"]))
         return found
 
     def probability(self, classifier: str, split: str) -> np.ndarray:
         """Of a label of `stages.routing.classifiers`."""
         if split == "test":
-            folder = self.context.done["test"].folder
+            folder = self.context.manifest(Kind.TEST).folder
             return self.context.outputs(f"{folder}/classifiers/{classifier}.safetensors").probability
         return self.context.outputs(classifiers(self.context)[classifier].kept.validation).probability
 
-    def trials(self, stage: str) -> list[Trial]:
-        return [Trial(**trial) for trial in self.context.result(stage)["trials"]]
+    def trials(self, kind: Kind, system: str) -> list[Trial]:
+        return [Trial(**trial) for trial in self.context.trained(kind, system)["trials"]]

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from orchestrator.artifacts.results import PartialResults, Results
 from orchestrator.artifacts.study_folder import check_ownership, claim
 from orchestrator.storage import Storage, open_storage
 from search_spaces.loading import Settings, Source, load_study
@@ -31,7 +32,7 @@ def run(
     address: str | None = None,
     until: str | None = None,
     in_process: bool = False,
-) -> dict[str, Any]:
+) -> Results | PartialResults:
     """Run a study, or resume it, and return the content of its `results.json`.
 
     `study` is a built-in name, a YAML file or a mapping. `settings` maps dotted keys to values, as `--set`
@@ -39,7 +40,8 @@ def run(
     """
     loaded = resolve(study, data, settings)
     storage = open_storage(location_of(loaded, out))
-    is_new = not (check_ownership(storage, loaded.name) or {}).get("stages")
+    description = check_ownership(storage, loaded.name)
+    is_new = not (description and description["stages"])
     if in_process and address:
         raise InputError("--in-process uses no Ray, so it takes no --address.")
 
@@ -83,7 +85,7 @@ def location_of(study: Study, out: str | Path | None) -> str:
     return location
 
 
-def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor") -> dict[str, Any]:
+def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor") -> Results | PartialResults:
     from orchestrator.execution.driver import Driver
     from orchestrator.planning.revisions import find_revisions
     from orchestrator.tracking.mlflow.destination import Destination

@@ -3,11 +3,12 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from orchestrator.artifacts.study_folder import open_study
+from orchestrator.artifacts.study_folder import StudyDescription, open_study
+from orchestrator.stages.kinds import Kind
 from orchestrator.storage import Storage
-from orchestrator.tracking.status import read_status
+from orchestrator.tracking.status import Status, read_status
 from trainables.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,10 +17,10 @@ if TYPE_CHECKING:
 SCHEMA = "study.schema.json"
 
 
-def status(folder: str | Path) -> dict[str, Any]:
+def status(folder: str | Path) -> Status:
     """`{"state", "stages"}`. The state is running, finished, failed or interrupted."""
     storage, description = open_study(folder)
-    return {"study": description["study"]["name"]} | read_status(storage)
+    return read_status(storage, description["study"]["name"])
 
 
 def report(folder: str | Path) -> str:
@@ -31,7 +32,7 @@ def report(folder: str | Path) -> str:
     from orchestrator.report import write_report
 
     storage, description = open_study(folder)
-    if "assemble" not in description["stages"]:
+    if Kind.ASSEMBLE not in description["stages"]:
         raise InputError(f"The study in {folder} has no results yet. `leadsum run` resumes it.")
     outputs = StudyOutputs(_context(storage, description))
     with tempfile.TemporaryDirectory() as scratch:
@@ -80,7 +81,7 @@ def init(study: str = "laptop", path: str | Path = "study.yaml") -> Path:
     return target
 
 
-def _context(storage: Storage, description: dict[str, Any]) -> "StudyContext":
+def _context(storage: Storage, description: StudyDescription) -> "StudyContext":
     from orchestrator.artifacts.manifests import read_manifest
     from orchestrator.jobs.context import WorkerContext
     from orchestrator.stages.context import StudyContext
@@ -98,7 +99,7 @@ def _context(storage: Storage, description: dict[str, Any]) -> "StudyContext":
     return context
 
 
-def _rebuild_tracking(storage: Storage, description: dict[str, Any]) -> None:
+def _rebuild_tracking(storage: Storage, description: StudyDescription) -> None:
     from orchestrator.tracking.mlflow import Tracker
     from orchestrator.tracking.mlflow_logger import MlflowLogger
     from orchestrator.tracking.progress import Progress, StageState

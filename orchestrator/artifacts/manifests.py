@@ -2,13 +2,16 @@
 
 import json
 import logging
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, TypedDict
 
+from orchestrator.artifacts.code import code_digest
 from orchestrator.storage import Storage
 from trainables.formats import check_format, digest, file_digest
+from trainables.settings import Params
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 _ALWAYS_HASHED = 1 << 27  # bytes; a larger file, or one on S3, is checked by its size
 
@@ -23,39 +26,67 @@ class ArtifactRef:
     digest: str
 
 
+class FileEntry(TypedDict):
+    size: int
+    sha256: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
+    """A finished stage. Format 1 has no `version`, `code` or `settings`."""
+
     folder: str
-    result: dict[str, Any]
-    files: dict[str, dict[str, Any]]  # size and sha256, by name within the folder
+    result: Any  # its shape goes with the kind of stage: see `stages.records`
+    files: dict[str, FileEntry]  # by name within the folder
     started: float
     seconds: float
-    cached: bool = False
+    version: int = 1  # of the stage
+    code: str | None = None  # the digest of the source that made it
+    settings: Params = field(default_factory=dict)  # as resolved, with the defaults of the time
+    cached: bool = False  # whether an earlier run made it
 
     def stored(self, name: str = "") -> ArtifactRef:
         """A file or folder of this stage, with a digest of its content."""
-        below = [
-            (file.removeprefix(name), entry["sha256"])
-            for file, entry in self.files.items()
-            if f"{file}/".startswith(f"{name}/") or not name
-        ]
+        below = [(file.removeprefix(name), entry["sha256"]) for file, entry in self.files_in(name).items()]
         return ArtifactRef(f"{self.folder}/{name}".rstrip("/"), digest(below))
+
+    def files_in(self, name: str) -> dict[str, FileEntry]:
+        """The file of this name, or those below the folder of this name."""
+        return {
+            file: entry for file, entry in self.files.items() if not name or f"{file}/".startswith(f"{name}/")
+        }
 
 
 def write_manifest(
-    storage: Storage, folder: str, result: dict[str, Any], started: float, seconds: float
+    storage: Storage,
+    folder: str,
+    result: Mapping[str, object],
+    *,
+    started: float,
+    seconds: float,
+    version: int,
+    settings: Params,
 ) -> Manifest:
+    """Mark the stage in `folder` as done, with a checksum of each of its files."""
     storage.fetch(folder)
     files = {
-        name.removeprefix(f"{folder}/"): {"size": size, "sha256": file_digest(storage.path(name))}
+        name.removeprefix(f"{folder}/"): FileEntry(size=size, sha256=file_digest(storage.path(name)))
         for name, size in storage.list(folder).items()
         if name != f"{folder}/{MANIFEST}"
     }
-    content = json.loads(
-        json.dumps({"result": result, "files": files, "started": started, "seconds": seconds})
+    manifest = Manifest(
+        folder=folder,
+        result=json.loads(json.dumps(result)),  # as a later run will read it
+        files=files,
+        started=started,
+        seconds=seconds,
+        version=version,
+        code=code_digest(),
+        settings=settings,
     )
+    content = {name: value for name, value in asdict(manifest).items() if name not in ("folder", "cached")}
     storage.write_json(f"{folder}/{MANIFEST}", {"format": FORMAT, **content})
-    return Manifest(folder=folder, **content)
+    return manifest
 
 
 def read_manifest(storage: Storage, folder: str) -> Manifest | None:

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 from orchestrator.storage import Storage, open_storage
 from orchestrator.storage.redaction import redact
@@ -17,7 +17,17 @@ DESCRIPTION = "study.json"
 _LITTER = (".DS_Store", "Thumbs.db", ".gitkeep")
 
 
-def check_ownership(storage: Storage, name: str) -> dict[str, Any] | None:
+class StudyDescription(TypedDict):
+    format: int
+    id: str
+    study: dict[str, Any]  # the keys that its file sets
+    stages: dict[str, str]  # the folder of each stage behind the current results
+    exported: dict[
+        str, str | None
+    ]  # a digest of each output at the top of the folder; None while it is copied
+
+
+def check_ownership(storage: Storage, name: str) -> StudyDescription | None:
     """The description of the study in `storage`, or None if it is empty. Refuses anyone else's folder."""
     description = _read(storage)
     if description is None:
@@ -33,34 +43,34 @@ def check_ownership(storage: Storage, name: str) -> dict[str, Any] | None:
     return description
 
 
-def claim(storage: Storage, study: "Study") -> dict[str, Any]:
+def claim(storage: Storage, study: "Study") -> StudyDescription:
     """The caller holds the lock. What the folder says of its results stays until there are new ones."""
     description = check_ownership(storage, study.name)
     if description is None:
-        description = {"format": FORMAT, "id": uuid.uuid4().hex, "stages": {}, "exported": {}}
+        description = StudyDescription(format=FORMAT, id=uuid.uuid4().hex, study={}, stages={}, exported={})
         describe(storage, description, study)
     return description
 
 
-def describe(storage: Storage, description: dict[str, Any], study: "Study") -> None:
+def describe(storage: Storage, description: StudyDescription, study: "Study") -> None:
     description["study"] = settings = study.model_dump(exclude_unset=True)
     if study.tracking.uri:
         settings["tracking"]["uri"] = redact(study.tracking.uri)
     storage.write_json(DESCRIPTION, description)
 
 
-def open_study(location: Any) -> tuple[Storage, dict[str, Any]]:
+def open_study(location: Any) -> tuple[Storage, StudyDescription]:
     storage = open_storage(location)
     if (description := _read(storage)) is None:
         raise InputError(f"{location} is not a study's folder: it has no {DESCRIPTION} of leadsum's.")
     return storage, description
 
 
-def _read(storage: Storage) -> dict[str, Any] | None:
+def _read(storage: Storage) -> StudyDescription | None:
     try:
         description = storage.read_json(DESCRIPTION)
     except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
         return None
     if not isinstance(description, dict) or not description.keys() >= {"format", "id"}:
         return None
-    return check_format(description, FORMAT, f"{storage.location}/{DESCRIPTION}")
+    return cast(StudyDescription, check_format(description, FORMAT, f"{storage.location}/{DESCRIPTION}"))

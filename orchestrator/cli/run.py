@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -15,6 +15,9 @@ from orchestrator.cli.options import (
     SummaryField,
     TextField,
 )
+
+if TYPE_CHECKING:
+    from orchestrator.artifacts.results import Results
 
 STUDIES = ("demo", "laptop", "thesis", "perturbations", "ranking")
 
@@ -33,6 +36,14 @@ def run(
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study.")
     ] = None,
+    sentences: Annotated[
+        str | None,
+        typer.Option(metavar="K|auto", help="Sentences in a summary. With auto, each model chooses."),
+    ] = None,
+    max_sentences: Annotated[
+        str | None, typer.Option(metavar="N|auto", help="Sentences read of each document. auto reads all.")
+    ] = None,
+    words: Annotated[int | None, typer.Option(metavar="N", help="A hard cap on a summary's words.")] = None,
     address: Annotated[
         str | None, typer.Option(metavar="RAY", help="Join a Ray cluster: auto or HOST:PORT.")
     ] = None,
@@ -53,7 +64,8 @@ def run(
 ) -> None:
     """Prepare, search, assemble, test and report. The same command again resumes."""
     from orchestrator.api import run as api
-    from orchestrator.cli import tables
+    from orchestrator.cli.print_plan import print_plan
+    from orchestrator.cli.print_results import print_results
     from search_spaces.syntax import parse_setting
 
     reading = {
@@ -66,9 +78,14 @@ def run(
     }
     changes = [*map(parse_setting, settings or ())]
     changes += [(f"data.{name}", value) for name, value in reading.items() if value is not None]
+    lengths = {"sentences": sentences, "max_sentences": max_sentences, "words": words}
+    changes += [parse_setting(f"{name}={value}") for name, value in lengths.items() if value is not None]
     if dry_run:
         planned = api.dry_run(study, data=data, settings=dict(changes), until=until)
-        print(json.dumps(planned)) if as_json else tables.print_plan(planned)
+        if as_json:
+            print(json.dumps(planned))
+        else:
+            print_plan(planned)
         return
     try:
         results = api.run(
@@ -83,6 +100,10 @@ def run(
     except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
         print("Stopped. The same command resumes the study.", file=sys.stderr)
         raise typer.Exit(1) from None
-    print(json.dumps(results)) if as_json else tables.print_results(
-        results, out or f"runs/{results['study']}"
-    )
+    folder = out or f"runs/{results['study']}"
+    if as_json:
+        print(json.dumps(results))
+    elif "systems" in results:
+        print_results(cast("Results", results), folder)
+    else:
+        print(f"Done as far as {list(results['stages'])[-1]}, in {folder}")

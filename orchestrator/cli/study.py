@@ -14,7 +14,7 @@ Folder = Annotated[str, typer.Argument(metavar="DIR", help="A study's folder or 
 def status(folder: Folder, as_json: Json = False) -> None:
     """Show how far a study is."""
     from orchestrator.api import studies
-    from orchestrator.cli.tables import print_status
+    from orchestrator.cli.print_status import print_status
 
     found = studies.status(folder)
     print(json.dumps(found)) if as_json else print_status(found)

@@ -1,8 +1,10 @@
 """One run of a study, from its lock to its results."""
 
 import logging
-from typing import Any
 
+from orchestrator.artifacts.code import code_digest
+from orchestrator.artifacts.results import PartialResults, Results, StageRecord
+from orchestrator.artifacts.study_folder import StudyDescription
 from orchestrator.data.fingerprint import warn_of_skipped
 from orchestrator.execution.executors import Executor
 from orchestrator.execution.exporting import export
@@ -13,6 +15,7 @@ from orchestrator.planning.hardware import Node
 from orchestrator.planning.revisions import copy_files
 from orchestrator.planning.study_plan import StudyPlan
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.kinds import Kind
 from orchestrator.storage import Storage
 from orchestrator.tracking.display import display
 from orchestrator.tracking.mlflow import Tracker
@@ -28,7 +31,7 @@ class Driver:
         self,
         plan: StudyPlan,
         storage: Storage,
-        description: dict[str, Any],
+        description: StudyDescription,
         revisions: dict[str, str],
         executor: Executor,
     ) -> None:
@@ -37,10 +40,10 @@ class Driver:
         worker = WorkerContext(storage=storage, plugins=plan.plugins, revisions=revisions, copies=copies)
         worker.load_plugins()
         self._context = StudyContext(study=plan.study, worker=worker, mapper=executor.mapper)
-        states = {s.name: StageState(name=s.name, planned=getattr(s, "count", 0)) for s in plan.stages}
+        states = {s.name: StageState(name=s.name, planned=s.planned_trials) for s in plan.stages}
         self._progress = Progress(states, parallelism=Node.local().cpus, listeners=[self])
 
-    def drive(self, tracking_uri: str | None) -> dict[str, Any]:
+    def drive(self, tracking_uri: str | None) -> Results | PartialResults:
         study, storage, progress = self._context.study, self._context.storage, self._progress
         title = f"{study.name}, on synthetic data" if self._plan.source is None else study.name
         log.info("Study %s, in %s", title, storage.location)
@@ -53,10 +56,10 @@ class Driver:
             except BaseException as error:
                 logger.close("FAILED" if isinstance(error, Exception) else "KILLED")
                 raise
-            logger.close("FINISHED", results if "systems" in results else None)
-        return results
+            logger.close("FINISHED", results)
+        return results or PartialResults(study=study.name, stages=self._stage_records())
 
-    def _run_stages(self) -> dict[str, Any]:
+    def _run_stages(self) -> Results | None:
         context = self._context
         scheduler = StageScheduler(self._plan.stages, context, self._progress)
         scheduler.advance()
@@ -64,18 +67,22 @@ class Driver:
             self._executor.execute(scheduler)
         self._executor.close()
         scheduler.advance(closing=True)
-        stages = {"stages": {name: stage.record() for name, stage in self._progress.stages.items()}}
-        if "report" not in context.done:
-            return {"study": context.study.name} | stages
-        results = context.result("report") | stages
+        _warn_of_other_code(context)
+        if not context.has(Kind.REPORT):
+            return None
+        results: Results = context.manifest(Kind.REPORT).result.copy()
+        results["stages"] = self._stage_records()
         export(context, self._description, results)
         return results
 
+    def _stage_records(self) -> dict[str, StageRecord]:
+        return {name: stage.record() for name, stage in self._progress.stages.items()}
+
     def stage_changed(self, stage: StageState) -> None:
         """Once the corpus is known, so is the size of the work."""
-        if stage.name != "prepare" or stage.done is None:
+        if stage.kind is not Kind.PREPARE or stage.done is None:
             return
-        prepared, study = stage.done.result, self._context.study
+        prepared, study = self._context.prepared, self._context.study
         sizes = Sizes(**prepared["documents"], sentences=prepared["mean_sentences"])
         for planned in self._plan.stages[1:]:
             self._progress.stages[planned.name].estimate = estimate(
@@ -91,3 +98,14 @@ class Driver:
 
     def trial_changed(self, stage: StageState, trial: object) -> None:
         pass
+
+
+def _warn_of_other_code(context: StudyContext) -> None:
+    """A key cannot tell that leadsum was upgraded or edited, so the user is told what was kept."""
+    if kept := [name for name, manifest in context.done.items() if manifest.code != code_digest()]:
+        log.warning(
+            "Other code than this leadsum's made these stages, and they were kept: %s. "
+            "To make one again, delete its folder in %s/stages.",
+            ", ".join(kept),
+            context.storage.location,
+        )

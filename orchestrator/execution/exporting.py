@@ -1,15 +1,16 @@
 """Copies of a study's current outputs at the top of its folder, where people look for them."""
 
 import shutil
-from typing import Any
 
 from orchestrator.artifacts.manifests import ArtifactRef
-from orchestrator.artifacts.study_folder import describe
+from orchestrator.artifacts.results import Results
+from orchestrator.artifacts.study_folder import StudyDescription, describe
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.kinds import Kind
 from orchestrator.storage import Storage
 
 
-def export(context: StudyContext, description: dict[str, Any], results: dict[str, Any]) -> None:
+def export(context: StudyContext, description: StudyDescription, results: Results) -> None:
     """Only what has changed is copied, and only what an earlier export wrote is removed."""
     storage, wanted, exported = context.storage, _outputs(context), description["exported"]
     stale = [
@@ -32,7 +33,7 @@ def export(context: StudyContext, description: dict[str, Any], results: dict[str
 
 
 def _outputs(context: StudyContext) -> dict[str, ArtifactRef]:
-    done, assembled = context.done, context.done["assemble"]
+    done, assembled = context.done, context.manifest(Kind.ASSEMBLE)
     outputs = {f"models/{name}": context.models(name)[0].model for name in context.study.summarizers()}
     outputs |= {
         f"models/{n}": assembled.stored(f"models/{n}")

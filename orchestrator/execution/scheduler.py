@@ -33,7 +33,7 @@ class StageScheduler:
             before = len(done)
             for stage in self._stages:
                 is_ready = stage.name not in self._begun and all(need in done for need in stage.needs)
-                if is_ready and (closing or stage.name != "report"):
+                if is_ready and (closing or not stage.runs_last):
                     self._begin(stage)
                 if stage.name in self._open and self._open[stage.name].finished:
                     self._finish(stage.name, self._open.pop(stage.name).close())
@@ -41,31 +41,31 @@ class StageScheduler:
     def next_job(self, fits: Callable[[Resources], bool]) -> Job | None:
         if len(self.running) == self._context.study.concurrent_trials:
             return None
-        for work in (self._open[stage.name] for stage in self._stages if stage.name in self._open):
-            if (wanted := work.wanted()) and fits(wanted):
-                job = work.start()
+        for run in (self._open[stage.name] for stage in self._stages if stage.name in self._open):
+            if (wanted := run.wanted()) and fits(wanted):
+                job = run.start()
                 self.running[job.stage, job.number] = job.resources
-                self._progress.progressed(job.stage, work, job.number)
+                self._progress.progressed(job.stage, run, job.number)
                 return job
         return None
 
     def observe(self, job: Job, history: History) -> bool:
         """Whether the job should go on."""
-        work = self._open[job.stage]
-        go_on = work.observe(job.number, history)
-        self._progress.progressed(job.stage, work, job.number)
+        run = self._open[job.stage]
+        go_on = run.observe(job.number, history)
+        self._progress.progressed(job.stage, run, job.number)
         return go_on
 
-    def end(self, job: Job, report: JobResult) -> None:
-        if report.trace:
-            log.debug("%s", report.trace)
-        if report.halts:
-            raise RunError(f"{job.stage} had to stop: {report.error} The same command resumes the study.")
+    def end(self, job: Job, result: JobResult) -> None:
+        if result.trace:
+            log.debug("%s", result.trace)
+        if result.halts:
+            raise RunError(f"{job.stage} had to stop: {result.error} The same command resumes the study.")
         del self.running[job.stage, job.number]
-        work = self._open[job.stage]
-        work.end(job.number, report)
-        self._progress.progressed(job.stage, work, job.number)
-        if work.finished:
+        run = self._open[job.stage]
+        run.end(job.number, result)
+        self._progress.progressed(job.stage, run, job.number)
+        if run.finished:
             self.advance()
 
     def _begin(self, stage: Stage) -> None:
@@ -93,5 +93,14 @@ class StageScheduler:
     def _finish(self, name: str, result: Result) -> None:
         folder, started = self._begun[name]
         seconds = self._progress.stages[name].seconds
-        self._context.done[name] = write_manifest(self._context.storage, folder, result, started, seconds)
+        stage = next(stage for stage in self._stages if stage.name == name)
+        self._context.done[name] = write_manifest(
+            self._context.storage,
+            folder,
+            result,
+            started=started,
+            seconds=seconds,
+            version=stage.version,
+            settings=stage.resolved_settings(self._context),
+        )
         self._progress.finished(name, self._context.done[name])

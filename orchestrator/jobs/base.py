@@ -40,7 +40,7 @@ class JobResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Job(ABC):
-    worker: WorkerContext
+    context: WorkerContext
     stage: str
     number: int
     location: str  # of what it writes
@@ -53,7 +53,7 @@ class Job(ABC):
     def run(self) -> Generator[JobResult]:
         """Close the generator to stop early. An error is the last report."""
         try:
-            self.worker.load_plugins()
+            self.context.load_plugins()
             for history in self.work(self._set_up()):
                 yield JobResult(history=history)
         except Exception as error:

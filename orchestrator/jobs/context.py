@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from orchestrator.storage import Storage
 from trainables.errors import InputError, RunError
 from trainables.formats import digest
 from trainables.plugins import load_plugin, trust
+from trainables.settings import Params
 
 
 class HaltError(RunError):
@@ -35,7 +35,7 @@ class WorkerContext:
             with suppress(OSError):  # with no cache folder, loading the model will say what to do
                 trust(source)
 
-    def with_local_files(self, params: dict[str, Any]) -> dict[str, Any]:
+    def with_local_files(self, params: Params) -> Params:
         return {n: str(self.fetch(self.copies[v])) if v in self.copies else v for n, v in params.items()}
 
     def fetch(self, name: str) -> Path:

@@ -21,11 +21,11 @@ class Data:
     side: Side | None = None
     documents: int | None = None
 
-    def corpus(self, worker: WorkerContext) -> Corpus:
-        return Corpus(worker.fetch(self.location))
+    def corpus(self, context: WorkerContext) -> Corpus:
+        return Corpus(context.fetch(self.location))
 
-    def whole(self, worker: WorkerContext) -> Split:
-        corpus = self.corpus(worker)
+    def whole(self, context: WorkerContext) -> Split:
+        corpus = self.corpus(context)
         return corpus.part(UNSPLIT) if self.split == UNSPLIT else corpus.split(self.split)
 
     def rows(self, whole: Split) -> np.ndarray:
@@ -36,8 +36,8 @@ class Data:
         rows = rows[on_side(whole.proportion[rows], self.side)]
         return rows[sample_indices(len(rows), self.documents)]
 
-    def load(self, worker: WorkerContext) -> Split:
-        whole = self.whole(worker)
+    def load(self, context: WorkerContext) -> Split:
+        whole = self.whole(context)
         return whole.take(self.rows(whole))
 
 

@@ -28,8 +28,8 @@ class InferenceJob(Job):
     spec: InferenceSpec
 
     def work(self, workers: Workers) -> Iterator[History]:
-        model = load_trainable(self.worker.fetch(self.spec.model.location)).to(workers.device)
-        split, pool = self.spec.data.load(self.worker), self.spec.pool
+        model = load_trainable(self.context.fetch(self.spec.model.location)).to(workers.device)
+        split, pool = self.spec.data.load(self.context), self.spec.pool
 
         def rank(examples: Sequence[Example]) -> list[Row]:
             assert pool is not None
@@ -42,5 +42,5 @@ class InferenceJob(Job):
         outputs = (
             map_documents(rank, split, workers, _BATCH) if pool else predict(model, split, workers, _BATCH)
         )
-        self.worker.write(self.location, outputs.to_bytes())
+        self.context.write(self.location, outputs.to_bytes())
         yield from ()

@@ -1,7 +1,6 @@
 """What a trial is scored by, and the metrics that go on its curves."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from trainables.classifiers.routing import cross_fitted_routes
 from trainables.corpus.labels import trim
 from trainables.corpus.store import Split
 from trainables.rouge.scores import Scores
+from trainables.settings import Params
 from trainables.training.outputs import Outputs
 
 Objective = Callable[[Outputs], dict[str, float]]
@@ -21,7 +21,7 @@ def rouge_objective(validation: Split, side: Side | None) -> Objective:
     return lambda outputs: _metrics(outputs.scores[judged], validation.lead[judged])
 
 
-def routing_objective(validation: Split, late: Scores, params: dict[str, Any]) -> Objective:
+def routing_objective(validation: Split, late: Scores, params: Params) -> Objective:
     """The ROUGE of what the classifier routes. Accuracy would only reward removing the hard cases."""
 
     def objective(outputs: Outputs) -> dict[str, float]:
@@ -33,7 +33,7 @@ def routing_objective(validation: Split, late: Scores, params: dict[str, Any]) -
     return objective
 
 
-def labels_of(split: Split, late: Scores | None, params: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+def labels_of(split: Split, late: Scores | None, params: Params) -> tuple[np.ndarray, np.ndarray]:
     """Whether the lead is the right route, by a classifier's own target; and the mask of its D_x."""
     if params["target"] == "gain":
         assert late is not None

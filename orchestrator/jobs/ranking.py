@@ -7,6 +7,7 @@ import zlib
 
 import numpy as np
 
+from orchestrator.artifacts.results import RankingResult
 from trainables.corpus.example import Example
 from trainables.rouge.oracle import ranked_candidates
 from trainables.rouge.subsets import SubsetScorer
@@ -35,7 +36,7 @@ def rank_pool(example: Example, k: int, scorer: SubsetScorer, size: int, seed: i
     return ranks[:TOP]
 
 
-def ranking_table(ranks: np.ndarray) -> dict:
+def ranking_table(ranks: np.ndarray) -> RankingResult:
     """From [documents, TOP] ranks: Table 1's two figures for each k, and Figure 3's curve."""
     ranks = ranks[ranks[:, 0] >= 0]
     if not len(ranks):

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,15 @@ import torch
 
 from orchestrator.artifacts.manifests import ArtifactRef
 from orchestrator.jobs.base import History, Job
-from orchestrator.jobs.data import Data, Side
 from orchestrator.jobs.objectives import Objective, rouge_objective, routing_objective
+from orchestrator.jobs.task import Task
 from trainables.classifiers.base import Classifier, gain_targets, proportion_targets
 from trainables.context import Context
 from trainables.corpus.store import Split
 from trainables.errors import RunError
 from trainables.registry import MODELS
 from trainables.rouge.scores import Scores
+from trainables.settings import Params
 from trainables.training.batches import Batches
 from trainables.training.config import Training
 from trainables.training.outputs import Outputs
@@ -26,40 +27,24 @@ from trainables.training.workers import Workers
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task:
-    """All that a trial's result depends on, besides its parameters and its seed."""
-
-    model: str
-    train: Data
-    validation: Data
-    side: Side | None = None  # of the validation documents that count
-    shuffled: Data | None = None  # for pretraining
-    late: ArtifactRef | None = None  # a classifier routes to this specialist's validation summaries
-    out_of_fold: tuple[ArtifactRef, ...] = ()  # its summaries of each fold of train
-    inputs: dict[str, ArtifactRef] = field(default_factory=dict)
-    plugins: dict[str, str] = field(default_factory=dict)  # those that the model needs
-    keep_first: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
 class TrainingJob(Job):
     task: Task
-    params: dict[str, Any]
+    params: Params
     seed: int
 
     def work(self, workers: Workers) -> Iterator[History]:
-        folder = self.worker.fetch(self.location)
+        folder = self.context.fetch(self.location)
         for history in self.trainer(workers).rounds():
             if not np.isfinite([history[-1]["score"], history[-1]["loss"]]).all():
                 raise RunError(f"The loss is {history[-1]['loss']} at step {history[-1]['step']}.")
             if workers.rank == 0:
-                self.worker.publish(self.location)
-                if not self.worker.storage.is_local and history[-1]["step"] == history[-1]["steps"]:
+                self.context.publish(self.location)
+                if not self.context.storage.is_local and history[-1]["step"] == history[-1]["steps"]:
                     shutil.rmtree(folder / "checkpoints", ignore_errors=True)  # only the node's copy
             yield history
 
     def trainer(self, workers: Workers) -> Trainer:
-        task, worker = self.task, self.worker
+        task, worker = self.task, self.context
         corpus, whole, validation = (
             task.train.corpus(worker),
             task.train.whole(worker),
@@ -70,7 +55,10 @@ class TrainingJob(Job):
         reading = (corpus.sentences, corpus.max_sentences, corpus.tokenizer)
         torch.manual_seed(self.seed)
         params = worker.with_local_files(self.params)
-        model = MODELS[task.model](params, Context(*reading, worker.cache, whole.take(rows), inputs))
+        context = Context(
+            *reading, worker.cache, whole.take(rows), inputs, auto_length=task.auto_length, words=task.words
+        )
+        model = MODELS[task.model](params, context)
         config = Training.from_params(params)
         return Trainer(
             model=model,
@@ -90,7 +78,7 @@ class TrainingJob(Job):
         if isinstance(model, Classifier):
             targets = self._targets(model.config, whole, rows)
             rows, targets = rows[targets[:, 1] > 0], targets[targets[:, 1] > 0]
-        shuffled = self.task.shuffled.whole(self.worker).take(rows) if self.task.shuffled else None
+        shuffled = self.task.shuffled.whole(self.context).take(rows) if self.task.shuffled else None
         return Batches(
             whole.take(rows), config.batch_size, self.seed, targets, shuffled, config.pretrain_epochs
         )
@@ -109,4 +97,4 @@ class TrainingJob(Job):
         return routing_objective(validation, self._scores(self.task.late), vars(model.config))
 
     def _scores(self, stored: ArtifactRef) -> Scores:
-        return Outputs.from_bytes(self.worker.read(stored.location)).scores
+        return Outputs.from_bytes(self.context.read(stored.location)).scores

@@ -12,6 +12,7 @@ from trainables.corpus.document import SPLITS
 from trainables.corpus.readers import read_corpus
 from trainables.corpus.sample import sample_documents
 from trainables.corpus.store import HELD_OUT_SHARE, Corpus
+from trainables.length import WHOLE_DOCUMENT
 
 CNN_DAILY_MAIL = Sizes(287_227, 13_368, 11_490, 33)
 _START_UP = 25  # seconds, for Ray, its workers and MLflow
@@ -22,7 +23,7 @@ def cost_of(plan: StudyPlan) -> dict[str, Any]:
     loaded, (sizes, corpus) = plan.study, _sizes(plan)
     stages, ends = {}, dict[str, float]()
     for stage in plan.stages:
-        cost, trials = estimate(stage, loaded, plan.spaces, sizes), getattr(stage, "count", 0)
+        cost, trials = estimate(stage, loaded, plan.spaces, sizes), stage.planned_trials
         workers = loaded.resources_of(stage.system).workers if trials else 1  # type: ignore[attr-defined]
         hours = cost.seconds / 3600
         stages[stage.name] = {
@@ -58,6 +59,7 @@ def cost_of(plan: StudyPlan) -> dict[str, Any]:
 
 def _sizes(plan: StudyPlan) -> tuple[Sizes, str]:
     settings, source = plan.study.data, plan.source
+    most = WHOLE_DOCUMENT if plan.study.max_sentences == "auto" else plan.study.max_sentences
     if source is None and not settings.sample:
         return CNN_DAILY_MAIL, "the full CNN/Daily Mail, assumed for want of --data"
     if source and is_prepared(Path(source)):
@@ -65,7 +67,7 @@ def _sizes(plan: StudyPlan) -> tuple[Sizes, str]:
         counts, length = [len(split) for split in splits], float(splits[0].sentence_counts.mean())
     else:
         documents = read_corpus(source, settings.reading()) if source else sample_documents()
-        seen = [(d.split, min(len(d.sentences), plan.study.max_sentences)) for d in documents]
+        seen = [(d.split, min(len(d.sentences), most)) for d in documents]
         counts, length = _counts([split for split, _ in seen]), sum(n for _, n in seen) / len(seen)
     train, validation, test = (min(count, settings.limit or count) for count in counts)
     return Sizes(train, validation, test, length), source or "the embedded synthetic sample"

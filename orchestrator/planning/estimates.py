@@ -3,10 +3,10 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from orchestrator.stages.analyses import Perturbations, RankSummaries, SummarizeFolds
 from orchestrator.stages.base import Stage
+from orchestrator.stages.kinds import Kind
 from orchestrator.stages.prepare import Perturb, Prepare
 from orchestrator.stages.retraining import TrainFolds
 from orchestrator.stages.search import SearchStage
@@ -15,6 +15,7 @@ from orchestrator.stages.trials import TrialStage
 from search_spaces.components import complete
 from search_spaces.schema import Study
 from search_spaces.spaces import Space
+from trainables.settings import Params
 
 # Milliseconds of one core to train on a news article of 30 sentences.
 _ENCODERS = {"light": 0.55, "bilstm": 45.0}
@@ -66,7 +67,7 @@ def estimate(stage: Stage, study: Study, spaces: dict[str, Space], sizes: Sizes)
         case ScoreTest():
             costs = [applying(name, sizes.test * study.seeds) for name in study.trained()]
             return Cost(sum(cost.seconds for cost in costs), max(cost.gpus for cost in costs))
-    return Cost(15 if stage.name == "report" else 2)
+    return Cost(15 if stage.kind is Kind.REPORT else 2)
 
 
 def _training(stage: TrialStage, study: Study, sizes: Sizes) -> Cost:
@@ -96,17 +97,17 @@ def _training(stage: TrialStage, study: Study, sizes: Sizes) -> Cost:
     )
 
 
-def _first_trial(space: Space) -> dict[str, Any]:
+def _first_trial(space: Space) -> Params:
     return complete(
         space.model, space.draw(lambda _, given: given.start if given.has_start else given.values[0])
     )[0]
 
 
-def _rounds(params: dict[str, Any]) -> int:
+def _rounds(params: Params) -> int:
     return params["validations"] or params.get("epochs", 1)
 
 
-def _seconds(model: str, params: dict[str, Any], sizes: Sizes, on_gpu: bool) -> float:
+def _seconds(model: str, params: Params, sizes: Sizes, on_gpu: bool) -> float:
     """To train on one document."""
     encoder, length = params["encoder"], sizes.sentences / 30
     cost = _ENCODERS.get(encoder, 1.0) * length * (params.get("units", 200) / 200) ** 1.5
@@ -121,7 +122,7 @@ def _seconds(model: str, params: dict[str, Any], sizes: Sizes, on_gpu: bool) -> 
     return (cost + length * (_MODELS.get(model, 0.1) + _WORD_TERMS * params.get("word_terms", 0))) / 1000
 
 
-def _million_weights(params: dict[str, Any], with_embeddings: bool = False) -> float:
+def _million_weights(params: Params, with_embeddings: bool = False) -> float:
     """A pretrained model's size is read from its name, or else taken to be BERT-base's."""
     if params["encoder"] != "transformer":
         return 12 if params["encoder"] == "bilstm" else 1

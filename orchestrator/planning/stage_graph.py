@@ -8,6 +8,7 @@ from orchestrator.stages.analyses import ClassifierFit, Perturbations, RankSumma
 from orchestrator.stages.assemble import Assemble
 from orchestrator.stages.base import Stage
 from orchestrator.stages.imported import Import, read_predictions
+from orchestrator.stages.kinds import Kind
 from orchestrator.stages.prepare import Perturb, Prepare
 from orchestrator.stages.retraining import Retrain, TrainFolds
 from orchestrator.stages.search import SearchStage
@@ -25,23 +26,24 @@ def plan_stages(
 ) -> list[Stage]:
     """`until="assemble"` leaves out what reads the test split; any other stage, all that it does not need."""
     planner = _Planner(study, spaces)
-    stages = [*planner.training(), *planner.analyses()]
-    stages = [Prepare(name="prepare", source=source), *_perturbed_corpora(stages), *stages]
-    stages.append(Assemble(name="assemble", needs=planner.needs_of(study.trained())))
-    if until != "assemble":
-        stages.append(ScoreTest(name="test", needs=("assemble",)))
+    trained = [*planner.training(), *planner.analyses()]
+    stages = [Prepare(source=source), *planner.perturbed_corpora(), *trained]
+    stages.append(Assemble(needs=planner.needs_of(study.trained())))
+    if until != Kind.ASSEMBLE:
+        stages.append(ScoreTest(needs=(Kind.ASSEMBLE,)))
         for name, files in study.imports.items():
-            stages.append(
-                Import(name=f"import/{name}", needs=("test",), predictions=read_predictions(name, files))
-            )
-    stages.append(WriteReport(name="report", needs=tuple(stage.name for stage in stages)))
+            stages.append(Import(system=name, needs=(Kind.TEST,), predictions=read_predictions(name, files)))
+    stages.append(WriteReport(needs=tuple(stage.name for stage in stages)))
     _check_acyclic(stages)
-    return stages if until in (None, "assemble", "test") else _leading_to(stages, str(until))
+    if until is None or until in (Kind.ASSEMBLE, Kind.TEST):
+        return stages
+    return _leading_to(stages, until)
 
 
 class _Planner:
     def __init__(self, study: Study, spaces: dict[str, Space]) -> None:
         self.study, self.spaces = study, spaces
+        self._perturbed: set[tuple[str, str]] = set()  # the perturbations and splits that stages need
 
     def training(self) -> Iterator[Stage]:
         study, assembly = self.study, self.study.assembly
@@ -50,87 +52,87 @@ class _Planner:
         if not assembly:
             return
         swept = assembly.sweep or assembly.base
-        yield Sweep(
-            name="sweep", system=swept, needs=self.needs_of(study.systems if swept == "best" else [swept])
-        )
-        yield from self._system("late", ("sweep",))
+        yield Sweep(system=swept, needs=self.needs_of(study.systems if swept == "best" else [swept]))
+        yield from self._system("late", (Kind.SWEEP,))
         if any(predicts_gain(self.spaces[name]) for name in study.classifiers()):
-            space = self.spaces["late"]
-            yield TrainFolds(
-                name="folds/train", needs=("search/late",), system="late", space=space, count=assembly.folds
-            )
-            yield SummarizeFolds(name="folds/summarize", needs=("folds/train",))
+            search = Kind.SEARCH.named("late")
+            yield TrainFolds(needs=(search,), system="late", space=self.spaces["late"], count=assembly.folds)
+            yield SummarizeFolds(needs=(Kind.TRAIN_FOLDS,))
         for name in study.classifiers():
-            folds = ("folds/summarize",) if predicts_gain(self.spaces[name]) else ()
+            folds = (Kind.SUMMARIZE_FOLDS,) if predicts_gain(self.spaces[name]) else ()
             yield from self._system(name, (*self.needs_of(["late"]), *folds))
         if assembly.early:
-            yield from self._system("early", ("sweep",))
+            yield from self._system("early", (Kind.SWEEP,))
 
     def analyses(self) -> Iterator[Stage]:
-        study, corpora = self.study, tuple(f"perturb/{name}/validation" for name in PERTURBATIONS[1:])
+        study = self.study
         for name in study.systems:
             if self._is_perturbed(name) or name in study.analyses.perturbations:
-                yield Perturbations(
-                    name=f"perturbations/{name}", needs=(self._last(name), *corpora), system=name
-                )
+                corpora = [self._perturb(order, "validation") for order in PERTURBATIONS[1:]]
+                yield Perturbations(needs=(self._last(name), *corpora), system=name)
             if settings := study.analyses.ranking:
-                yield RankSummaries(
-                    name=f"ranking/{name}", needs=(self._last(name),), system=name, settings=settings
-                )
+                yield RankSummaries(needs=(self._last(name),), system=name, settings=settings)
         if study.assembly:
-            yield ClassifierFit(name="classifier_fit", needs=self.needs_of(study.classifiers()))
+            yield ClassifierFit(needs=self.needs_of(study.classifiers()))
+
+    def perturbed_corpora(self) -> Iterator[Stage]:
+        """Those that the stages planned so far need."""
+        for perturbation, split in sorted(self._perturbed):
+            yield Perturb(needs=(Kind.PREPARE,), perturbation=perturbation, split=split)
 
     def needs_of(self, systems: Iterable[str]) -> tuple[str, ...]:
         """The stages after which these systems' models and validation outputs are there."""
         return tuple(
-            f"perturbations/{name}" if self._is_perturbed(name) else self._last(name) for name in systems
+            Kind.PERTURBATIONS.named(name) if self._is_perturbed(name) else self._last(name)
+            for name in systems
         )
 
     def _system(self, name: str, needs: tuple[str, ...]) -> Iterator[Stage]:
-        system, space = self.study.trained()[name], self.spaces[name]
-        needs = ("prepare", *needs, *map(self._last, getattr(system, "inputs", {}).values()))
+        study, system, space = self.study, self.study.trained()[name], self.spaces[name]
+        needs = (Kind.PREPARE, *needs, *map(self._last, study.inputs_of(name).values()))
         if self._is_perturbed(name):
-            needs += tuple(
-                f"perturb/{self.study.systems[name].perturbation}/{s}" for s in ("train", "validation")
-            )
-        if pretrains(self.study, name, space):
-            needs += ("perturb/random/train",)
-        search, trials = system.search, system.trials or len(space.cells)
-        yield SearchStage(
-            name=f"search/{name}", needs=needs, system=name, space=space, count=trials,
-            settings=search, parallel=search.parallel,
-        )  # fmt: skip
+            order = study.perturbation_of(name)
+            needs += (self._perturb(order, "train"), self._perturb(order, "validation"))
+        if pretrains(study, name, space):
+            needs += (self._perturb("random", "train"),)
+        search = SearchStage(
+            needs=needs,
+            system=name,
+            space=space,
+            count=system.trials or len(space.cells),
+            settings=system.search,
+            parallel=system.search.parallel,
+        )
+        yield search
         count, with_winner = self._retraining(name)
         if count:
             yield Retrain(
-                name=f"train/{name}", needs=(f"search/{name}",), system=name, space=space,
-                count=count, with_winner=with_winner,
-            )  # fmt: skip
+                needs=(search.name,), system=name, space=space, count=count, with_winner=with_winner
+            )
 
     def _retraining(self, name: str) -> tuple[int, bool]:
         """How many more models a system needs after its search, and whether the winner counts as one."""
         system = self.study.trained()[name]
-        seeds = (
-            (getattr(system, "seeds", None) or self.study.seeds) if name in self.study.summarizers() else 1
-        )
+        seeds = 1
+        if summarizer := self.study.summarizers().get(name):
+            seeds = summarizer.seeds or self.study.seeds
         search, trials = system.search, system.trials or len(self.spaces[name].cells)
         is_reduced = bool(search.documents or search.validation_documents or search.params)
         with_winner = not is_reduced and 1 in (seeds, trials)
-        return seeds - with_winner, with_winner
+        return (seeds - 1 if with_winner else seeds), with_winner
 
     def _last(self, name: str) -> str:
-        return f"train/{name}" if self._retraining(name)[0] else f"search/{name}"
+        """The stage that ends a system's training."""
+        kind = Kind.TRAIN if self._retraining(name)[0] else Kind.SEARCH
+        return kind.named(name)
 
     def _is_perturbed(self, name: str) -> bool:
-        return name in self.study.systems and self.study.systems[name].perturbation != "original"
+        return self.study.perturbation_of(name) != "original"
 
-
-def _perturbed_corpora(stages: list[Stage]) -> list[Stage]:
-    names = sorted({need for stage in stages for need in stage.needs if need.startswith("perturb/")})
-    return [
-        Perturb(name=n, needs=("prepare",), perturbation=n.split("/")[1], split=n.split("/")[2])
-        for n in names
-    ]
+    def _perturb(self, perturbation: str, split: str) -> str:
+        """Ask for a perturbed corpus, and return the name of its stage."""
+        self._perturbed.add((perturbation, split))
+        return Kind.PERTURB.named(perturbation, split)
 
 
 def _check_acyclic(stages: list[Stage]) -> None:

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.outputs import StudyOutputs
+from orchestrator.artifacts.results import Results
 
 
-def write_report(outputs: StudyOutputs, results: dict[str, Any], folder: Path) -> None:
+def write_report(outputs: StudyOutputs, results: Results, folder: Path) -> None:
     """Write `report.html`, `tables/` and `figures/`. The same inputs give the same bytes."""
     from orchestrator.report.context import ReportContext
     from orchestrator.report.page import write_page

@@ -66,7 +66,7 @@ def _gain(report: ReportContext, name: str) -> str:
         f"{report.outputs.means(name, split).mean():.2f}{f' over {seeds} seeds' * (seeds > 1)} and "
         f"{report.system('lead').title} {report.mean('lead', split):.2f}, a difference of "
         f"{difference(comparison)}. The oracle, the best that any choice of "
-        f"{counted(report.outputs.study.sentences, 'sentence')} can do, scores "
+        f"{counted(report.outputs.corpus.sentences, 'sentence')} can do, scores "
         f"{report.mean('oracle', split):.2f}."
     )
     if verdict(comparison) == "better" and comparison["p_holm"] >= LEVEL:

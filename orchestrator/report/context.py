@@ -2,9 +2,9 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
 
 from orchestrator.analysis.outputs import StudyOutputs
+from orchestrator.artifacts.results import ComparisonResult, Results
 from orchestrator.report.blocks import System, counted
 from orchestrator.report.published import is_cnn_daily_mail
 from orchestrator.stages.routing import ROUTED
@@ -34,7 +34,7 @@ _BASELINES = {
 @dataclass(frozen=True)
 class ReportContext:
     outputs: StudyOutputs
-    results: dict[str, Any]
+    results: Results
 
     @property
     def split(self) -> str:
@@ -44,13 +44,17 @@ class ReportContext:
     @property
     def mark(self) -> str:
         """What every table and figure must say of itself, since it may travel alone."""
-        marks = ["synthetic data"] * self.results["data"]["synthetic"]
-        return ", ".join(marks + ["smoke run"] * (self.outputs.study.scale == "smoke"))
+        marks = []
+        if self.results["data"]["synthetic"]:
+            marks.append("synthetic data")
+        if self.outputs.study.scale == "smoke":
+            marks.append("smoke run")
+        return ", ".join(marks)
 
     @functools.cached_property
     def is_comparable(self) -> bool:
         """Whether the papers' figures belong beside ours."""
-        if self.results["data"]["synthetic"] or self.outputs.study.sentences != 3:
+        if self.results["data"]["synthetic"] or self.outputs.corpus.sentences != 3:
             return False
         return is_cnn_daily_mail(self.outputs.split("train"))
 
@@ -61,7 +65,7 @@ class ReportContext:
         return [n for n in self.outputs.systems if n not in variants or n == self.results["recommended"]]
 
     def system(self, name: str) -> System:
-        title = f"Lead-{self.outputs.study.sentences}" if name == "lead" else _TITLES.get(name, name)
+        title = f"Lead-{self.outputs.corpus.sentences}" if name == "lead" else _TITLES.get(name, name)
         if name in _BASELINES:
             return System(name, title, *_BASELINES[name])
         others = [other for other in self.results["systems"] if other not in _BASELINES]
@@ -70,9 +74,9 @@ class ReportContext:
 
     def mean(self, name: str, split: str) -> float:
         """Of the saved model."""
-        return self.results["systems"][name][split]["mean"]
+        return float(self.outputs.scores(name, split).mean.mean())
 
-    def comparison(self, name: str, against: str) -> dict[str, Any] | None:
+    def comparison(self, name: str, against: str) -> ComparisonResult | None:
         entries = self.results["comparisons"][self.split]
         return next((e for e in entries if (e["system"], e["against"]) == (name, against)), None)
 

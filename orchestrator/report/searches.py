@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator.analysis.outputs import StudyOutputs
 from orchestrator.search.ledger import Trial
+from orchestrator.stages.kinds import Kind
 from search_spaces.distributions import Distribution
 
 ENOUGH_TRIALS = 8  # for importances
@@ -58,7 +59,7 @@ def searches(outputs: StudyOutputs) -> list[Search]:
 
 
 def _search(outputs: StudyOutputs, name: str) -> Search:
-    result, trials = outputs.context.result(f"search/{name}"), outputs.trials(f"search/{name}")
+    result, trials = outputs.context.trained(Kind.SEARCH, name), outputs.trials(Kind.SEARCH, name)
     given = {
         n: Distribution.model_validate(d) for n, d in sorted(result["space"].items()) if isinstance(d, dict)
     }

@@ -4,16 +4,23 @@ from pathlib import Path
 
 from orchestrator.analysis.outputs import StudyOutputs
 from orchestrator.analysis.results import build_results
-from orchestrator.stages.base import DriverStage, Result
+from orchestrator.artifacts.results import Results
+from orchestrator.stages.base import DriverStage
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.keys import artifact_key
+from orchestrator.stages.kinds import Kind
 
 
 class WriteReport(DriverStage):
+    kind = Kind.REPORT
+    version = 2
+    runs_last = True
+
     def inputs(self, context: StudyContext) -> object:
-        stages = {name: context.done[name].stored() for name in self.needs}
+        stages = {name: artifact_key(context.done[name].stored()) for name in self.needs}
         return stages, context.study.name, context.study.scale, context.study.analyses.model_dump()
 
-    def run(self, context: StudyContext, folder: Path) -> Result:
+    def run(self, context: StudyContext, folder: Path) -> Results:
         from orchestrator.report import write_report
 
         outputs = StudyOutputs(context)

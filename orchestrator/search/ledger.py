@@ -1,20 +1,36 @@
 """A stage's trials, as files that are written once: one when a trial starts, and one when it ends."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Literal, TypedDict, cast
 
 from orchestrator.storage import Storage
 from trainables.formats import check_format
+from trainables.settings import Params
 
 FORMAT = 1
 State = Literal["running", "complete", "pruned", "failed"]
 
 
+class TrialRecord(TypedDict):
+    """A `Trial` as it is stored."""
+
+    number: int
+    sampled: Params
+    params: Params
+    seed: int
+    started: float
+    ended: float | None
+    state: State
+    history: list[dict[str, float]]
+    error: str | None
+    trace: str | None
+
+
 @dataclass(kw_only=True)
 class Trial:
     number: int
-    sampled: dict[str, Any]  # what the sampler chose
-    params: dict[str, Any]  # every parameter that the study sets for it
+    sampled: Params  # what the sampler chose
+    params: Params  # every parameter that the study sets for it
     seed: int
     started: float
     ended: float | None = None
@@ -22,6 +38,9 @@ class Trial:
     history: list[dict[str, float]] = field(default_factory=list)  # the metrics of each round
     error: str | None = None
     trace: str | None = None
+
+    def record(self) -> TrialRecord:
+        return cast(TrialRecord, asdict(self))
 
     @property
     def score(self) -> float:
@@ -61,5 +80,5 @@ class Ledger:
 
     def append(self, trial: Trial) -> None:
         event = "started" if trial.state == "running" else "ended"
-        entry = {"format": FORMAT, "trial": asdict(trial)}
+        entry = {"format": FORMAT, "trial": trial.record()}
         self._storage.write_json(f"{self._folder}/{trial.number:04}-{event}.json", entry)

@@ -12,6 +12,7 @@ from orchestrator.search.ledger import Trial
 from search_spaces.distributions import Distribution
 from search_spaces.schema import Search
 from search_spaces.spaces import Space
+from trainables.settings import Params
 
 _RANDOM_TRIALS = 4  # before TPE has anything to model
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
@@ -33,7 +34,7 @@ class OptunaSearcher:
             if trial.state != "running":
                 self.tell(trial)
 
-    def ask(self, number: int) -> dict[str, Any]:
+    def ask(self, number: int) -> Params:
         """The first visit to each cell of the grid takes the `start` values."""
         visit, cell = divmod(number, len(self._cells))
         starts = {name: d.start for name, d in self._space.searched.items() if d.has_start and visit == 0}
@@ -55,7 +56,7 @@ class OptunaSearcher:
         value = trial.score if trial.state == "complete" else None
         self.study.tell(self._open.pop(trial.number), value, _STATES[trial.state])
 
-    def _ask(self, number: int, fixed: dict[str, Any]) -> dict[str, Any]:
+    def _ask(self, number: int, fixed: Params) -> Params:
         self.study.sampler = self._sampler(number)
         self.study.enqueue_trial(fixed)
         asked = self._open[number] = self.study.ask()

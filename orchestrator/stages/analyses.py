@@ -9,7 +9,8 @@ from orchestrator.jobs.objectives import classification, labels_of
 from orchestrator.jobs.ranking import ranking_table
 from orchestrator.stages.base import Result
 from orchestrator.stages.context import StudyContext
-from orchestrator.stages.inference import InferenceStage, Order
+from orchestrator.stages.inference import InferenceStage, Request
+from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import classifiers
 from search_spaces.schema import Ranking
 from trainables.corpus.perturbations import PERTURBATIONS
@@ -18,11 +19,15 @@ _FITTED_DOCUMENTS = 2000
 
 
 class SummarizeFolds(InferenceStage):
-    def orders(self, context: StudyContext) -> dict[str, Order]:
-        models, train = context.kept("folds/train"), context.data("train")
+    """The late specialist's summary of each training document, by the model that has not seen it."""
+
+    kind = Kind.SUMMARIZE_FOLDS
+
+    def requests(self, context: StudyContext) -> dict[str, Request]:
+        models, train = context.kept(Kind.TRAIN_FOLDS), context.data("train")
         folds = [replace(train, fold=(fold, len(models)), held_out=True) for fold in range(len(models))]
         return {
-            str(fold): Order("late", InferenceSpec(model=kept.model, data=folds[fold]))
+            str(fold): Request("late", InferenceSpec(model=kept.model, data=folds[fold]))
             for fold, kept in enumerate(models)
         }
 
@@ -31,11 +36,17 @@ class SummarizeFolds(InferenceStage):
 class Perturbations(InferenceStage):
     """A row of the thesis's Table 3.1."""
 
+    kind = Kind.PERTURBATIONS
+
     system: str
 
-    def orders(self, context: StudyContext) -> dict[str, Order]:
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return (self.system,)
+
+    def requests(self, context: StudyContext) -> dict[str, Request]:
         return {
-            f"{name}/{seed}": Order(
+            f"{name}/{seed}": Request(
                 self.system, InferenceSpec(model=kept.model, data=context.data("validation", name))
             )
             for name in PERTURBATIONS
@@ -56,10 +67,16 @@ class Perturbations(InferenceStage):
 class RankSummaries(InferenceStage):
     """On validation for Table 1, and on train too for Figure 3's gap."""
 
+    kind = Kind.RANKING
+
     system: str
     settings: Ranking
 
-    def orders(self, context: StudyContext) -> dict[str, Order]:
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return (self.system,)
+
+    def requests(self, context: StudyContext) -> dict[str, Request]:
         def spec(split: str) -> InferenceSpec:
             cap = context.study.systems[self.system].documents if split == "train" else None
             data = replace(
@@ -68,7 +85,7 @@ class RankSummaries(InferenceStage):
             model = context.models(self.system)[0].model
             return InferenceSpec(model=model, data=data, pool=self.settings.pool, seed=context.study.seed)
 
-        return {split: Order(self.system, spec(split)) for split in ("validation", "train")}
+        return {split: Request(self.system, spec(split)) for split in ("validation", "train")}
 
     def conclude(self, context: StudyContext, folder: str) -> Result:
         outputs = {
@@ -80,19 +97,21 @@ class RankSummaries(InferenceStage):
 class ClassifierFit(InferenceStage):
     """Table 4.1's training accuracy, on documents that each classifier was trained on."""
 
-    def orders(self, context: StudyContext) -> dict[str, Order]:
-        orders = {}
+    kind = Kind.CLASSIFIER_FIT
+
+    def requests(self, context: StudyContext) -> dict[str, Request]:
+        requests = {}
         for label, (name, kept) in classifiers(context).items():
             settings = context.study.trained()[name]
             documents = min(filter(None, (_FITTED_DOCUMENTS, settings.documents, settings.search.documents)))
             if kept.params["target"] == "proportion":
                 data = replace(context.data("train"), documents=documents)
-                orders[label] = Order(name, InferenceSpec(model=kept.model, data=data))
-        return orders
+                requests[label] = Request(name, InferenceSpec(model=kept.model, data=data))
+        return requests
 
     def conclude(self, context: StudyContext, folder: str) -> Result:
         metrics, known = {}, classifiers(context)
-        for label, (_, spec) in self.orders(context).items():
+        for label, (_, spec) in self.requests(context).items():
             labels, kept = labels_of(spec.data.load(context.worker), None, known[label].kept.params)
             probability = context.outputs(f"{folder}/{label}.safetensors").probability
             metrics[label] = classification(probability[kept], labels[kept])

@@ -6,6 +6,8 @@ from pathlib import Path
 from orchestrator.stages.base import DriverStage, Result
 from orchestrator.stages.baselines import ORACLES, baselines
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.keys import artifact_key, data_key, model_key
+from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import ROUTED, Router, choose_routers, classifiers, routed
 from trainables.model_folder import describe_model
 from trainables.training.outputs import Outputs
@@ -16,15 +18,23 @@ Systems = dict[str, list[Outputs]]  # for each seed
 class Assemble(DriverStage):
     """Writes `systems/<system>/<seed>.safetensors`, and `models/<system>/` for those that no trial saved."""
 
+    kind = Kind.ASSEMBLE
+
     def inputs(self, context: StudyContext) -> object:
         study = context.study
-        summarizers = [(name, context.models(name), context.validation(name)) for name in study.summarizers()]
-        assembly = study.assembly and (study.assembly.base, context.result("sweep"), classifiers(context))
-        return context.data("validation"), study.seed, summarizers, assembly
+        summarizers = [
+            [name, [*map(model_key, context.models(name))], [*map(artifact_key, context.validation(name))]]
+            for name in study.summarizers()
+        ]
+        assembly = None
+        if study.assembly:
+            found = {label: [c.search, model_key(c.kept)] for label, c in classifiers(context).items()}
+            assembly = [study.assembly.base, context.swept, found]
+        return [data_key(context.data("validation")), study.seed, summarizers, assembly]
 
     def run(self, context: StudyContext, folder: Path) -> Result:
         study, validation = context.study, context.split("validation")
-        untrained = baselines(validation, study.sentences, study.seed)
+        untrained = baselines(validation, context.corpus().sentences, study.seed)
         systems: Systems = {"lead": [untrained["lead"]], "random": [untrained["random"]]}
         systems |= {name: [*map(context.outputs, context.validation(name))] for name in study.summarizers()}
         routers: dict[str, Router] = {}
@@ -32,7 +42,7 @@ class Assemble(DriverStage):
             lead, late = untrained["lead"], systems["late"][0]
             routers = choose_routers(context, lead.scores.mean - late.scores.mean)
             systems |= {name: [routed(lead, late, router.routes)] for name, router in routers.items()}
-            early = validation.proportion >= context.result("sweep")["threshold"]
+            early = validation.proportion >= context.swept["threshold"]
             systems["oracle_classifier"] = [routed(lead, late, early)]
         systems["oracle"] = [untrained["oracle"]]
         for name, seeds in systems.items():
@@ -53,7 +63,7 @@ class Assemble(DriverStage):
         }
 
 
-def _chosen(context: StudyContext, means: dict[str, float], router: Router | None) -> Result:
+def _chosen(context: StudyContext, means: dict[str, float], router: Router | None) -> dict:
     study = context.study
     chosen = dict.fromkeys(
         ("beta", "late_threshold", "threshold", "removal", "routing", "cutoff", "base", "target")
@@ -65,7 +75,7 @@ def _chosen(context: StudyContext, means: dict[str, float], router: Router | Non
         )
         rivals = {"lead": means["lead"], "base": means[base], "routed": means[ROUTED]}
         chosen |= {name: params.get(name) for name in ("threshold", "removal", "target")}
-        chosen |= {"late_threshold": context.result("sweep")["threshold"], "cutoff": router.cutoff}
+        chosen |= {"late_threshold": context.swept["threshold"], "cutoff": router.cutoff}
         chosen |= {"base": base, "routing": max(rivals, key=rivals.__getitem__)}
     settings = {name: context.models(name)[0].params for name in study.systems}
     if with_beta := [name for name, params in settings.items() if "beta" in params]:
@@ -78,7 +88,8 @@ def _chosen(context: StudyContext, means: dict[str, float], router: Router | Non
 
 def _save_models(context: StudyContext, routers: dict[str, Router], folder: Path) -> None:
     study = context.study
-    reading = (study.sentences, study.max_sentences, context.result("prepare")["tokenizer"])
+    corpus = context.corpus()
+    reading = (corpus.sentences, corpus.max_sentences, corpus.tokenizer)
     describe_model(folder / "lead", "lead", *reading)
     describe_model(folder / "random", "random", *reading, seed=study.seed)
     for name, router in routers.items():

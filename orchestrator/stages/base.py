@@ -1,38 +1,71 @@
-"""The two kinds of stage: those that the driver computes, and those that hand jobs to workers."""
+"""The two families of stage: those that the driver computes, and those that hand jobs to workers."""
 
-import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from orchestrator.artifacts.manifests import Manifest
 from orchestrator.jobs.base import History, Job, JobResult
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.kinds import Kind
 from search_spaces.schema import Resources
 from trainables.formats import digest
+from trainables.settings import Params
 
-Result = dict[str, Any]
+Result = Mapping[str, object]  # one of `stages.records`
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stage(ABC):
-    version: ClassVar[int] = 1  # raise it when the same inputs would give another result
+    """A step of a study: a function from stored inputs to a folder of outputs.
 
-    name: str
-    needs: tuple[str, ...] = ()
+    Raise `version` when the same inputs would give other outputs. What an earlier version stored is then
+    made again, unless that version is listed in `accepted_versions`, which is for outputs that are still
+    sound and dear to replace.
+    """
+
+    kind: ClassVar[Kind]
+    version: ClassVar[int] = 1
+    accepted_versions: ClassVar[tuple[int, ...]] = ()
+    runs_last: ClassVar[bool] = False  # whether it waits until the workers have been let go
+
+    needs: tuple[str, ...] = ()  # the names of the stages that it waits for
+
+    @property
+    def name(self) -> str:
+        return self.kind.named(*self.subject)
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        """What tells it from the other stages of its kind."""
+        return ()
+
+    @property
+    def planned_trials(self) -> int:
+        return 0
 
     @abstractmethod
     def inputs(self, context: StudyContext) -> object:
-        """All that the result depends on: settings and content, never paths, addresses or resources."""
+        """All that the outputs depend on, as JSON, in the forms of `stages.keys`."""
+
+    def resolved_settings(self, context: StudyContext) -> Params:
+        """Its settings with the defaults filled in, for the manifest."""
+        return {}
+
+    def key(self, context: StudyContext, version: int) -> str:
+        return digest(version, self.inputs(context))
 
     def folder(self, context: StudyContext) -> str:
-        return f"stages/{self.name}/{digest(self.version, _hashable(self.inputs(context)))}"
+        """The folder that an earlier run has begun, if its version will do, and else a new one."""
+        versions = (self.version, *self.accepted_versions)
+        folders = [f"stages/{self.name}/{self.key(context, version)}" for version in versions]
+        return next((folder for folder in folders if context.storage.exists(folder)), folders[0])
 
-    def is_enough(self, done: Manifest) -> bool:
-        """False if the study now asks for more of the same."""
+    def is_enough(self, manifest: Manifest) -> bool:
+        """False if the study asks for more of the same."""
         return True
 
 
@@ -43,7 +76,7 @@ class DriverStage(Stage):
 
 
 class StageRun(ABC):
-    """A stage that is under way."""
+    """A stage whose jobs are under way."""
 
     trials: Sequence[Trial] = ()
 
@@ -60,6 +93,10 @@ class StageRun(ABC):
         """What the next job takes, if one can start now."""
 
     @abstractmethod
+    def ready(self) -> list[Resources]:
+        """What each of the jobs that could start now would take."""
+
+    @abstractmethod
     def start(self) -> Job: ...
 
     def observe(self, number: int, history: History) -> bool:
@@ -67,7 +104,7 @@ class StageRun(ABC):
         return True
 
     @abstractmethod
-    def end(self, number: int, report: JobResult) -> None: ...
+    def end(self, number: int, result: JobResult) -> None: ...
 
     @abstractmethod
     def close(self) -> Result: ...
@@ -77,13 +114,3 @@ class WorkerStage(Stage):
     @abstractmethod
     def open(self, context: StudyContext, folder: str) -> StageRun:
         """Take up whatever an earlier run left in `folder`."""
-
-
-def _hashable(value: Any) -> Any:
-    """As JSON, without locations, and without fields at None so that adding one changes no key."""
-    if dataclasses.is_dataclass(value):
-        own = vars(value).items()
-        return {name: _hashable(field) for name, field in own if name != "location" and field is not None}
-    if isinstance(value, dict):
-        return {name: _hashable(item) for name, item in value.items()}
-    return [*map(_hashable, value)] if isinstance(value, list | tuple) else value

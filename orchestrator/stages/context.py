@@ -3,17 +3,26 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any
 
 from orchestrator.artifacts.manifests import ArtifactRef, Manifest
 from orchestrator.jobs.context import WorkerContext
 from orchestrator.jobs.data import Data
+from orchestrator.stages.kinds import Kind
+from orchestrator.stages.records import (
+    AssembleResult,
+    KeptTrial,
+    PerturbResult,
+    PrepareResult,
+    SweepResult,
+    TrialsResult,
+)
 from orchestrator.storage import Storage
 from search_spaces.schema import Study
 from trainables.corpus.preparing import Mapper
-from trainables.corpus.store import UNSPLIT, Split
+from trainables.corpus.store import UNSPLIT, Corpus, Split
 from trainables.formats import digest
-from trainables.training.outputs import Outputs
+from trainables.settings import Params
+from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,8 +31,8 @@ class TrainedModel:
 
     trial: int
     score: float
-    sampled: dict[str, Any]
-    params: dict[str, Any]  # every setting that has an effect, defaults included
+    sampled: Params
+    params: Params  # every setting that has an effect, defaults included
     model: ArtifactRef
     validation: ArtifactRef  # its outputs on the documents that it was chosen on
     first_model: ArtifactRef  # after its first round, where another system asks for that
@@ -32,25 +41,52 @@ class TrainedModel:
 @dataclass(kw_only=True)
 class StudyContext:
     study: Study
-    worker: WorkerContext
-    done: dict[str, Manifest] = field(default_factory=dict)
+    worker: WorkerContext  # what its jobs are given
+    done: dict[str, Manifest] = field(default_factory=dict)  # by the stage's name
     mapper: Callable[[], AbstractContextManager[Mapper]] = lambda: nullcontext(map)
 
     @property
     def storage(self) -> Storage:
         return self.worker.storage
 
-    def result(self, stage: str) -> dict[str, Any]:
-        return self.done[stage].result
+    def has(self, kind: Kind, *subject: str) -> bool:
+        """Whether that stage is done."""
+        return kind.named(*subject) in self.done
+
+    def manifest(self, kind: Kind, *subject: str) -> Manifest:
+        return self.done[kind.named(*subject)]
+
+    @property
+    def prepared(self) -> PrepareResult:
+        return self.manifest(Kind.PREPARE).result
+
+    @property
+    def swept(self) -> SweepResult:
+        return self.manifest(Kind.SWEEP).result
+
+    @property
+    def assembled(self) -> AssembleResult:
+        return self.manifest(Kind.ASSEMBLE).result
+
+    def perturbed(self, perturbation: str, split: str) -> PerturbResult:
+        return self.manifest(Kind.PERTURB, perturbation, split).result
+
+    def trained(self, kind: Kind, *subject: str) -> TrialsResult:
+        """The result of a search or a retraining."""
+        return self.manifest(kind, *subject).result
+
+    def corpus(self) -> Corpus:
+        """It knows what `auto` came to, for the lengths and the tokenizer."""
+        return self.data("train").corpus(self.worker)
 
     def data(self, split: str, perturbation: str = "original") -> Data:
         if perturbation == "original":
-            prepared = self.done["prepare"]
-            return Data(
-                location=prepared.folder, split=split, fingerprint=prepared.result["fingerprints"][split]
-            )
-        perturbed = self.done[f"perturb/{perturbation}/{split}"]
-        return Data(location=perturbed.folder, split=UNSPLIT, fingerprint=perturbed.result["fingerprint"])
+            folder, fingerprint = self.manifest(Kind.PREPARE).folder, self.prepared["fingerprints"][split]
+            return Data(location=folder, split=split, fingerprint=fingerprint)
+        folder = self.manifest(Kind.PERTURB, perturbation, split).folder
+        return Data(
+            location=folder, split=UNSPLIT, fingerprint=self.perturbed(perturbation, split)["fingerprint"]
+        )
 
     def split(self, name: str) -> Split:
         return self.data(name).whole(self.worker)
@@ -58,22 +94,27 @@ class StudyContext:
     def outputs(self, stored: ArtifactRef | str) -> Outputs:
         return Outputs.from_bytes(self.storage.read(stored if isinstance(stored, str) else stored.location))
 
-    def kept(self, stage: str) -> list[TrainedModel]:
+    def kept(self, kind: Kind, *subject: str) -> list[TrainedModel]:
         """A search's winner comes first; a retraining's models are in the order of their seeds."""
-        return [_kept(self.done[stage], entry) for entry in self.result(stage)["kept"]]
+        manifest = self.manifest(kind, *subject)
+        return [_trained_model(manifest, entry) for entry in self.trained(kind, *subject)["kept"]]
+
+    def saves_winner(self, system: str) -> bool:
+        """Whether a system's saved model is its search's winner, rather than a retrained one."""
+        return not self.has(Kind.TRAIN, system) or self.trained(Kind.TRAIN, system)["with_winner"]
 
     def models(self, system: str) -> list[TrainedModel]:
         """A system's final models, one for each seed. The first is the one that is saved."""
-        winner = self.kept(f"search/{system}")[:1]
-        if f"train/{system}" not in self.done:
-            return winner
-        return winner * self.result(f"train/{system}")["with_winner"] + self.kept(f"train/{system}")
+        models = self.kept(Kind.SEARCH, system)[:1] if self.saves_winner(system) else []
+        if self.has(Kind.TRAIN, system):
+            models += self.kept(Kind.TRAIN, system)
+        return models
 
     def validation(self, system: str) -> list[ArtifactRef]:
         """Each of those models' outputs on the validation split as it is, unperturbed."""
-        if getattr(self.study.trained()[system], "perturbation", "original") == "original":
-            return [kept.validation for kept in self.models(system)]
-        matrix, seeds = self.done[f"perturbations/{system}"], range(len(self.models(system)))
+        if self.study.perturbation_of(system) == "original":
+            return [model.validation for model in self.models(system)]
+        matrix, seeds = self.manifest(Kind.PERTURBATIONS, system), range(len(self.models(system)))
         return [matrix.stored(f"original/{seed}.safetensors") for seed in seeds]
 
     def best_of(self, name: str) -> str:
@@ -83,17 +124,23 @@ class StudyContext:
         return max(self.study.systems, key=lambda s: self.outputs(self.validation(s)[0]).scores.mean.mean())
 
 
-def _kept(done: Manifest, entry: dict[str, Any]) -> TrainedModel:
+def _trained_model(manifest: Manifest, entry: KeptTrial) -> TrainedModel:
+    rounds = f"trials/{entry['trial']}/rounds"
+    outputs = f"{rounds}/{entry['round']}/{VALIDATION_OUTPUTS}"
+
     def model(number: int) -> ArtifactRef:
-        folder = f"trials/{entry['trial']}/rounds/{number}/model"
+        folder = f"{rounds}/{number}/model"
         # Its description may hold a path, so the weights and what they predict stand for it.
         parts = (f"{folder}/weights.safetensors", f"{folder}/plugins", outputs)
-        return ArtifactRef(f"{done.folder}/{folder}", digest([done.stored(part).digest for part in parts]))
+        content = digest([manifest.stored(part).digest for part in parts])
+        return ArtifactRef(f"{manifest.folder}/{folder}", content)
 
-    outputs = f"trials/{entry['trial']}/rounds/{entry['round']}/validation.safetensors"
     return TrainedModel(
-        **{name: entry[name] for name in ("trial", "score", "sampled", "params")},
+        trial=entry["trial"],
+        score=entry["score"],
+        sampled=entry["sampled"],
+        params=entry["params"],
         model=model(entry["round"]),
-        validation=done.stored(outputs),
+        validation=manifest.stored(outputs),
         first_model=model(1),
     )

@@ -10,6 +10,8 @@ import numpy as np
 
 from orchestrator.stages.base import DriverStage, Result
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.keys import data_key
+from orchestrator.stages.kinds import Kind
 from orchestrator.storage import localize
 from search_spaces.schema import Imported
 from trainables.corpus.document import Document
@@ -49,10 +51,18 @@ def read_predictions(name: str, files: Imported) -> list[Prediction]:
 
 @dataclass(frozen=True, kw_only=True)
 class Import(DriverStage):
+    kind = Kind.IMPORT
+
+    system: str
     predictions: list[Prediction]
 
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return (self.system,)
+
     def inputs(self, context: StudyContext) -> object:
-        return context.data("test"), digest([vars(prediction) for prediction in self.predictions])
+        content = [{"id": p.id, "reference": p.reference, "sentences": p.sentences} for p in self.predictions]
+        return [data_key(context.data("test")), digest(content)]
 
     def run(self, context: StudyContext, folder: Path) -> Result:
         test = context.split("test")
@@ -60,7 +70,7 @@ class Import(DriverStage):
         joined = self._join(documents)
         if joined:
             references = [documents[row].reference for row in joined]
-            scores = score_pairs(list(joined.values()), references, context.result("prepare")["tokenizer"])
+            scores = score_pairs(list(joined.values()), references, context.prepared["tokenizer"])
             (folder / OUTPUTS).write_bytes(
                 Outputs({"counts": scores.counts, "rows": np.array([*joined])}).to_bytes()
             )

@@ -6,8 +6,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from orchestrator.data.fingerprint import is_prepared, source_fingerprint
-from orchestrator.stages.base import DriverStage, Result
+from orchestrator.stages.base import DriverStage
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.keys import data_key
+from orchestrator.stages.kinds import Kind
+from orchestrator.stages.records import PerturbResult, PrepareResult
 from search_spaces.schema import Study
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.perturbations import perturb
@@ -15,10 +18,15 @@ from trainables.corpus.preparing import Preparation, write_corpus
 from trainables.corpus.readers import ReadOptions, corpus_files, read_corpus
 from trainables.corpus.sample import SAMPLE_VERSION, sample_documents
 from trainables.corpus.store import UNSPLIT, Corpus
+from trainables.settings import Params
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prepare(DriverStage):
+    kind = Kind.PREPARE
+    version = 2
+    accepted_versions = (1,)  # a study keeps the sentences that it began with
+
     source: str | None  # on this node; None is the embedded sample
 
     def inputs(self, context: StudyContext) -> object:
@@ -30,7 +38,10 @@ class Prepare(DriverStage):
         names = [file.name for file in corpus_files(self.source)]  # a story's name is its id
         return settings, source_fingerprint(self.source), names, _reading_key(context.study.data.reading())
 
-    def run(self, context: StudyContext, folder: Path) -> Result:
+    def resolved_settings(self, context: StudyContext) -> Params:
+        return asdict(_preparation(context.study)) | asdict(context.study.data.reading())
+
+    def run(self, context: StudyContext, folder: Path) -> PrepareResult:
         corpus = self._write(context, folder)
         splits = {name: corpus.split(name) for name in SPLITS}
         return {
@@ -63,14 +74,22 @@ class Prepare(DriverStage):
 
 @dataclass(frozen=True, kw_only=True)
 class Perturb(DriverStage):
+    kind = Kind.PERTURB
+    version = 2
+    accepted_versions = (1,)
+
     perturbation: str
     split: str
 
-    def inputs(self, context: StudyContext) -> object:
-        return context.data(self.split), context.study.seed
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return (self.perturbation, self.split)
 
-    def run(self, context: StudyContext, folder: Path) -> Result:
-        study, tokenizer = context.study, context.result("prepare")["tokenizer"]
+    def inputs(self, context: StudyContext) -> object:
+        return [data_key(context.data(self.split)), context.study.seed]
+
+    def run(self, context: StudyContext, folder: Path) -> PerturbResult:
+        study, tokenizer = context.study, context.prepared["tokenizer"]
         documents = perturb(context.split(self.split), self.perturbation, study.seed)
         with context.mapper() as mapper:
             settings = replace(_preparation(study), tokenizer=tokenizer, limit=None)

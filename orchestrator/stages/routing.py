@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.stages.context import StudyContext, TrainedModel
+from orchestrator.stages.kinds import Kind
 from orchestrator.stages.search import THESIS_THRESHOLD
 from trainables.classifiers.routing import best_cutoff, cross_fitted_routes, to_lead
 from trainables.training.outputs import Outputs
@@ -31,9 +32,9 @@ def classifiers(context: StudyContext) -> dict[str, Candidate]:
     """Every classifier that has been kept, as `<search>.<trial>`, and `<search>.retrained`."""
     found = {}
     for name in context.study.classifiers():
-        if f"train/{name}" in context.done:
-            found[f"{name}.retrained"] = Candidate(name, context.kept(f"train/{name}")[0])
-        found |= {f"{name}.{kept.trial}": Candidate(name, kept) for kept in context.kept(f"search/{name}")}
+        if context.has(Kind.TRAIN, name):
+            found[f"{name}.retrained"] = Candidate(name, context.kept(Kind.TRAIN, name)[0])
+        found |= {f"{name}.{kept.trial}": Candidate(name, kept) for kept in context.kept(Kind.SEARCH, name)}
     return found
 
 
@@ -49,7 +50,9 @@ def choose_routers(context: StudyContext, gain: np.ndarray) -> dict[str, Router]
             routes = to_lead(probability, THESIS_CUTOFF)
             groups["thesis"].append(Router(label, THESIS_CUTOFF, routes, float(routes @ gain)))
     best = {name: max(group, key=lambda router: router.gain) for name, group in groups.items() if group}
-    shown = ["thesis", *["proportion", "gain"] * (best.keys() >= {"proportion", "gain"})]
+    shown = ["thesis"]
+    if "proportion" in best and "gain" in best:  # the only target's best is the winner itself
+        shown += ["proportion", "gain"]
     winner = max(reversed(best.values()), key=lambda router: router.gain)
     return {ROUTED: winner} | {f"{ROUTED}_{name}": best[name] for name in shown if name in best}
 

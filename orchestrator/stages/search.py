@@ -2,27 +2,35 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
-from orchestrator.jobs.training import Task
+from orchestrator.jobs.task import Task
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.keys import task_key
+from orchestrator.stages.kinds import Kind
 from orchestrator.stages.tasks import by_revision, full_task
 from orchestrator.stages.trials import Proposer, TrialStage
 from search_spaces.components import complete
+from search_spaces.defaults import search_settings_key
 from search_spaces.schema import Search
+from trainables.settings import Params
 
 THESIS_THRESHOLD = 0.75
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchStage(TrialStage):
+    kind = Kind.SEARCH
+
     settings: Search
 
     def inputs(self, context: StudyContext) -> object:
-        settings = self.settings.model_dump(exclude={"parallel"}, exclude_defaults=True)
+        settings = search_settings_key(self.settings)
         described = by_revision(context, [self.space.describe(), settings])
-        return self.task(context, 0), described, context.study.seed
+        return [task_key(self.task(context, 0)), described, context.study.seed]
+
+    def resolved_settings(self, context: StudyContext) -> Params:
+        return super().resolved_settings(context) | {"search": self.settings.model_dump()}
 
     def task(self, context: StudyContext, number: int) -> Task:
         task = full_task(context, self.system, self.space)
@@ -38,10 +46,10 @@ class SearchStage(TrialStage):
 
         return OptunaSearcher(self.space, self.settings, context.study.seed, past)
 
-    def params(self, context: StudyContext, sampled: dict[str, Any]) -> dict[str, Any]:
+    def params(self, context: StudyContext, sampled: Params) -> Params:
         return self.space.effective(self.space.draw(lambda name, _: sampled[name]) | self.settings.params)
 
-    def seed(self, context: StudyContext, sampled: dict[str, Any], earlier: list[Trial]) -> int:
+    def seed(self, context: StudyContext, sampled: Params, earlier: list[Trial]) -> int:
         """Trials share a seed, so that they differ by their parameters; a repeat gets another."""
         return context.study.seed + sum(trial.sampled == sampled for trial in earlier)
 
@@ -60,5 +68,7 @@ class SearchStage(TrialStage):
         ]
         params = complete(self.space.model, trial.params)[0]
         if "target" in params:
-            groups += [params["target"], *["thesis"] * (params.get("threshold") == THESIS_THRESHOLD)]
+            groups.append(params["target"])
+            if params.get("threshold") == THESIS_THRESHOLD:
+                groups.append("thesis")
         return groups

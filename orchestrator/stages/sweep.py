@@ -5,8 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.stages.base import DriverStage, Result
+from orchestrator.stages.base import DriverStage
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.keys import artifact_key, data_key
+from orchestrator.stages.kinds import Kind
+from orchestrator.stages.records import SweepResult
 from orchestrator.stages.search import THESIS_THRESHOLD
 from trainables.corpus.store import Split
 from trainables.rouge.scores import Scores
@@ -21,13 +24,15 @@ def sweep(split: Split, model: Scores) -> list[float]:
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep(DriverStage):
+    kind = Kind.SWEEP
+
     system: str
 
     def inputs(self, context: StudyContext) -> object:
         system = context.best_of(self.system)
-        return system, context.validation(system)[0], context.data("validation")
+        return [system, artifact_key(context.validation(system)[0]), data_key(context.data("validation"))]
 
-    def run(self, context: StudyContext, folder: Path) -> Result:
+    def run(self, context: StudyContext, folder: Path) -> SweepResult:
         system = context.best_of(self.system)
         scores = sweep(context.split("validation"), context.outputs(context.validation(system)[0]).scores)
         _, threshold = max(

@@ -4,18 +4,21 @@ from dataclasses import replace
 from typing import Any
 
 from orchestrator.artifacts.manifests import ArtifactRef
-from orchestrator.jobs.training import Task
+from orchestrator.jobs.task import Task
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.kinds import Kind
+from search_spaces.defaults import changed_defaults, defaults_of
 from search_spaces.schema import Study
 from search_spaces.spaces import Space
 from trainables.plugins import module_name
 from trainables.registry import ENCODERS, MODELS, REGULARIZERS
+from trainables.settings import Params
 
 
 def full_task(context: StudyContext, name: str, space: Space) -> Task:
     study, system = context.study, context.study.trained()[name]
-    order = getattr(system, "perturbation", "original")
-    side = (name, context.result("sweep")["threshold"]) if name in ("early", "late") else None
+    order = study.perturbation_of(name)
+    side = (name, context.swept["threshold"]) if name in ("early", "late") else None
     is_classifier = name in study.classifiers()
     return Task(
         model=system.model,
@@ -25,10 +28,18 @@ def full_task(context: StudyContext, name: str, space: Space) -> Task:
         shuffled=context.data("train", "random") if pretrains(study, name, space) else None,
         late=context.models("late")[0].validation if is_classifier else None,
         out_of_fold=_out_of_fold(context) if predicts_gain(space) else (),
-        inputs=_inputs(context, getattr(system, "inputs", {})),
+        inputs=_inputs(context, study.inputs_of(name)),
         plugins=plugins_used(space, context.worker.plugins),
         keep_first=any(name in other.inputs.values() for other in study.summarizers().values()),
+        auto_length=study.has_auto_length and not is_classifier,
+        words=None if is_classifier else study.words,
+        changed_defaults=changed_defaults(space),
     )
+
+
+def resolved_space(space: Space) -> Params:
+    """Each parameter's value or distribution, whether the study gives it or leaves it at its default."""
+    return {default.name: default.value for default in defaults_of(space)} | space.describe()
 
 
 def plugins_used(space: Space, plugins: dict[str, str]) -> dict[str, str]:
@@ -60,7 +71,7 @@ def by_revision(context: StudyContext, settings: Any) -> Any:
 
 
 def _out_of_fold(context: StudyContext) -> tuple[ArtifactRef, ...]:
-    done = context.done["folds/summarize"]
+    done = context.manifest(Kind.SUMMARIZE_FOLDS)
     return tuple(done.stored(f"{label}.safetensors") for label in done.result["labels"])
 
 

@@ -6,7 +6,8 @@ from orchestrator.jobs.inference import InferenceSpec
 from orchestrator.stages.base import Result
 from orchestrator.stages.baselines import baselines
 from orchestrator.stages.context import StudyContext
-from orchestrator.stages.inference import InferenceStage, Order
+from orchestrator.stages.inference import InferenceStage, Request
+from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import classifiers, routed
 from trainables.classifiers.routing import to_lead
 from trainables.corpus.document import Document
@@ -18,27 +19,29 @@ from trainables.training.outputs import Outputs
 class ScoreTest(InferenceStage):
     """Writes `systems/<system>/<seed>.safetensors`, `classifiers/`, `predictions/` and `references.jsonl`."""
 
-    def orders(self, context: StudyContext) -> dict[str, Order]:
+    kind = Kind.TEST
+
+    def requests(self, context: StudyContext) -> dict[str, Request]:
         test = context.data("test")
         summarizers = {
-            f"systems/{name}/{seed}": Order(name, InferenceSpec(model=kept.model, data=test))
+            f"systems/{name}/{seed}": Request(name, InferenceSpec(model=kept.model, data=test))
             for name in context.study.summarizers()
             for seed, kept in enumerate(context.models(name))
         }
         return summarizers | {
-            f"classifiers/{label}": Order(name, InferenceSpec(model=kept.model, data=test))
+            f"classifiers/{label}": Request(name, InferenceSpec(model=kept.model, data=test))
             for label, (name, kept) in classifiers(context).items()
         }
 
     def inputs(self, context: StudyContext) -> object:
-        return self.orders(context), context.result("assemble"), context.study.seed
+        return super().inputs(context), context.assembled, context.study.seed
 
     def conclude(self, context: StudyContext, folder: str) -> Result:
         test, storage = context.split("test"), context.storage
         for name, outputs in _derived(context, test, folder).items():
             storage.write(f"{folder}/systems/{name}/0.safetensors", outputs.to_bytes())
         documents = [test.document(index) for index in range(len(test))]
-        for name in context.result("assemble")["seeds"]:
+        for name in context.assembled["seeds"]:
             outputs = context.outputs(f"{folder}/systems/{name}/0.safetensors")
             storage.write(f"{folder}/predictions/{name}.jsonl", _lines(_predictions(documents, outputs)))
         references = [{"id": document.id, "summary": document.reference} for document in documents]
@@ -47,8 +50,8 @@ class ScoreTest(InferenceStage):
 
 
 def _derived(context: StudyContext, test: Split, folder: str) -> dict[str, Outputs]:
-    study, assembled = context.study, context.result("assemble")
-    systems = baselines(test, study.sentences, study.seed)
+    study, assembled = context.study, context.assembled
+    systems = baselines(test, context.corpus().sentences, study.seed)
     if study.assembly:
         lead, late = systems["lead"], context.outputs(f"{folder}/systems/late/0.safetensors")
         systems["oracle_classifier"] = routed(

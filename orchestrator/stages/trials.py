@@ -2,33 +2,51 @@
 
 import time
 from abc import abstractmethod
-from dataclasses import asdict, dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
 
 from orchestrator.artifacts.manifests import Manifest
 from orchestrator.jobs.base import History, Job, JobResult
-from orchestrator.jobs.training import Task, TrainingJob
+from orchestrator.jobs.task import Task
+from orchestrator.jobs.training import TrainingJob
 from orchestrator.search.ledger import Ledger, Trial
-from orchestrator.stages.base import Result, StageRun, WorkerStage
+from orchestrator.stages.base import StageRun, WorkerStage
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.records import KeptTrial, TrialsResult
+from orchestrator.stages.tasks import resolved_space
 from search_spaces.components import complete
 from search_spaces.schema import Resources
 from search_spaces.spaces import Space
 from trainables.errors import RunError
+from trainables.settings import Params
 
 
 class Proposer(Protocol):
-    def ask(self, number: int) -> dict[str, Any]: ...
+    def ask(self, number: int) -> Params: ...
     def should_stop(self, trial: Trial) -> bool: ...
     def tell(self, trial: Trial) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrialStage(WorkerStage):
+    version: ClassVar[int] = 2
+    accepted_versions: ClassVar[tuple[int, ...]] = (1,)  # whose summaries may repeat a sentence
+
     system: str
     space: Space
     count: int
     parallel: int | None = None
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return (self.system,)
+
+    @property
+    def planned_trials(self) -> int:
+        return self.count
+
+    def resolved_settings(self, context: StudyContext) -> Params:
+        return {"model": self.space.model, "seed": context.study.seed, "params": resolved_space(self.space)}
 
     @abstractmethod
     def task(self, context: StudyContext, number: int) -> Task: ...
@@ -37,23 +55,24 @@ class TrialStage(WorkerStage):
     def proposer(self, context: StudyContext, past: list[Trial]) -> Proposer: ...
 
     @abstractmethod
-    def seed(self, context: StudyContext, sampled: dict[str, Any], earlier: list[Trial]) -> int: ...
+    def seed(self, context: StudyContext, sampled: Params, earlier: list[Trial]) -> int: ...
 
     @abstractmethod
     def to_keep(self, trials: list[Trial]) -> list[Trial]:
         """Of the trials that have a model. One that is left out must never be wanted again."""
 
-    def params(self, context: StudyContext, sampled: dict[str, Any]) -> dict[str, Any]:
+    def params(self, context: StudyContext, sampled: Params) -> Params:
         return self.space.effective(self.space.draw(lambda name, _: sampled[name]))
 
     def on_failure(self, trial: Trial) -> None:
         """Raise to stop the study. The trial then stays open, and the next run takes it up."""
 
-    def summary(self) -> Result:
-        return {}
+    def amend(self, result: TrialsResult) -> TrialsResult:
+        """A chance to add to the manifest's result."""
+        return result
 
-    def is_enough(self, done: Manifest) -> bool:
-        return len(done.result["trials"]) >= self.count
+    def is_enough(self, manifest: Manifest) -> bool:
+        return len(manifest.result["trials"]) >= self.count
 
     def open(self, context: StudyContext, folder: str) -> StageRun:
         return TrialRun(self, context, folder)
@@ -80,16 +99,23 @@ class TrialRun(StageRun):
         return len(self.trials) >= self._stage.count and not self._running and not self._resumable
 
     def wanted(self) -> Resources | None:
-        more = self._resumable or len(self.trials) < self._stage.count
-        has_room = self._stage.parallel is None or len(self._running) < self._stage.parallel
-        return self._context.study.resources_of(self._stage.system) if more and has_room else None
+        return self._context.study.resources_of(self._stage.system) if self._startable() else None
+
+    def ready(self) -> list[Resources]:
+        return [self._context.study.resources_of(self._stage.system)] * self._startable()
+
+    def _startable(self) -> int:
+        left = len(self._resumable) + max(0, self._stage.count - len(self.trials))
+        if self._stage.parallel is None:
+            return left
+        return min(left, self._stage.parallel - len(self._running))
 
     def start(self) -> Job:
         stage, context = self._stage, self._context
         trial = self._resumable.pop(0) if self._resumable else self._propose()
         self._running.add(trial.number)
         return TrainingJob(
-            worker=context.worker,
+            context=context.worker,
             stage=stage.name,
             number=trial.number,
             location=self._location(trial),
@@ -103,12 +129,14 @@ class TrialRun(StageRun):
         self.trials[number].history = history
         return not self._proposer.should_stop(self.trials[number])
 
-    def end(self, number: int, report: JobResult) -> None:
+    def end(self, number: int, result: JobResult) -> None:
         trial = self.trials[number]
-        trial.error, trial.trace = report.error, report.trace
-        if report.error:
+        trial.error, trial.trace = result.error, result.trace
+        if result.error:
             self._stage.on_failure(trial)
-        trial.state = "failed" if report.error else "complete" if trial.share_done == 1 else "pruned"
+            trial.state = "failed"
+        else:
+            trial.state = "complete" if trial.share_done == 1 else "pruned"
         trial.ended = time.time()
         self._ledger.append(trial)
         self._proposer.tell(trial)
@@ -118,21 +146,20 @@ class TrialRun(StageRun):
         for rival in rivals:
             self._tidy(rival)
 
-    def close(self) -> Result:
+    def close(self) -> TrialsResult:
         if not self._kept:
             self._context.storage.delete(self._folder)  # so that the next run tries again
             raise RunError(f"Every trial of {self._stage.name} failed. The first: {self.trials[0].error}")
         left = {name.split("/")[0] for name in self._names_in(f"{self._folder}/trials")}
         for number in left:  # an earlier driver may have died before it tidied up
             self._tidy(self.trials[int(number)])
-        kept = [self._entry(trial) for trial in self._kept]
-        trials, space = [*map(asdict, self.trials)], self._stage.space.describe()
-        return {
-            "system": self._stage.system,
-            "space": space,
-            "trials": trials,
-            "kept": kept,
-        } | self._stage.summary()
+        result = TrialsResult(
+            system=self._stage.system,
+            space=self._stage.space.describe(),
+            trials=[trial.record() for trial in self.trials],
+            kept=[self._entry(trial) for trial in self._kept],
+        )
+        return self._stage.amend(result)
 
     def _propose(self) -> Trial:
         stage, context, number = self._stage, self._context, len(self.trials)
@@ -144,10 +171,15 @@ class TrialRun(StageRun):
         self._ledger.append(self.trials[-1])
         return self.trials[-1]
 
-    def _entry(self, trial: Trial) -> Result:
+    def _entry(self, trial: Trial) -> KeptTrial:
         params = complete(self._stage.space.model, trial.params)[0]
-        facts = {"trial": trial.number, "round": trial.best_round, "score": trial.score}
-        return facts | {"sampled": trial.sampled, "params": params}
+        return KeptTrial(
+            trial=trial.number,
+            round=trial.best_round,
+            score=trial.score,
+            sampled=trial.sampled,
+            params=params,
+        )
 
     def _tidy(self, trial: Trial) -> None:
         """An ended trial needs no checkpoint, and a beaten one no model."""
@@ -156,7 +188,9 @@ class TrialRun(StageRun):
             storage.delete(location)
             return
         storage.delete(f"{location}/checkpoints")
-        wanted = {trial.best_round, *[1] * self._stage.task(self._context, trial.number).keep_first}
+        wanted = {trial.best_round}
+        if self._stage.task(self._context, trial.number).keep_first:
+            wanted.add(1)
         for number in {int(name.split("/")[0]) for name in self._names_in(f"{location}/rounds")} - wanted:
             storage.delete(f"{location}/rounds/{number}")
 

@@ -7,14 +7,15 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from orchestrator.artifacts.code import ROOT, code_digest
+from orchestrator.artifacts.results import Results
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.kinds import Kind
 from orchestrator.tracking.mlflow import Run, Tracker
 from orchestrator.tracking.progress import StageState
-from trainables.formats import digest, file_digest
 
 STUDY = "study"
 _STATUSES: dict[str, Any] = {
@@ -72,7 +73,7 @@ class MlflowLogger:
             )
         )
 
-    def close(self, status: Any, results: dict[str, Any] | None = None) -> None:
+    def close(self, status: Any, results: Results | None = None) -> None:
         run = replace(self._parent, status=status, ended=time.time(), tags=self._tags("study"))
         if results is None:
             self._tracker.sync(run)
@@ -89,7 +90,7 @@ class MlflowLogger:
 
     def _tags(self, kind: str) -> dict[str, str]:
         tags = code_version() | {"kind": kind}
-        if prepared := self._context.done.get("prepare"):
+        if prepared := self._context.done.get(Kind.PREPARE):
             splits = ("train", "validation", "test")[: 3 if kind == "study" else 2]
             tags |= {f"data.fingerprint.{split}": prepared.result["fingerprints"][split] for split in splits}
             tags["data.synthetic"] = str(prepared.result["synthetic"]).lower()
@@ -99,17 +100,13 @@ class MlflowLogger:
 @functools.cache
 def code_version() -> dict[str, str]:
     """The release, a digest of the source that trains, and the commit where it runs from a checkout."""
-    root = Path(__file__).parents[2]
-    source = sorted(
-        file for package in ("orchestrator", "trainables") for file in (root / package).rglob("*.py")
-    )
-    tags = {"code.digest": digest([file_digest(file) for file in source])}
+    tags = {"code.digest": code_digest()}
     with suppress(importlib.metadata.PackageNotFoundError):
         tags["code.version"] = importlib.metadata.version("leadsum")
-    if (root / ".git").exists():
+    if (ROOT / ".git").exists():
         with suppress(OSError, subprocess.SubprocessError):
             commit = subprocess.check_output(
-                ["git", "rev-parse", "HEAD"], cwd=root, stderr=subprocess.DEVNULL
+                ["git", "rev-parse", "HEAD"], cwd=ROOT, stderr=subprocess.DEVNULL
             )
             tags["mlflow.source.git.commit"] = commit.decode().strip()
     return tags
@@ -126,11 +123,11 @@ def _stage_metrics(stage: StageState) -> Iterator[tuple[str, int, float]]:
         yield "score_by_threshold", round(100 * threshold), score
 
 
-def _study_metrics(results: dict[str, Any]) -> Iterator[tuple[str, int, float]]:
+def _study_metrics(results: Results) -> Iterator[tuple[str, int, float]]:
     yield from ((f"chosen/{n}", 0, v) for n, v in results["chosen"].items() if isinstance(v, int | float))
     for system, entry in results["systems"].items():
-        for split in ("validation", "test"):
-            scores = (entry[split] or {}).items()
+        for split, summary in (("validation", entry["validation"]), ("test", entry["test"])):
+            scores = (summary or {}).items()
             yield from (
                 (f"{split}/{system}/{name}", 0, value) for name, value in scores if name != "documents"
             )

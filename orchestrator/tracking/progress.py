@@ -3,11 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from orchestrator.artifacts.manifests import Manifest
+from orchestrator.artifacts.results import StageRecord
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.base import StageRun
+from orchestrator.stages.kinds import Kind
 
 _PRIOR_SECONDS = 30  # the weight of the plan's estimate against the pace seen so far
 
@@ -26,6 +28,10 @@ class StageState:
     done: Manifest | None = None
 
     @property
+    def kind(self) -> Kind:
+        return Kind.of(self.name)
+
+    @property
     def seconds(self) -> float:
         if self.done:
             return self.done.seconds
@@ -35,7 +41,7 @@ class StageState:
     def best(self) -> float | None:
         return max((t.score for t in self.trials if t.history and t.state != "failed"), default=None)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> StageRecord:
         """An entry of `stages` in `results.json`."""
         failed = sum(trial.state == "failed" for trial in self.trials)
         cached = bool(self.done and self.done.cached)
@@ -54,18 +60,18 @@ class Progress:
     listeners: list[Listener] = field(default_factory=list)
     began: float = field(default_factory=time.time)
 
-    def opened(self, name: str, folder: str, work: StageRun | None) -> None:
+    def opened(self, name: str, folder: str, run: StageRun | None) -> None:
         """A stage that hands out jobs is waiting until the first of them starts."""
         stage = self.stages[name]
         stage.folder = folder
-        if work is None:
+        if run is None:
             self._start(stage)
         else:
-            stage.trials, stage.share_done, stage.inherited = work.trials, work.share_done, work.share_done
+            stage.trials, stage.share_done, stage.inherited = run.trials, run.share_done, run.share_done
 
-    def progressed(self, name: str, work: StageRun, number: int) -> None:
+    def progressed(self, name: str, run: StageRun, number: int) -> None:
         stage = self.stages[name]
-        stage.share_done = work.share_done
+        stage.share_done = run.share_done
         if stage.state == "waiting":
             self._start(stage)
         for listener in self.listeners if stage.trials else ():

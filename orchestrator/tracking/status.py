@@ -4,8 +4,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict, cast
 
+from orchestrator.artifacts.results import StageRecord
 from orchestrator.storage import Storage
 from orchestrator.storage.holder import Holder
 from trainables.errors import InputError, RunError
@@ -18,6 +19,26 @@ FORMAT = 1
 STATUS = "status.json"
 _BEAT_SECONDS = 3
 _SILENT_SECONDS = 60
+
+State = Literal["running", "finished", "failed", "interrupted"]
+
+
+class StageStatus(StageRecord):
+    state: str  # waiting, running or done; or the study's state, if that stopped while this stage ran
+    planned: int  # trials
+    best: float | None
+
+
+class Status(TypedDict):
+    """What `leadsum.status` returns."""
+
+    study: str
+    state: State
+    error: str | None
+    stages: dict[str, StageStatus]
+    format: NotRequired[int]  # these three are missing before the driver's first heartbeat
+    seconds_left: NotRequired[float]
+    updated: NotRequired[float]
 
 
 @contextmanager
@@ -55,12 +76,12 @@ def keeping_status(storage: Storage, progress: "Progress") -> Iterator[None]:
             write(*ending)
 
 
-def read_status(storage: Storage) -> dict[str, Any]:
-    """`state` is running, finished, failed or interrupted."""
+def read_status(storage: Storage, study: str) -> Status:
+    """A study whose driver has died, or has fallen silent, is interrupted."""
     try:
         status = check_format(storage.read_json(STATUS), FORMAT, f"{storage.location}/{STATUS}")
     except FileNotFoundError:
-        return {"state": "interrupted", "stages": {}, "error": None}
+        return {"study": study, "state": "interrupted", "stages": {}, "error": None}
     driver = Holder.decode(status.pop("driver").encode())
     if status["state"] == "running" and (
         driver.is_known_dead() or time.time() - status["updated"] > _SILENT_SECONDS
@@ -69,10 +90,10 @@ def read_status(storage: Storage) -> dict[str, Any]:
     for stage in status["stages"].values():
         if stage["state"] == "running":
             stage["state"] = status["state"]
-    return status
+    return cast(Status, {"study": study} | status)
 
 
-def _stages(progress: "Progress") -> dict[str, Any]:
+def _stages(progress: "Progress") -> dict[str, StageStatus]:
     return {
         name: {"state": stage.state, **stage.record(), "planned": stage.planned, "best": stage.best}
         for name, stage in progress.stages.items()

@@ -1,23 +1,18 @@
 """What an earlier release stored must open, whole. Never record these archives again."""
 
 import json
-import tarfile
-from pathlib import Path
 
 import pytest
 
 import leadsum
 from orchestrator.execution.scheduler import StageScheduler
-from tests.orchestrator.stages.conftest import run  # noqa: F401
 from tests.orchestrator.stages.material import read_lines
 from tests.stored.record import STUDY
 
 
 @pytest.fixture(params=["format-1"])
-def stored(request, tmp_path):
-    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
-        archive.extractall(tmp_path / "stored", filter="data")
-    return tmp_path / "stored"
+def stored(request, unpack):
+    return unpack(request.param)
 
 
 def test_each_model_still_gives_its_predictions(stored):
@@ -36,7 +31,7 @@ def test_the_prepared_corpus_still_gives_its_scores(stored):
     )
 
 
-def test_the_study_still_reports_and_trains_nothing_again(stored, run):  # noqa: F811
+def test_the_study_still_reports_and_trains_nothing_again(stored, run):
     assert leadsum.status(stored / "finished")["state"] == "finished"
     before = json.loads((stored / "finished/results.json").read_text())
     after = run(STUDY, stored / "data", stored / "finished")
@@ -44,7 +39,7 @@ def test_the_study_still_reports_and_trains_nothing_again(stored, run):  # noqa:
     assert [name for name, stage in after["stages"].items() if not stage["cached"]] == ["report"]
 
 
-def test_an_interrupted_trial_still_goes_on_from_its_checkpoint(stored, run, monkeypatch):  # noqa: F811
+def test_an_interrupted_trial_still_goes_on_from_its_checkpoint(stored, run, monkeypatch):
     (state,) = stored.glob("interrupted/stages/search/*/*/trials/0/checkpoints/1/state.json")
     first_round, histories, observe = json.loads(state.read_text())["history"], [], StageScheduler.observe
     monkeypatch.setattr(

@@ -7,6 +7,8 @@ import safetensors.numpy
 
 from trainables.rouge.scores import Scores
 
+VALIDATION_OUTPUTS = "validation.safetensors"  # beside a round's model
+
 
 @dataclass(frozen=True)
 class Outputs:

@@ -19,11 +19,9 @@ from trainables.saved import save_trainable
 from trainables.training.batches import Batches, chunks
 from trainables.training.checkpoints import History, keep_only, restore_checkpoint, save_checkpoint
 from trainables.training.config import Training
-from trainables.training.outputs import Outputs
+from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 from trainables.training.prediction import predict
 from trainables.training.workers import Workers
-
-VALIDATION_OUTPUTS = "validation.safetensors"
 
 
 def best_round(history: History) -> int:

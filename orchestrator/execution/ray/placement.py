@@ -25,7 +25,7 @@ def scaling(resources: Resources) -> dict[str, Any]:
 
 
 def run_here(job: Job) -> Generator[JobResult]:
-    storage = job.worker.storage
+    storage = job.context.storage
     if storage.is_local and not storage.exists(DESCRIPTION):
         problem = f"The node {socket.gethostname()} cannot see {storage.location}."
         yield JobResult(error=f"{problem} Mount it on every node, or give --out as s3://….", halts=True)

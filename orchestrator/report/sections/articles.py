@@ -40,7 +40,7 @@ def _article(report: ReportContext, row: int, title: str) -> Article:
     picks = {system: outputs.of(system.name, split)[0].arrays["picks"][row] for system in systems}
     sentences = [
         Sentence(index + 1, shortened(text, _LETTERS), [s for s in systems if index in picks[s]])
-        for index, text in enumerate(document.sentences[: outputs.study.max_sentences])
+        for index, text in enumerate(document.sentences[: outputs.corpus.max_sentences])
     ]
     return Article(
         title=title,

@@ -9,6 +9,7 @@ from orchestrator.report import published
 from orchestrator.report.blocks import COUNT, SETTING, SHARE, Block, Cell, Column, Figure, Table
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import FAINT, plotting
+from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import classifiers
 
 _BINS = 10
@@ -63,7 +64,7 @@ def _held_out(probability: np.ndarray, labels: np.ndarray) -> list[Cell]:
 
 
 def _trimmed(report: ReportContext, split: str) -> Table:
-    fit = report.outputs.context.done.get("classifier_fit")
+    fit = report.outputs.context.done.get(Kind.CLASSIFIER_FIT)
     train = fit.result["train"] if fit else {}
     return Table(
         name=f"classifiers-trimmed-{split}",

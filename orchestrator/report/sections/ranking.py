@@ -35,7 +35,7 @@ def blocks(report: ReportContext) -> Iterator[Block]:
 
 
 def _candidates(report: ReportContext) -> Iterator[Block]:
-    k = report.outputs.study.sentences
+    k = report.outputs.corpus.sentences
     found = candidate_statistics(report.outputs.split("validation"), k, _DOCUMENTS if k <= 3 else 50)
     documents, scores = counted(found["documents"], "validation document"), found["score_by_rank"]
     with plotting(
@@ -79,7 +79,7 @@ def _candidate_quality(report: ReportContext) -> Iterator[Block]:
         title="Candidate quality during training",
         source="Ranking paper, Figure 2",
         caption=f"How many of a document’s {TOP} best summaries can be made from the model’s top "
-        f"{report.outputs.study.sentences + 2} sentences, on a sample of validation. Those sentences are "
+        f"{report.outputs.corpus.sentences + 2} sentences, on a sample of validation. Those sentences are "
         "all that MatchSum gets to choose from.",
         panels=[plot.panel],
     )

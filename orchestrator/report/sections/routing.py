@@ -84,7 +84,7 @@ def _routers(report: ReportContext) -> Table:
 
 
 def _sweeps(report: ReportContext) -> Figure:
-    swept = report.outputs.context.result("sweep")
+    swept = report.outputs.context.swept
     panels = [_sweep(report, "validation", swept["system"], swept["thresholds"], swept["scores"])]
     caption = (
         "Mean ROUGE when the documents with a proportion score of at least T get the lead, and the rest a "

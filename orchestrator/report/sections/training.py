@@ -6,6 +6,7 @@ from orchestrator.jobs.base import History
 from orchestrator.report.blocks import Block, Column, Figure, Panel, Table
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import plotting
+from orchestrator.stages.kinds import Kind
 from orchestrator.tracking.wording import shown
 
 
@@ -41,8 +42,7 @@ def blocks(report: ReportContext) -> Iterator[Block]:
 def history_of(report: ReportContext, name: str) -> History:
     """Of the trial that made a system's saved model."""
     context = report.outputs.context
-    is_retrained = f"train/{name}" in context.done and not context.result(f"train/{name}")["with_winner"]
-    trials = report.outputs.trials(f"train/{name}" if is_retrained else f"search/{name}")
+    trials = report.outputs.trials(Kind.SEARCH if context.saves_winner(name) else Kind.TRAIN, name)
     return trials[context.models(name)[0].trial].history
 
 

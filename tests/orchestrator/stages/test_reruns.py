@@ -1,6 +1,8 @@
 """A stage runs again when, and only when, something that it depends on has changed."""
 
+import json
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 import leadsum
 from orchestrator.execution.scheduler import StageScheduler
 from tests.orchestrator.stages.material import SMALL, computed, trials_of
+from trainables.summarizers.banditsum import BanditSum
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -33,6 +36,22 @@ def test_a_setting_reruns_only_what_depends_on_it(run, corpus):
     downstream = {"search/classifier", "classifier_fit", "assemble", "test", "report"}
     assert computed(run(SMALL, corpus, settings={"assembly.classifier.params.hidden": 8})) == downstream
     assert computed(run(SMALL, corpus, settings={"resources.cpus_per_worker": 0.5})) == set()
+
+
+def test_a_changed_default_is_not_answered_from_the_cache(run, tmp_path, corpus, monkeypatch):
+    run(SMALL, corpus, until="search/banditsum")
+    (first,) = tmp_path.glob("study/stages/search/banditsum/*/manifest.json")
+    assert json.loads(first.read_text())["settings"]["params"]["epsilon"] == 0.1
+
+    @dataclass(frozen=True, kw_only=True)
+    class Config(BanditSum.Config):
+        epsilon: float = 0.2
+
+    Config.__module__, Config.__qualname__ = BanditSum.__module__, "BanditSum.Config"
+    monkeypatch.setattr(BanditSum, "Config", Config)
+    assert computed(run(SMALL, corpus, until="search/banditsum")) == {"search/banditsum"}
+    (second,) = set(tmp_path.glob("study/stages/search/banditsum/*/manifest.json")) - {first}
+    assert json.loads(second.read_text())["settings"]["params"]["epsilon"] == 0.2
 
 
 def test_a_study_and_its_data_can_be_moved(run, tmp_path, corpus):

@@ -1,0 +1,45 @@
+"""What `run` prints when it is done."""
+
+import shlex
+
+from orchestrator.artifacts.results import ComparisonResult, Results
+from orchestrator.cli.tables import console_for, new_table, number
+from orchestrator.tracking.wording import shown
+
+
+def print_results(results: Results, folder: str) -> None:
+    split = list(results["comparisons"])[-1]
+    gains = {c["system"]: c for c in results["comparisons"][split] if c["against"] == "lead"}
+    synthetic = ", synthetic data" if results["data"]["synthetic"] else ""
+    documents = results["data"]["documents"][split]
+    title = f"{results['study']}: ROUGE F1 on {documents:,} {split} documents{synthetic}"
+    table = new_table(title, "system", "val.", "R-1", "R-2", "R-L", "mean", "over lead (95%)", "lead %")
+    for name, entry in results["systems"].items():
+        validation = entry["validation"] or {}
+        scores = entry["test"] or validation
+        figures = [validation.get("mean"), *(scores[n] for n in ("rouge1", "rouge2", "rougeLsum", "mean"))]
+        label = f"{name} ({scores['documents']} documents)" if entry.get("imported") else name
+        cells = [
+            label,
+            *map(number, figures),
+            _gain(gains.get(name)),
+            number(scores.get("lead_overlap"), 0),
+        ]
+        table.add_row(*cells, style="bold" if name == results["recommended"] else None)
+    console = console_for(table)
+    console.print(table)
+    lines = [f"Recommended, by validation: {results['recommended']}"]
+    if chosen := shown({name: value for name, value in results["chosen"].items() if value is not None}):
+        lines.append(f"Chosen: {chosen}")
+    if any("seeds" in entry for entry in results["systems"].values()):
+        lines.append("Scores are the saved model's; gains over the lead are averaged over seeds.")
+    lines += [*results["warnings"], "", f"Report:    {folder.rstrip('/')}/report.html"]
+    lines += [f"Summarise: leadsum summarize {shlex.quote(folder)} article.txt"]
+    console.print("\n".join([*lines, f"MLflow:    leadsum ui {shlex.quote(folder)}"]), soft_wrap=True)
+
+
+def _gain(comparison: ComparisonResult | None) -> str:
+    if comparison is None:
+        return ""
+    spread = "" if comparison["high"] is None else f" ± {comparison['high'] - comparison['difference']:.2f}"
+    return f"{comparison['difference']:+.2f}{spread}"

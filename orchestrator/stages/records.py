@@ -1,0 +1,61 @@
+"""What each kind of stage records in its manifest, as its `result`."""
+
+from typing import NotRequired, TypedDict
+
+from orchestrator.artifacts.results import Chosen, Unread
+from orchestrator.search.ledger import TrialRecord
+from trainables.settings import Params
+
+
+class PrepareResult(TypedDict):
+    synthetic: bool
+    documents: dict[str, int]  # by split
+    fingerprints: dict[str, str]  # by split
+    carved: list[str]  # the splits that the source lacks, and that were drawn from its training documents
+    skipped: list[dict[str, str]]  # each document's id, part and reason
+    tokenizer: str
+    mean_sentences: float  # of a training document
+    inexact_oracles: int
+    unread: NotRequired[Unread]
+
+
+class PerturbResult(TypedDict):
+    fingerprint: str
+    lead: dict[str, float]  # its scores
+
+
+class KeptTrial(TypedDict):
+    trial: int
+    round: int
+    score: float
+    sampled: Params
+    params: Params  # every setting that has an effect, defaults included
+
+
+class TrialsResult(TypedDict):
+    """Of a search or a retraining."""
+
+    system: str
+    space: Params  # each parameter's value or distribution
+    trials: list[TrialRecord]
+    kept: list[KeptTrial]
+    with_winner: NotRequired[bool]  # of a retraining: whether the search's winner is its first seed
+
+
+class SweepResult(TypedDict):
+    system: str
+    threshold: float
+    thresholds: list[float]
+    scores: list[float]
+
+
+class RouterRecord(TypedDict):
+    classifier: str  # a label of `stages.routing.classifiers`
+    cutoff: float
+
+
+class AssembleResult(TypedDict):
+    seeds: dict[str, int]  # by system, in the order in which they are shown
+    routers: dict[str, RouterRecord]
+    chosen: Chosen
+    recommended: str

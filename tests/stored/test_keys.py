@@ -1,0 +1,59 @@
+"""Stage keys are those that commit 7398461 gave, and its study with a plug-in goes on as it was."""
+
+import json
+
+import pytest
+
+import leadsum
+from orchestrator.api.studies import _context
+from orchestrator.artifacts.study_folder import open_study
+from orchestrator.jobs.context import WorkerContext
+from orchestrator.planning.study_plan import build_plan
+from orchestrator.stages.kinds import Kind
+from search_spaces.loading import load_study
+from tests.orchestrator.stages.material import computed, read_lines
+
+
+@pytest.fixture
+def stored(unpack, monkeypatch):
+    monkeypatch.setenv("LEADSUM_TRUST_PLUGINS", "1")
+    return unpack("format-1-plugin")
+
+
+def test_every_kind_of_stage_has_its_first_key(stored):
+    plan = build_plan(load_study(stored / "study.yaml", {"data.path": str(stored / "data")}))
+    storage, description = open_study(stored / "finished")
+    context = _context(storage, description)
+    context.worker = WorkerContext(storage=storage, plugins=plan.plugins)
+    folders = {stage.name: f"stages/{stage.name}/{stage.key(context, version=1)}" for stage in plan.stages}
+    assert folders == description["stages"]
+    assert {stage.kind for stage in plan.stages} == set(Kind)
+
+
+def test_it_summarises(stored):
+    for name in ("regressor", "away_from_the_lead", "lead_classify_sum"):
+        summaries = leadsum.summarize(stored / "finished/models" / name, stored / "data/test.jsonl")
+        assert [s.record() for s in summaries] == read_lines(stored / f"finished/predictions/{name}.jsonl")
+
+
+def test_it_reports(stored):
+    leadsum.report(stored / "finished")
+    assert "regressor" in (stored / "finished/report.html").read_text()
+
+
+def test_it_resumes_with_nothing_retrained_and_says_what_it_kept(stored, run, caplog):
+    before = json.loads((stored / "finished/results.json").read_text())
+    after = run(stored / "study.yaml", stored / "data", stored / "finished")
+    assert computed(after) == {"report"}
+    assert after["systems"] == before["systems"]
+    assert "Other code than this leadsum's made these stages" in caplog.text
+    assert "search/regressor" in caplog.text
+
+
+def test_its_search_can_be_extended(stored, run):
+    more = {"systems.regressor.trials": 3}
+    after = run(
+        stored / "study.yaml", stored / "data", stored / "finished", settings=more, until="search/regressor"
+    )
+    assert computed(after) == {"search/regressor"}
+    assert len(list(stored.glob("finished/stages/search/regressor/*"))) == 1
