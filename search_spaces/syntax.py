@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from trainables.corpus.decoding import find_encoding, undecodable
 from trainables.errors import InputError, unknown
 
 _LARGEST_FILE = 1 << 20
@@ -30,7 +31,8 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("-+0123
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path, encoding: str | None = None) -> dict[str, Any]:
+    """A study file's keys and values. Its `encoding` is detected unless it is given."""
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)
@@ -38,7 +40,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from error
     if len(data) > _LARGEST_FILE:
         raise InputError(f"{path} is over 1 MB, so it is no study file. A corpus goes after --data.")
-    content = parse_yaml(_decode(data), str(path))
+    content = parse_yaml(_decode(data, str(path), encoding), str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} is no study file: it must map keys, such as `systems`, to values.")
     return content
@@ -93,10 +95,9 @@ def assign(study: dict[str, Any], key: str, value: Any) -> None:
         node[last] = plain(value, f"--set {key}")
 
 
-def _decode(data: bytes) -> str:
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return data.decode("utf-16", "replace")
+def _decode(data: bytes, name: str, given: str | None) -> str:
+    encoding = find_encoding(data, name, given)
     try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+        return data.decode(encoding)
+    except UnicodeError as error:
+        raise undecodable(name, encoding) from error

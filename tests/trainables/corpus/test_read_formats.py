@@ -40,7 +40,8 @@ FORMS = {
     "numpy lists": as_csv(
         [{k: "[" + "\n ".join(map(repr, v)) + "]" for k, v in row.items()} for row in LISTS]
     ),
-    **{name: as_csv().encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    **{name: as_csv().encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le")},
+    "cp1252": ("The café’s “menu” – it’s this year’s\n" + as_csv()).encode("cp1252"),
     **{module.__name__: module.compress(as_csv().encode()) for module in (gzip, bz2, lzma)},
     "excel": samples.as_excel(
         Notes=[["Summary"], ["of our work"]], Data=[["Title"], [], *samples.as_cells()]

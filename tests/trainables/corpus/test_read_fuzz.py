@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.trainables.corpus import reader_samples as samples
 from tests.trainables.corpus.reader_samples import contents, write
-from trainables.corpus.readers import json_files, read_corpus, read_inputs, read_summaries
+from trainables.corpus.readers import json_values, read_corpus, read_inputs, read_summaries
 from trainables.errors import InputError
 
 SEEDS = {
@@ -71,5 +71,5 @@ def test_any_json_is_read_or_refused(folder, values):
 def test_json_is_read_whole_wherever_the_window_cuts_it(folder, extras, indent, chunk, as_array):
     rows = [{"extra": [extra], "text": ['é"😀\\'], "summary": [str(n)]} for n, extra in enumerate(extras)]
     text = "".join(json.dumps(value, indent=indent) for value in ([rows] if as_array else rows))
-    with mock.patch.object(json_files, "_CHUNK", chunk):
+    with mock.patch.object(json_values, "_CHUNK", chunk):
         assert contents(write(folder / "cut.json", text)) == [(row["text"], row["summary"]) for row in rows]

@@ -7,6 +7,7 @@ import re
 import reprlib
 import warnings
 from collections.abc import Callable
+from decimal import Decimal
 from numbers import Number
 from typing import Any
 
@@ -50,6 +51,8 @@ def as_string(value: Any) -> str | None:
     """A scalar as a spreadsheet shows it, with "" for a missing one; None for anything else."""
     if isinstance(value, str):
         return value
+    if isinstance(value, Decimal) and value == value.to_integral_value() and value.adjusted() < 30:
+        return str(int(value))
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float) and value.is_integer():

@@ -73,12 +73,14 @@ def _read(
     with source.open() as stream:
         records = formats.binary_records(stream, source.name, options)
         if records is None:
-            text = Text(stream, source.name)
+            text = Text(stream, source.name, options.encoding)
             records = formats.field_records(text, source, options)
         if records is not None:
             yield from _with_columns(records, options, needs_summary)
         else:
-            for record in formats.fieldless_records(text, source, needs_summary=needs_summary, alone=alone):
+            for record in formats.fieldless_records(
+                text, source, options, needs_summary=needs_summary, alone=alone
+            ):
                 yield record, _FIELDLESS
 
 

@@ -20,7 +20,7 @@ _REFUSED = {
     ): "a pickle, which can run code. Export it as JSON lines",
     (b"\xd0\xcf\x11\xe0",): "an old or encrypted Office file. Save it as .xlsx, CSV or text",
     (b"%PDF-",): "a PDF. Save its text as a .txt file",
-    (b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"): "compressed with zstd, 7z or RAR. Unpack it first",
+    (b"7z\xbc\xaf", b"Rar!\x1a"): "compressed with 7z or RAR. Unpack it first",
     (b"version https://git-lfs",): "a Git LFS pointer. Fetch the data with `git lfs pull`",
 }
 
@@ -51,11 +51,15 @@ def field_records(text: Text, source: Source, options: ReadOptions) -> Iterator[
     return None
 
 
-def fieldless_records(text: Text, source: Source, *, needs_summary: bool, alone: bool) -> Iterator[Record]:
+def fieldless_records(
+    text: Text, source: Source, options: ReadOptions, *, needs_summary: bool, alone: bool
+) -> Iterator[Record]:
     """Records with the fields "text" and, where there are such, "summary" and "id"."""
     if source.target:
         with source.target.open() as summaries:
-            yield from text_files.parallel_records(text, Text(summaries, source.target.name))
+            yield from text_files.parallel_records(
+                text, Text(summaries, source.target.name, options.encoding)
+            )
     elif source.suffix == ".story" or text_files.looks_like_story(text.head):
         yield from text_files.story_records(text)
     elif needs_summary:

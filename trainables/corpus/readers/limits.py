@@ -3,6 +3,7 @@
 from trainables.errors import InputError
 
 MAX_RECORD = 20_000_000  # characters; War and Peace has 3.2 million
+MAX_JSON_DEPTH = 500
 MAX_EXPANSION = 200  # prose packs about 3 to 1
 _SMALL_ARCHIVE = 100_000_000  # bytes that any archive may unpack to
 

@@ -22,7 +22,7 @@ _STRAY = re.compile(
 )
 _PARTNERS = {"source": "target", "target": "source", "src": "tgt", "tgt": "src"}
 _SIDE = re.compile(r"(?<![a-z])(source|target|src|tgt)(?![a-z])", re.IGNORECASE)
-_COMPRESSED = (".gz", ".bz2", ".xz")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 TABLE_SUFFIXES = (".csv", ".tsv")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _STRUCTURED = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".parquet", ".arrow", ".xlsx", ".story", ".zip", ".tar")

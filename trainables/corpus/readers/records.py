@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from trainables.corpus.decoding import check_encoding
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
@@ -24,6 +26,10 @@ class ReadOptions:
     language: str | None = None
     encoding: str | None = None
     references_field: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.encoding:
+            check_encoding(self.encoding)
 
     @property
     def named_fields(self) -> list[str]:

@@ -1,28 +1,20 @@
 """Open a source as bytes, decompressed, and as text."""
 
-import bz2
-import gzip
 import io
 import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
+from trainables.corpus.decoding import find_encoding, undecodable
 from trainables.corpus.readers.limits import MAX_RECORD, check_record_size
 from trainables.errors import InputError
 
 _HEAD = 1 << 20  # bytes from which a file's encoding and format are told
-_DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
-    (b"\x1f\x8b",): gzip.open,
-    tuple(b"BZh%d1AY" % level for level in range(1, 10)): bz2.open,
-    (b"\xfd7zXZ",): lzma.open,
-}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS = ("ascii", *_UNICODE, "cp1252", "cp1251", "gb18030")
 
 
 @contextmanager
@@ -35,46 +27,71 @@ def reporting_damage(name: str) -> Iterator[None]:
 
 def decompressed(raw: Any, head: int = _HEAD) -> io.BufferedReader:
     """The stream's content, buffered so that `peek` shows up to `head` bytes of it."""
-    stream = io.BufferedReader(raw, head)
-    for magic, decompress in _DECOMPRESSORS.items():
-        if stream.peek().startswith(magic):
-            return io.BufferedReader(decompress(stream), head)
-    return stream
+    from xopen import xopen
+
+    stream = _Nameless(raw, head)
+    content = xopen(stream, "rb", threads=0)
+    return stream if content is stream else io.BufferedReader(_Unpacked(content), head)
+
+
+class _Nameless(io.BufferedReader):
+    """Hides the file's name, so that xopen goes by its content: browsers unpack a .gz and keep the name."""
+
+    name = ""
+
+
+class _Unpacked(io.RawIOBase):
+    """A decompressor's output. Each of xopen's back ends has its own error; here all are OSError."""
+
+    def __init__(self, content: IO[bytes]) -> None:
+        self._content: Any = content
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self._content.readinto(buffer)
+        except Exception as error:
+            raise OSError(str(error)) from error
 
 
 class Text:
     """A stream's characters, with `head` to look at before any of them is consumed."""
 
-    def __init__(self, stream: io.BufferedReader, name: str) -> None:
-        import chardet
-
+    def __init__(self, stream: io.BufferedReader, name: str, encoding: str | None = None) -> None:
         head = stream.peek()
-        found = chardet.detect(head, max_bytes=_HEAD, include_encodings=_ENCODINGS, compat_names=False)
-        if found["encoding"] is None:
-            raise InputError(
-                f"{name} is neither text nor a known binary format; it starts with {head[:12]!r}."
-            )
         self.name = name
-        self.encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]  # accents may follow
-        start = head.decode(self.encoding, errors="ignore").replace("\r\n", "\n")
+        self.encoding = find_encoding(head, name, encoding)
+        start = head.decode(self.encoding, errors="ignore").removeprefix("\ufeff").replace("\r\n", "\n")
         self.head = start.replace("\r", "\n")
         # A lone carriage return ends lines only if it ends the first; scraped articles hold stray ones.
         newline = None if "\r" in start.partition("\n")[0] else "\n"
         self._stream = io.TextIOWrapper(stream, self.encoding, newline=newline)
-        self._line = 1
+        self._whole_lines = 0
+        self._last_line = 1
+
+    @property
+    def where(self) -> str:
+        """The place of what was last read."""
+        return f"{self.name}, line {self._last_line}"
 
     def readline(self, size: int) -> str:
         try:
             line = self._stream.readline(size)
         except UnicodeError as error:
-            raise self._undecodable(error) from error
-        self._line += line.endswith("\n")
+            ahead = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
+            raise undecodable(f"{self.name}, line {self._whole_lines + ahead + 1}", self.encoding) from error
+        if line:
+            self._last_line = self._whole_lines + 1
+        if line.endswith("\n"):
+            self._whole_lines += 1
         # Joining files that each have a byte-order mark leaves marks at the starts of lines.
         return (line[:-2] + "\n" if line.endswith("\r\n") else line).removeprefix("\ufeff")
 
     def __iter__(self) -> Iterator[str]:
         while line := self.readline(MAX_RECORD + 1):
-            check_record_size(len(line), f"{self.name}, line {self._line - line.endswith(chr(10))}")
+            check_record_size(len(line), self.where)
             yield line
 
     def read(self) -> str:
@@ -83,10 +100,3 @@ class Text:
             whole.write(line)
             check_record_size(whole.tell(), self.name)
         return whole.getvalue()
-
-    def _undecodable(self, error: UnicodeError) -> InputError:
-        ahead = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-        return InputError(
-            f"{self.name}, line {self._line + ahead}: the file starts as {self.encoding} "
-            "but this line is not. Save it as UTF-8."
-        )

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from trainables.corpus.readers import columns, formats, json_files, names
 from trainables.corpus.readers.cells import as_sentences, as_string
+from trainables.corpus.readers.json_values import json_values
 from trainables.corpus.readers.nested import with_nested_fields
 from trainables.corpus.readers.records import ReadOptions, Record
 from trainables.corpus.readers.references import read_references
@@ -69,11 +70,11 @@ def _items(source: Source, options: ReadOptions) -> Iterator[Any]:
         if records is not None:
             yield from records
             return
-        text = Text(stream, source.name)
+        text = Text(stream, source.name, options.encoding)
         if source.suffix in names.JSON_SUFFIXES or json_files.looks_like_json(text.head):
             is_array = source.suffix == ".json" and not _is_json_lines(text.head.splitlines(), at_least=2)
             is_array |= text.head.lstrip().startswith("[") and json_files.looks_like_json(text.head)
-            for where, value in json_files.json_values(text, enter_arrays=is_array):
+            for where, value in json_values(text, enter_arrays=is_array):
                 yield from (
                     json_files.records_in(value, where, options) if isinstance(value, dict) else [value]
                 )

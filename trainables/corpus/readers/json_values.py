@@ -1,0 +1,133 @@
+"""The values in a JSON file, one at a time: whole lines by `json`, and any other layout by `ijson`."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from trainables.corpus.readers.limits import MAX_JSON_DEPTH, MAX_RECORD, check_record_size
+from trainables.corpus.readers.streams import Text
+from trainables.errors import InputError
+
+Located = tuple[str, Any]  # a file and line, and the value that starts there
+
+_CHUNK = 1 << 16
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_WHOLE_STRINGS = re.compile(rf'(?:[^"]*+{_STRING})*+')
+_STRING_OR_NAN = re.compile(rf'{_STRING}|".*|NaN|-?Infinity')
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def json_values(text: Text, *, enter_arrays: bool) -> Iterator[Located]:
+    """Each value with its place; with `enter_arrays`, an outer array gives its items, one at a time."""
+    while line := text.readline(_CHUNK):
+        if enter_arrays and line.lstrip().startswith("["):
+            break
+        if not line.endswith("\n"):
+            line += text.readline(MAX_RECORD - len(line))
+        if line.isspace():
+            continue
+        try:
+            value = _loads(line.rstrip().removesuffix(","))
+        except (ValueError, RecursionError):
+            break  # the value runs on, or is damaged; the streaming parser tells which
+        yield text.where, value
+    if line:
+        yield from _streamed_values(text, line, enter_arrays)
+
+
+def _loads(source: str) -> Any:
+    value = json.loads(source)
+    if _SURROGATE.search(source):  # half an emoji could not be written out again
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
+
+
+def _streamed_values(text: Text, start: str, enter_arrays: bool) -> Iterator[Located]:
+    import ijson
+
+    in_array, depth, size = False, 0, 0
+    where, builder = text.where, ijson.ObjectBuilder()
+    for characters, events in _events(text, start):
+        size = size + characters if depth else 0
+        check_record_size(size, where)
+        for event, value in events:
+            if not depth:
+                if enter_arrays and event == ("end_array" if in_array else "start_array"):
+                    in_array = not in_array
+                    continue
+                where, builder, size = text.where, ijson.ObjectBuilder(), 0
+            builder.event(event, value)
+            if event in ("start_map", "start_array"):
+                depth += 1
+                if depth > MAX_JSON_DEPTH:
+                    raise InputError(f"{where}: JSON may be nested {MAX_JSON_DEPTH} deep, no more.")
+            elif event in ("end_map", "end_array"):
+                depth -= 1
+            if not depth:
+                yield where, builder.value
+
+
+def _events(text: Text, start: str) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
+    """The length of each piece of the text, and what the parser makes of it."""
+    import ijson
+
+    events = ijson.sendable_list()
+    parser = ijson.basic_parse_coro(events, multiple_values=True)
+    for piece in _pieces(text, start):
+        try:
+            parser.send(_standard(piece).encode())
+        except (ijson.JSONError, ValueError, ArithmeticError) as error:
+            yield len(piece), events  # the records before the damage
+            raise InputError(f"{text.where}: damaged JSON. {_describe(error)}.") from error
+        yield len(piece), events
+        events.clear()
+    try:
+        parser.close()
+    except (ijson.JSONError, ValueError, ArithmeticError) as error:
+        problem = "the file ends before its JSON array is closed"
+        if not start.lstrip().startswith("["):
+            problem = "damaged JSON. The file ends inside a value"
+        raise InputError(f"{text.where}: {problem}.") from error
+    yield 0, events
+
+
+def _pieces(text: Text, start: str) -> Iterator[str]:
+    """Lines, or parts of a long one, that are never cut inside a string."""
+    pending = start
+    while pending:
+        cut = len(pending)
+        if not pending.endswith("\n") and (strings := _WHOLE_STRINGS.match(pending)):
+            cut = strings.end()
+        if cut:
+            yield pending[:cut]
+        rest = pending[cut:]
+        check_record_size(len(rest), text.where)
+        more = text.readline(max(_CHUNK, len(rest)))  # doubling, so that a long string is scanned few times
+        if rest and not more:
+            yield rest
+            return
+        pending = rest + more
+
+
+def _standard(piece: str) -> str:
+    """Without what Python writes and the standard lacks: NaN for a missing value, and half an emoji."""
+    if "NaN" in piece or "Infinity" in piece or _SURROGATE.search(piece):
+        return _STRING_OR_NAN.sub(_standard_token, piece)
+    return piece
+
+
+def _standard_token(match: re.Match[str]) -> str:
+    token = match[0]
+    if not token.startswith('"'):
+        return "null"
+    return json.dumps(_loads(token), ensure_ascii=False) if _SURROGATE.search(token) else token
+
+
+def _describe(error: Exception) -> str:
+    """The parser's message has the problem on its first line, and the text around it on the second."""
+    message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+    problem, _, context = message.partition("\n")
+    problem = problem.removeprefix("lexical error: ").removeprefix("parse error: ").rstrip(".")
+    near = context.partition("\n")[0].strip()
+    return problem[:1].upper() + problem[1:] + (f" near {near!r}" if near else "")
