@@ -1,4 +1,4 @@
-"""Every stored thing names its format version, and a newer one is refused rather than misread."""
+"""Every stored thing names its format version, and an unknown one is refused rather than misread."""
 
 import hashlib
 import json
@@ -12,6 +12,8 @@ def check_format(description: dict[str, Any], supported: int, where: object) -> 
     found = description.get("format") if isinstance(description, dict) else None
     if not isinstance(found, int):
         raise InputError(f"{where} was not written by leadsum: it names no format version.")
+    if isinstance(found, bool) or found < 1:
+        raise InputError(f"{where} has format {json.dumps(found)}, which never existed: formats start at 1.")
     if found > supported:
         raise InputError(f"{where} has format {found}, and this leadsum reads up to {supported}. Upgrade it.")
     return description

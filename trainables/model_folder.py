@@ -1,24 +1,66 @@
-"""`model.json`, which says what a model folder holds."""
+"""`model.json`, which says what a model folder holds and gives the checksum of each of its files."""
 
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from trainables.errors import InputError
-from trainables.formats import read_description, write_description
+from trainables.formats import file_digest, read_description, write_description
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no checksums, word budget or decoding settings
 DESCRIPTION = "model.json"
+WEIGHTS = "weights.safetensors"
+CARD = "README.md"  # it has no checksum, since people edit it
+
+_PARTS = (WEIGHTS, "assets", "plugins")
+_FIELDS = {"model": str, "sentences": int, "max_sentences": int, "tokenizer": str}
+_FURTHER_FIELDS: dict[str, dict[str, Any]] = {
+    "lead": {},
+    "random": {"seed": int},
+    "lead_classify_sum": {"cutoff": int | float},
+}
+_REMEDY = "Copy the model again, or rerun its study, which restores it."
 
 
 def describe_model(
     folder: Path, model: str, sentences: int, max_sentences: int, tokenizer: str, **more: Any
 ) -> None:
+    """Write `model.json`. Call it last: it records the files that are in the folder, nested models too."""
     folder.mkdir(parents=True, exist_ok=True)
     reading = {"sentences": sentences, "max_sentences": max_sentences, "tokenizer": tokenizer}
-    write_description(folder / DESCRIPTION, FORMAT, {"model": model, **reading, **more})
+    files = {name: file_digest(folder / name) for name in _files(folder)}
+    write_description(folder / DESCRIPTION, FORMAT, {"model": model, **reading, **more, "files": files})
 
 
 def read_model_description(folder: Path) -> dict[str, Any]:
-    if not (folder / DESCRIPTION).is_file():
+    """The content of `model.json`, with the fields that its kind of model needs."""
+    path = folder / DESCRIPTION
+    if not path.is_file():
         raise InputError(f"{folder} is not a model: it has no {DESCRIPTION}.")
-    return read_description(folder / DESCRIPTION, FORMAT)
+    stored = read_description(path, FORMAT)
+    fields = _FIELDS | _FURTHER_FIELDS.get(str(stored.get("model")), {"params": dict})
+    if stored["format"] > 1:
+        fields["files"] = dict
+    for name, kind in fields.items():
+        if not isinstance(stored.get(name), kind):
+            raise InputError(f"{path} is damaged: it has no valid {name!r}. {_REMEDY}")
+    return stored
+
+
+def check_files(folder: Path, checksums: Mapping[str, str]) -> None:
+    """Refuse a model of which a file is missing or changed. `checksums` are SHA-256, by name in `folder`."""
+    for name, checksum in checksums.items():
+        if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+            raise InputError(f"{folder / DESCRIPTION} is damaged: {name!r} lies outside the model's folder.")
+        if not (folder / name).is_file():
+            raise InputError(f"The model is damaged: {folder / name} is missing. {_REMEDY}")
+        if file_digest(folder / name) != checksum:
+            raise InputError(f"The model is damaged: {folder / name} does not match its checksum. {_REMEDY}")
+
+
+def _files(folder: Path) -> list[str]:
+    """Less what other programs leave behind, such as `.DS_Store`."""
+    parts = [folder / part for part in _PARTS] + [path.parent for path in folder.glob(f"*/{DESCRIPTION}")]
+    paths = [path for part in parts for path in (part, *part.rglob("*")) if path.is_file()]
+    names = [path.relative_to(folder) for path in paths if path.name != CARD]
+    return sorted(n.as_posix() for n in names if not any(p.startswith((".", "__pycache__")) for p in n.parts))

@@ -8,13 +8,22 @@ from pathlib import Path
 
 from trainables.errors import InputError
 from trainables.formats import digest
+from trainables.registry import ENCODERS, MODELS, REGULARIZERS
 from trainables.user_cache import cache_folder
 
 TRUST_VARIABLE = "LEADSUM_TRUST_PLUGINS"
 
+_registered: dict[str, dict[tuple[str, str], object]] = {}  # what stood registered once each module had run
+
 
 def load_plugin(name: str, source: str) -> None:
-    """Run a plug-in, so that its decorators register what it adds."""
+    """Run a plug-in, so that its decorators register what it adds.
+
+    A source that has run in this process runs again only if another has since taken one of its names, as when
+    a plug-in is edited and the edit is undone.
+    """
+    if _is_in_force(source):
+        return
     module = types.ModuleType(module_name(source))
     sys.modules[module.__name__] = module  # dataclasses look their module up
     try:
@@ -26,6 +35,21 @@ def load_plugin(name: str, source: str) -> None:
         ]
         where = f", line {lines[-1]}" if lines else ""
         raise InputError(f"The plug-in {name}{where} failed: {type(error).__name__}: {error}") from error
+    _registered[module.__name__] = added_components()
+
+
+def added_components() -> dict[tuple[str, str], object]:
+    """What plug-ins have registered, by kind and name."""
+    return {
+        (r.kind, name): added for r in (ENCODERS, MODELS, REGULARIZERS) for name, added in r._added.items()
+    }
+
+
+def _is_in_force(source: str) -> bool:
+    name, current = module_name(source), added_components()
+    if name not in sys.modules or name not in _registered:
+        return False
+    return all(current.get(key) is component for key, component in _registered[name].items())
 
 
 def trust(source: str) -> None:
@@ -34,13 +58,14 @@ def trust(source: str) -> None:
     _marker(source).touch()
 
 
-def load_stored_plugins(folder: Path) -> None:
-    """A model folder is data unless it has plug-ins, and a stranger's code must not run unasked."""
+def stored_plugins(folder: Path) -> dict[str, str]:
+    """The source of a model's plug-ins, by file name. A stranger's code must not run unasked."""
+    sources = {}
     for path in sorted(folder.glob("plugins/*.py")):
-        source = path.read_bytes().decode()
-        if not _is_trusted(source):
+        sources[path.name] = path.read_bytes().decode(errors="replace")  # its checksum tells of damage
+        if not _is_trusted(sources[path.name]):
             raise InputError(f"This model runs the code in {path}. Read it, then set {TRUST_VARIABLE}=1.")
-        load_plugin(path.name, source)
+    return sources
 
 
 def _is_trusted(source: str) -> bool:

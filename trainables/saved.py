@@ -10,11 +10,9 @@ import safetensors.torch
 from trainables.base import Trainable
 from trainables.context import Context
 from trainables.errors import InputError
-from trainables.model_folder import describe_model, read_model_description
-from trainables.plugins import load_stored_plugins
+from trainables.model_folder import WEIGHTS, check_files, describe_model, read_model_description
+from trainables.plugins import load_plugin, stored_plugins
 from trainables.registry import MODELS
-
-WEIGHTS = "weights.safetensors"
 
 
 def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str, str]) -> None:
@@ -47,7 +45,10 @@ def _decoding(model: Trainable) -> dict[str, Any]:
 
 def load_trainable(folder: Path) -> Any:
     stored = read_model_description(folder)
-    load_stored_plugins(folder)
+    plugins = stored_plugins(folder)
+    check_files(folder, stored.get("files", {}))
+    for name, source in plugins.items():
+        load_plugin(name, source)
     context = Context(stored["sentences"], stored["max_sentences"], stored["tokenizer"], folder / "assets")
     context.auto_length, context.words = stored.get("auto_length", False), stored.get("words")
     try:

@@ -1,30 +1,38 @@
-"""Finding a model by the name that the user gives, and summarising files with it."""
+"""Loading a model by the name that the user gives, and summarising files with it."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrator.storage import Storage, localize, open_storage
+from orchestrator.api.model_names import find_model
+from orchestrator.storage import localize
 from trainables.corpus.readers import ReadOptions, read_inputs
 from trainables.errors import InputError
-from trainables.formats import read_description
 from trainables.inference.arguments import Amount
+from trainables.inference.devices import check_device
 from trainables.inference.notices import with_notices
-from trainables.model_folder import DESCRIPTION
+from trainables.inference.page import writing_page
 from trainables.summarizing import Model, Summary, lead, load_summarizer
 
-_RESULTS = "results.json"
-_RESULTS_FORMAT = 1
-_CHOICES = "Name a model folder, a study folder or `lead`."
 
+def load_model(name: str | Path, *, revision: str | None = None, device: str | None = None) -> Model:
+    """Load a model, after checking its files against their checksums.
 
-def load_model(name: str | Path) -> Model:
-    """A model folder, the recommended model of a study folder, either of them on S3, or "lead"."""
-    if name == "lead":
+    Example:
+        >>> leadsum.load_model("runs/news").summarize(article).sentences
+
+    Args:
+        name: A model folder; a study folder, for its recommended model; either of them on S3; a model on the
+            Hugging Face Hub, as "owner/name" or "owner/name@revision"; an MLflow "models:/" URI; or "lead".
+        revision: A branch, a tag or a commit of a model on the Hub.
+        device: "cpu", "cuda" or "cuda:N". By default, the GPU if there is one.
+
+    Raises:
+        InputError: If there is no such model or device, or if a file of the model is damaged.
+    """
+    check_device(device)
+    if name == "lead" and revision is None:
         return Model(lead)
-    if "://" not in str(name) and not (str(name) and Path(name).expanduser().is_dir()):
-        raise InputError(f"There is no model at {str(name)!r}: it is not a folder. {_CHOICES}")
-    storage = open_storage(name)
-    return load_summarizer(storage.fetch("" if storage.exists(DESCRIPTION) else _recommended(storage)))
+    return load_summarizer(find_model(name, revision), device)
 
 
 def summarize(
@@ -34,6 +42,9 @@ def summarize(
     *,
     words: int | None = None,
     max_sentences: Amount | None = None,
+    html: str | Path | None = None,
+    revision: str | None = None,
+    device: str | None = None,
     text_field: str | None = None,
     summary_field: str | None = None,
     id_field: str | None = None,
@@ -51,13 +62,20 @@ def summarize(
         words: The most words that a summary may have, counted between spaces. Beside `sentences`, both are
             caps. Either of them replaces the model's own length.
         max_sentences: How many sentences of a document to read, or "auto" for whole documents.
+        html: A file in which to write a page that shows each document with its picks and scores. It grows as
+            the summaries are taken.
+        revision: As for `load_model`, and so is `device`. Neither goes with a `Model`, which is loaded.
         text_field: The field that holds the article. It is guessed by default, as are the next four.
         summary_field: The field that holds a reference summary, which is not read.
         id_field: The field that holds the id.
         language: The language whose rules split sentences, such as "fr".
         encoding: The files' encoding, such as "cp1250".
     """
-    loaded = model if isinstance(model, Model) else load_model(model)
+    if isinstance(model, Model) and (revision or device):
+        raise InputError("This model is loaded already: give its revision and its device to load_model().")
+    if html is not None:
+        _check_page(Path(html).expanduser(), path)
+    loaded = model if isinstance(model, Model) else load_model(model, revision=revision, device=device)
     _, reach = loaded.limits(sentences, words, max_sentences)
     reading = ReadOptions(
         text_field=text_field,
@@ -73,7 +91,8 @@ def summarize(
     summaries = loaded.summarize_all(
         documents, sentences, batch_size, words=words, max_sentences=max_sentences
     )
-    return with_notices(_unless_all_blank(summaries, name), reach)
+    summaries = with_notices(_unless_all_blank(summaries, name), reach)
+    return summaries if html is None else writing_page(summaries, Path(html).expanduser())
 
 
 def _local(path: str | Path) -> str | Path:
@@ -83,15 +102,11 @@ def _local(path: str | Path) -> str | Path:
     return source
 
 
-def _recommended(study: Storage) -> str:
-    if not study.exists(_RESULTS):
-        if study.exists("stages"):
-            raise InputError(f"The study in {study.location} has no model yet. Run it again to finish it.")
-        raise InputError(f"{study.location} has neither {DESCRIPTION} nor {_RESULTS}. {_CHOICES}")
-    system = read_description(study.fetch(_RESULTS), _RESULTS_FORMAT).get("recommended")
-    if not isinstance(system, str) or "/" in system or not system.strip("."):
-        raise InputError(f"{study.location}/{_RESULTS} recommends no model. Name a folder in its models/.")
-    return f"models/{system}"
+def _check_page(page: Path, path: str | Path | None) -> None:
+    if path is not None and page.resolve().is_relative_to(Path(path).expanduser().resolve()):
+        raise InputError(
+            f"The page {page} would overwrite the input, or be read as part of it. Name another."
+        )
 
 
 def _unless_all_blank(summaries: Iterator[Summary], source: str) -> Iterator[Summary]:

@@ -16,11 +16,11 @@ from trainables.errors import InputError
 if TYPE_CHECKING:
     from trainables.summarizing import Summary
 
-_CONTROL = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x1f\x7f-\x9f]")
-
 
 def summarize(
-    model: Annotated[str, typer.Argument(help="A model folder, a study folder or `lead`.")],
+    model: Annotated[
+        str, typer.Argument(help="A model or study folder, a Hub name, an MLflow models:/ URI or `lead`.")
+    ],
     file: Annotated[
         str | None, typer.Argument(help="Plain text, a corpus file or a folder. Standard input by default.")
     ] = None,
@@ -37,7 +37,17 @@ def summarize(
     explain: Annotated[
         bool, typer.Option("--explain", help="Show each sentence's score, the route and its probability.")
     ] = False,
+    html: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write a page with the picks and the scores.")
+    ] = None,
     as_json: Json = False,
+    revision: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The branch, tag or commit of a model on the Hub.")
+    ] = None,
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="cpu, cuda or cuda:N. By default, a GPU if there is one."),
+    ] = None,
     text_field: TextField = None,
     id_field: IdField = None,
     language: Language = None,
@@ -52,6 +62,9 @@ def summarize(
         _amount("--sentences", sentences),
         words=words,
         max_sentences=_amount("--max-sentences", max_sentences),
+        html=html,
+        revision=revision,
+        device=device,
         text_field=text_field,
         id_field=id_field,
         language=language,
@@ -85,22 +98,16 @@ def _one_json_line(line: str) -> str:
 
 def _blocks(summaries: Iterator["Summary"], explain: bool) -> Iterator[str]:
     """A lone summary is printed bare; several are each headed by their id."""
+    from trainables.inference.explanation import flat
+
     head = list(itertools.islice(summaries, 2))
     for number, summary in enumerate(itertools.chain(head, summaries)):
-        title = ["\n" * bool(number) + f"# {_flat(summary.id)}"] if len(head) > 1 else []
-        yield "\n".join([*title, *(_explanation(summary) if explain else map(_flat, summary.sentences))])
-
-
-def _explanation(summary: "Summary") -> Iterator[str]:
-    if summary.route:
-        chance = "" if summary.probability is None else f"; P(the lead will do) = {summary.probability:.3f}"
-        yield f"Route: {summary.route}{chance}"
-    scores = summary.scores or []
-    for index, sentence in enumerate(summary.article):
-        score = f"{scores[index]:7.3f}" if index < len(scores) else " " * 7 * bool(scores)
-        yield f"{'*' if index in summary.indices else ' '} {index:3} {score}  {_flat(sentence)}"
-
-
-def _flat(text: str) -> str:
-    """On one line, and with nothing that a terminal would obey."""
-    return _CONTROL.sub("", " ".join(text.split()))
+        lines = [""] if number else []
+        if len(head) > 1:
+            lines.append(f"# {flat(summary.id)}")
+        if not explain:
+            lines += map(flat, summary.sentences)
+        elif summary.article:
+            lines.append(summary.explain())
+        if lines:
+            yield "\n".join(lines)

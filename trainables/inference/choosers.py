@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from trainables.classifiers.routing import to_lead
 from trainables.inference.baselines import baseline_pick
+from trainables.inference.devices import one_thread
 from trainables.inference.summary import Summary
 from trainables.length import Length, fit
 
@@ -27,6 +28,10 @@ class LengthChooser:
 
     def summarize(self, examples: Sequence[Example], length: Length) -> list[Summary]:
         raise NotImplementedError
+
+    def warm_up(self, examples: Sequence[Example], length: Length) -> None:
+        """Take every path that a document can take."""
+        self.summarize(examples, length)
 
 
 @dataclass(frozen=True)
@@ -92,3 +97,20 @@ class LeadClassifySum(LengthChooser):
             else:
                 summaries.append(replace(next(specialist), route="late", probability=probability))
         return summaries
+
+    def warm_up(self, examples: Sequence[Example], length: Length) -> None:
+        self.summarize(examples, length)
+        self.late.warm_up(examples, length)
+
+
+@dataclass(frozen=True)
+class OnOneThread(LengthChooser):
+    chooser: LengthChooser
+
+    def summarize(self, examples: Sequence[Example], length: Length) -> list[Summary]:
+        with one_thread:
+            return self.chooser.summarize(examples, length)
+
+    def warm_up(self, examples: Sequence[Example], length: Length) -> None:
+        with one_thread:
+            self.chooser.warm_up(examples, length)

@@ -6,17 +6,32 @@ from typing import Any
 
 from trainables.errors import InputError
 from trainables.inference.baselines import lead
-from trainables.inference.choosers import Chooser, LeadClassifySum, LengthChooser, Random, Trained
+from trainables.inference.choosers import (
+    Chooser,
+    LeadClassifySum,
+    LengthChooser,
+    OnOneThread,
+    Random,
+    Trained,
+)
+from trainables.inference.devices import check_device, resolve_device
 from trainables.inference.model import Model
-from trainables.model_folder import read_model_description
+from trainables.model_folder import WEIGHTS, check_files, read_model_description
+
+_SMALL = 20_000_000  # bytes of weights: above any `light` model's, and below a four-layer BERT's
 
 
-def load_summarizer(folder: Path) -> Model:
+def load_summarizer(folder: Path, device: str | None = None) -> Model:
     """Load the model in a local folder. `leadsum.load_model` also finds one by other names.
 
     Args:
         folder: It holds `model.json`.
+        device: "cpu", "cuda" or "cuda:N". By default, the GPU if there is one.
+
+    Raises:
+        InputError: If the folder holds no summariser, a file of it is damaged, or the device is absent.
     """
+    check_device(device)
     stored = read_model_description(folder)
     kind, sentences, tokenizer = stored["model"], stored["sentences"], stored["tokenizer"]
     choose: Chooser = lead
@@ -26,7 +41,9 @@ def load_summarizer(folder: Path) -> Model:
     elif kind != "lead":
         from trainables.inference.brackets import bracket_spelling
 
-        choose = _trained(folder)
+        choose = _trained(folder, resolve_device(device))
+        if sum(path.stat().st_size for path in folder.rglob(WEIGHTS)) < _SMALL:
+            choose = OnOneThread(choose)
         trained = folder / "late" if kind == "lead_classify_sum" else folder
         respell = bracket_spelling(trained / "assets", tokenizer)
     return Model(
@@ -40,20 +57,19 @@ def load_summarizer(folder: Path) -> Model:
     )
 
 
-def _trained(folder: Path) -> LengthChooser:
+def _trained(folder: Path, device: str) -> LengthChooser:
     stored = read_model_description(folder)
     if stored["model"] == "lead_classify_sum":
-        classifier, late = _load(folder / "classifier"), _trained(folder / "late")
+        check_files(folder, stored.get("files", {}))
+        classifier, late = _load(folder / "classifier", device), _trained(folder / "late", device)
         return LeadClassifySum(classifier, late, stored["cutoff"], stored["sentences"])
-    model = _load(folder)
+    model = _load(folder, device)
     if not hasattr(model, "pick"):
         raise InputError(f"{folder} holds a classifier. Name the model folder that it lies in.")
     return Trained(model)
 
 
-def _load(folder: Path) -> Any:
-    import torch
-
+def _load(folder: Path, device: str) -> Any:
     from trainables.saved import load_trainable
 
-    return load_trainable(folder).requires_grad_(False).to("cuda" if torch.cuda.is_available() else "cpu")
+    return load_trainable(folder).requires_grad_(False).to(device)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from trainables.batching import batches_by_words, document_size
 from trainables.corpus.document import Document
@@ -20,6 +21,14 @@ from trainables.inference.baselines import lead, lead_pick
 from trainables.inference.choosers import Chooser, Custom, LengthChooser
 from trainables.inference.summary import Summary
 from trainables.length import Length, count_words
+
+if TYPE_CHECKING:
+    from trainables.corpus.example import Example
+
+_WARM_UP_TEXT = "\n\n".join(
+    f"On day {day} the river rose by {day}.5 m (Dr. Müller’s figure). “The roads are\nclosed,” she said."
+    for day in range(1, 13)
+)
 
 
 @dataclass(frozen=True)
@@ -134,17 +143,33 @@ class Model:
                 picked = [document.sentences[index] for index in summary.indices]
                 yield replace(summary, id=document.id, sentences=picked, article=document.sentences)
 
-    def _choose(self, documents: list[Document], length: Length, reach: int) -> list[Summary]:
-        if self.choose is lead or not documents:
-            return [_lead(d.sentences, length.or_sentences(self.sentences), reach) for d in documents]
+    def warm_up(self) -> Model:
+        """Do now what would slow the first summary: load the splitter, the stemmer and the compiled kernels.
+
+        Returns:
+            The model itself.
+        """
+        document = as_document("0", _WARM_UP_TEXT)
+        for length in (self.length, Length(), Length(3), Length(words=40), Length(2, 40)):
+            if isinstance(self.choose, LengthChooser):
+                self.choose.warm_up([self._read(document, self.max_sentences)], length)
+            else:
+                self._choose([document], length, self.max_sentences)
+        return self
+
+    def _read(self, document: Document, reach: int) -> Example:
         from trainables.corpus.analysis import analyse
 
         tokenizer = "unicode" if self.tokenizer == "auto" else self.tokenizer
-        shown = [Document(d.id, list(map(self.respell, d.sentences[:reach]))) for d in documents]
+        return analyse(Document(document.id, list(map(self.respell, document.sentences[:reach]))), tokenizer)
+
+    def _choose(self, documents: list[Document], length: Length, reach: int) -> list[Summary]:
+        if self.choose is lead or not documents:
+            return [_lead(d.sentences, length.or_sentences(self.sentences), reach) for d in documents]
         choose = (
             self.choose if isinstance(self.choose, LengthChooser) else Custom(self.choose, self.sentences)
         )
-        summaries = choose.summarize([analyse(document, tokenizer) for document in shown], length)
+        summaries = choose.summarize([self._read(document, reach) for document in documents], length)
         return [
             replace(summary, unread=summary.unread + len(document.sentences[reach:]))
             for document, summary in zip(documents, summaries, strict=True)

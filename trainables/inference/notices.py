@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from trainables.inference.summary import Summary
 from trainables.length import WHOLE_DOCUMENT, count_words
+from trainables.wording import counted
 
 _NAMED = 10  # documents whose summaries are empty for want of room; the rest are counted
 _log = logging.getLogger("leadsum")
@@ -41,7 +42,7 @@ def _why_empty(summary: Summary) -> str:
     shortest = min(filter(None, map(count_words, read)), default=0)
     return (
         f"No sentence of document {summary.id} fits the word budget, so its summary is empty. "
-        f"The shortest has {shortest} words."
+        f"The shortest has {counted(shortest, 'word')}."
     )
 
 

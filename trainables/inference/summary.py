@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from trainables.inference.explanation import explanation_lines
+from trainables.inference.page import page
 from trainables.length import count_words
 
 
@@ -36,6 +38,14 @@ class Summary:
     def words(self) -> int:
         """The summary's length, counted between spaces."""
         return sum(map(count_words, self.sentences))
+
+    def explain(self) -> str:
+        """The document as `summarize --explain` prints it: each sentence and its score, picks starred."""
+        return "\n".join(explanation_lines(self))
+
+    def html(self) -> str:
+        """The same as a self-contained page, as `summarize --html` writes it. Save it as UTF-8."""
+        return page(self)
 
     def record(self, explain: bool = False) -> dict[str, Any]:
         """A line of `summarize --json`.
