@@ -68,3 +68,8 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except ModuleNotFoundError as error:  # as in a light install
+        from trainables.inference.requirements import describe_missing
+
+        print(f"Error: {describe_missing(error)}", file=sys.stderr)
+        sys.exit(2)
