@@ -7,11 +7,12 @@ import numpy as np
 
 from trainables.corpus.document import Document
 from trainables.corpus.marks import count_marks
+from trainables.rouge.numbering import Alternative
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """Words are numbered within the document, in order of first appearance, the reference's own last."""
+    """Words are numbered within the document, in order of first appearance, the references' own last."""
 
     words: np.ndarray  # [words] int32, sentence after sentence
     bounds: np.ndarray  # [sentences + 1] int32, into `words`
@@ -21,16 +22,22 @@ class Example:
     reference_bounds: np.ndarray
     lcs: np.ndarray  # see `lcs_masks`
     document: Callable[[], Document]  # decoding the text is left until someone wants it
+    alternatives: tuple[Alternative, ...] = ()  # the further references
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
     @property
     def sentences(self) -> Sequence[str]:
+        """The text of the sentences that were read."""
         return self.document().sentences[: len(self)]
 
     def select(self, indices: Sequence[int] | np.ndarray) -> "Example":
-        """Some sentences as a document of their own, such as the lead or a candidate summary."""
+        """Some sentences as a document of their own, such as the lead or a candidate summary.
+
+        Args:
+            indices: The sentences to keep, in the order that they are to have.
+        """
         pieces = [self.words[self.bounds[i] : self.bounds[i + 1]] for i in indices]
 
         def document() -> Document:
@@ -44,6 +51,7 @@ class Example:
             marks=self.marks[list(indices)],
             lcs=self.lcs[list(indices)],
             document=document,
+            alternatives=tuple(Alternative(words, lcs[list(indices)]) for words, lcs in self.alternatives),
         )
 
     def of_reference(self) -> "Example":
@@ -56,4 +64,5 @@ class Example:
             marks=count_marks(self.document().reference),
             lcs=np.zeros((sentences, self.lcs.shape[1]), np.uint64),
             document=lambda: replace(self.document(), sentences=self.document().reference),
+            alternatives=(),
         )

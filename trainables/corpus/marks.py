@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from trainables.kernels import kernel
 from trainables.rouge.tokenizers import join
 
 MARKS = ('"', "'", ",", ":;", "(", "?!", "-", "|@/", ".", "0123456789")
@@ -25,7 +25,7 @@ def count_marks(sentences: Sequence[str]) -> np.ndarray:
     return counts
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(text: np.ndarray, kind: np.ndarray, counts: np.ndarray) -> None:
     sentence = 0
     for byte in text:

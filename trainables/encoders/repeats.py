@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from trainables.kernels import kernel
 
 
 class Repeats(NamedTuple):
@@ -17,7 +18,7 @@ class Repeats(NamedTuple):
     last: np.ndarray  # [grams] the last of them
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_repeats(words: np.ndarray, bounds: np.ndarray, n: int) -> Repeats:
     size = 16
     while size < 2 * len(words):
@@ -43,27 +44,3 @@ def find_repeats(words: np.ndarray, bounds: np.ndarray, n: int) -> Repeats:
             spread[g] += new_in_sentence[t]
             last[g] = s
     return Repeats(gram, new_in_sentence, count[:grams], spread[:grams], first[:grams], last[:grams])
-
-
-@njit(cache=True, nogil=True)
-def similarities(unigrams: Repeats, bounds: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[sentences, sentences] cosines between the sets of words, each word weighted; 0 on the diagonal."""
-    n = len(bounds) - 1
-    gram, new_in_sentence, _, spread = unigrams[:4]
-    products, norms = np.zeros((n, n), np.float32), np.full(n, 1e-6, np.float32)
-    starts = np.cumsum(spread) - spread
-    ends, holders = starts.copy(), np.empty(spread.sum(), np.int32)  # each word's sentences so far
-    for s in range(n):
-        for t in range(bounds[s], bounds[s + 1]):
-            if new_in_sentence[t]:
-                g, weight = gram[t], weights[t] ** 2
-                norms[s] += weight
-                for h in range(starts[g], ends[g]):
-                    products[s, holders[h]] += weight
-                holders[ends[g]] = s
-                ends[g] += 1
-    norms = np.sqrt(norms)
-    for a in range(n):
-        for b in range(a):
-            products[a, b] = products[b, a] = products[a, b] / (norms[a] * norms[b])
-    return products

@@ -1,16 +1,17 @@
 """Cheap, telling numbers about each sentence, each scaled to be of the order of 1."""
 
 import numpy as np
-from numba import njit
 
 from trainables.corpus.marks import MARKS
-from trainables.encoders.repeats import find_repeats, similarities
+from trainables.encoders.repeats import find_repeats
+from trainables.encoders.similarities import similarities
+from trainables.kernels import kernel
 
 _MEASURED = 27
 SENTENCE_FEATURES = _MEASURED + len(MARKS)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def sentence_features(
     words: np.ndarray, bounds: np.ndarray, marks: np.ndarray, idf: np.ndarray
 ) -> np.ndarray:
@@ -20,7 +21,7 @@ def sentence_features(
     gram, new_in_sentence, _, spread, first, _ = unigrams
     bigram, _, _, bigram_spread, bigram_first, _ = find_repeats(words, bounds, 2)
     trigram, _, _, trigram_spread, _, _ = find_repeats(words, bounds, 3)
-    cosine = similarities(unigrams, bounds, idf)
+    total, before, after, to_lead, to_previous = similarities(unigrams, bounds, idf)
     log = np.log(np.arange(1, n + 2)).astype(np.float32)  # log[c] = log(1 + c)
     out = np.zeros((n, SENTENCE_FEATURES), np.float32)
     for s in range(n):
@@ -37,11 +38,6 @@ def sentence_features(
             bigrams += bigram_spread[bigram[t]] > 1
             new_bigrams += bigram_spread[bigram[t]] > 1 and bigram_first[bigram[t]] == s
             trigrams += trigram_spread[trigram[t]] > 1
-        before = after = total = 0.0
-        for other in range(n):
-            total += cosine[s, other]
-            before = max(before, cosine[s, other] * (other < s))
-            after = max(after, cosine[s, other] * (other > s))
         per_word = 1 / max(length, 1)
         measured = (
             1.0 * (s == 0), 1.0 * (s == 1), 1.0 * (s == 2), 2 / (s + 2), s / n, log[s] / 2 - 1, log[n] - 3.0,
@@ -49,9 +45,9 @@ def sentence_features(
             8 * rarity * per_word - 2, 5 * topical * per_word - 1, np.log1p(topical) - 1,
             np.log1p(introduced), 2 * novel * per_word, 10 * in_lead * per_word,
             3 * bigrams * per_word, 4 * new_bigrams * per_word, 3 * trigrams * per_word,
-            20 * total / n, np.log1p(total), 3 * before, 3 * after,
-            5.0 * cosine[s, 0], 5.0 * cosine[s, min(1, n - 1)], 5.0 * cosine[s, min(2, n - 1)],
-            5.0 * cosine[s, max(s - 1, 0)], 5.0 * cosine[s, min(s + 1, n - 1)],
+            20 * total[s] / n, np.log1p(total[s]), 3 * before[s], 3 * after[s],
+            5.0 * to_lead[s, 0], 5.0 * to_lead[s, min(1, n - 1)], 5.0 * to_lead[s, min(2, n - 1)],
+            5.0 * to_previous[s], 5.0 * to_previous[s + 1],
         )  # fmt: skip
         for f in range(_MEASURED):
             out[s, f] = measured[f]

@@ -1,25 +1,36 @@
 """ROUGE of a document's first sentences, for every length at once."""
 
 import numpy as np
-from numba import njit
 
-from trainables.rouge.numbering import Numbered
-from trainables.rouge.scorer import score_subsets
-from trainables.rouge.tables import build_tables
+from trainables.kernels import kernel
+from trainables.rouge.numbering import Numbered, packed
+from trainables.rouge.scores import COUNTS
+from trainables.rouge.subset_counts import count_references
+from trainables.rouge.tables import reference_tables
 
 
 def lead_counts(example: Numbered, lengths: np.ndarray) -> np.ndarray:
-    """[lengths, 5]: `match_counts` of Lead-k for each k. A k beyond the end takes the whole document."""
-    return _lead_counts(example.words, example.bounds, example.reference, example.lcs, lengths)
+    """[lengths, COUNTS]: `summary_counts` of Lead-k for each k ≥ 1. A k past the end takes every sentence."""
+    return _lead_counts(*packed(example), np.minimum(lengths, len(example), dtype=np.int64))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _lead_counts(
-    words: np.ndarray, bounds: np.ndarray, reference: np.ndarray, lcs: np.ndarray, lengths: np.ndarray
+    words: np.ndarray,
+    bounds: np.ndarray,
+    references: np.ndarray,
+    ends: np.ndarray,
+    lcs: np.ndarray,
+    lengths: np.ndarray,
 ) -> np.ndarray:
-    tables = build_tables(words, bounds, reference, lcs)
-    counts, reward = np.empty((len(lengths), 5), np.int32), np.empty(1)
+    n = lengths.max() if len(lengths) else 0
+    tables = reference_tables(words[: bounds[n]], bounds[: n + 1], references, ends, lcs[:n])
+    counts, lead = np.empty((len(lengths), COUNTS), np.int32), np.arange(n).astype(np.int16)
     for row, k in enumerate(lengths):
-        lead = np.arange(min(k, len(lcs))).astype(np.int16).reshape(1, -1)
-        score_subsets(tables, lead, reward, counts[row : row + 1])
+        if row and k == lengths[row - 1]:
+            source = counts[row - 1]
+        else:
+            source = count_references(tables, lead[:k].reshape(1, k))[0]
+        for column in range(COUNTS):
+            counts[row, column] = source[column]
     return counts

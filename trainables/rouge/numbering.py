@@ -1,9 +1,17 @@
 """A document and its reference as word numbers, which is all that ROUGE reads."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba import njit
+
+from trainables.kernels import kernel
+
+
+class Alternative(NamedTuple):
+    """A further reference summary of a document."""
+
+    words: np.ndarray  # int32, numbered as the document's are
+    lcs: np.ndarray  # see `lcs_masks`
 
 
 class Numbered(Protocol):
@@ -17,10 +25,22 @@ class Numbered(Protocol):
     def reference(self) -> np.ndarray: ...
     @property
     def lcs(self) -> np.ndarray: ...
+    @property
+    def alternatives(self) -> tuple[Alternative, ...]: ...
     def __len__(self) -> int: ...
 
 
-@njit(cache=True, nogil=True)
+def packed(example: Numbered) -> tuple[np.ndarray, ...]:
+    """The arguments of `reference_tables`: words, bounds, all references in a row, their ends and masks."""
+    if not example.alternatives:
+        ends = np.array([len(example.reference)])
+        return example.words, example.bounds, example.reference, ends, example.lcs
+    references, masks = zip((example.reference, example.lcs), *example.alternatives, strict=True)
+    ends = np.cumsum([len(reference) for reference in references])
+    return example.words, example.bounds, np.concatenate(references), ends, np.hstack(masks)
+
+
+@kernel
 def number_words(hashes: np.ndarray, sentences: int) -> tuple[np.ndarray, ...]:
     """Number the hashes by first appearance, through an open-addressed table."""
     size = 16

@@ -1,23 +1,50 @@
 """Summaries chosen with the reference in hand."""
 
 import functools
+import math
 
 import numpy as np
 
-from trainables.rouge.numbering import Numbered
-from trainables.rouge.scorer import match_counts, rewards
-from trainables.rouge.scores import Scores
-from trainables.rouge.subsets import best_subset, scored_subsets
+from trainables.length import MOST_PICKS
+from trainables.rouge.greedy import greedy_search
+from trainables.rouge.numbering import Numbered, packed
+from trainables.rouge.scorer import rewards
+from trainables.rouge.subsets import SHORTLIST, all_subsets, best_subset, is_exhaustive
+
+_SUBSETS_A_SENTENCE = 100  # that the oracle may try in a long document, so that its cost stays linear
+
+
+def oracle_is_exact(n: int, k: int) -> bool:
+    """Whether the oracle tries every subset of k out of n sentences."""
+    return is_exhaustive(n, k) and (n <= SHORTLIST or math.comb(n, min(k, n)) <= _SUBSETS_A_SENTENCE * n)
 
 
 def oracle(example: Numbered, k: int) -> np.ndarray:
-    """The min(k, n) sentences with the highest reward."""
-    return best_subset(len(example), k, functools.partial(rewards, example))
+    """The min(k, n) sentences with the highest reward, ascending.
+
+    Where `oracle_is_exact` is false, they are found greedily and then swapped one at a time for better ones.
+    That summary may fall short of the best, but never of the lead.
+    """
+    if oracle_is_exact(len(example), k):
+        return best_subset(len(example), k, functools.partial(rewards, example))
+    return _greedy(example, k, kinds=3, fixed=True)
+
+
+def free_oracle(example: Numbered, most: int = MOST_PICKS) -> np.ndarray:
+    """The oracle at its own length: add the sentence that most raises the reward, until none does."""
+    return _greedy(example, most, kinds=3, fixed=False)
+
+
+def greedy_oracle(example: Numbered, k: int) -> list[int]:
+    """BertSum's labels: add the sentence that most raises ROUGE-1 + ROUGE-2, until none does."""
+    return _greedy(example, k, kinds=2, fixed=False).tolist()
 
 
 def candidates(example: Numbered, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every k-sentence summary (see `scored_subsets`) and its reward."""
-    return scored_subsets(len(example), k, functools.partial(rewards, example))
+    """Every k-sentence summary and its reward. Where they are too many: the oracle's, and its neighbours."""
+    n = len(example)
+    subsets = all_subsets(n, k) if is_exhaustive(n, k) else _neighbours(oracle(example, k), n)
+    return subsets, rewards(example, subsets)
 
 
 def ranked_candidates(example: Numbered, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -27,14 +54,15 @@ def ranked_candidates(example: Numbered, k: int) -> tuple[np.ndarray, np.ndarray
     return subsets[order], scores[order]
 
 
-def greedy_oracle(example: Numbered, k: int) -> list[int]:
-    """BertSum's labels: add the sentence that most raises ROUGE-1 + ROUGE-2, until none does."""
-    chosen: list[int] = []
-    best = 0.0
-    while len(chosen) < min(k, len(example)):
-        options = [sorted([*chosen, s]) for s in range(len(example)) if s not in chosen]
-        gains = Scores(match_counts(example, np.array(options))).f1[:, :2].sum(axis=1)
-        if gains.max() <= best:
-            break
-        chosen, best = options[gains.argmax()], gains.max()
-    return chosen
+def _greedy(example: Numbered, k: int, kinds: int, fixed: bool) -> np.ndarray:
+    chosen = greedy_search(*packed(example), min(k, len(example)), kinds, fixed)
+    return np.flatnonzero(chosen).astype(np.int16)
+
+
+def _neighbours(subset: np.ndarray, n: int) -> np.ndarray:
+    """The subset itself, and every one that differs from it in one sentence."""
+    others = np.setdiff1d(np.arange(n), subset)
+    swapped = np.tile(subset, (len(subset), len(others), 1))
+    for place in range(len(subset)):
+        swapped[place, :, place] = others
+    return np.vstack([subset, np.sort(swapped.reshape(-1, len(subset)), axis=1)])

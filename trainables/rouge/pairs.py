@@ -1,13 +1,13 @@
 """ROUGE of any summaries, not only of a document's own sentences."""
 
 import numpy as np
-from numba import njit
 
+from trainables.kernels import kernel
 from trainables.rouge.lcs import lcs_masks
 from trainables.rouge.numbering import number_words
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def pair_counts(hashes: np.ndarray, sentences: np.ndarray) -> np.ndarray:
     """[pairs, 5], as `match_counts` gives.
 
@@ -28,7 +28,7 @@ def pair_counts(hashes: np.ndarray, sentences: np.ndarray) -> np.ndarray:
     return counts
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(
     words: np.ndarray, reference: np.ndarray, masks: np.ndarray, distinct: int, out: np.ndarray
 ) -> None:

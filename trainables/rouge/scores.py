@@ -6,14 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 ROUGE_NAMES = ("rouge1", "rouge2", "rougeLsum")
+COUNTS = 7  # columns of match counts, see `Scores`
 
 
 @dataclass(frozen=True)
 class Scores:
-    """One summary a document. Every figure is on a scale of 0 to 100."""
+    """One summary a document. Every figure is on a scale of 0 to 100.
 
-    counts: np.ndarray  # [documents, 5], see `match_counts`
-    picks: np.ndarray | None = None  # [documents, K] sentence indices, padded with -1
+    Attributes:
+        counts: [documents, COUNTS]. The matched words, bigrams and LCS words; the summary's length; and the
+            length of the reference that is best for ROUGE-1, for ROUGE-2 and for ROUGE-Lsum. Five columns
+            may be given, where one reference serves all three.
+        picks: [documents, K] sentence indices, padded with -1.
+    """
+
+    counts: np.ndarray
+    picks: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if self.counts.shape[1] < COUNTS:
+            object.__setattr__(self, "counts", self.counts.take([0, 1, 2, 3, 4, 4, 4], axis=1))
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -23,16 +35,16 @@ class Scores:
 
     @property
     def precision(self) -> np.ndarray:
-        return 100 * self.counts[:, :3] / np.maximum(self._grams(3), 1)
+        return 100 * self.counts[:, :3] / np.maximum(self._summary_grams, 1)
 
     @property
     def recall(self) -> np.ndarray:
-        return 100 * self.counts[:, :3] / np.maximum(self._grams(4), 1)
+        return 100 * self.counts[:, :3] / np.maximum(self._reference_grams, 1)
 
     @property
     def f1(self) -> np.ndarray:
         """[documents, 3], in the order of ROUGE_NAMES."""
-        return 200 * self.counts[:, :3] / np.maximum(self._grams(3) + self._grams(4), 1)
+        return 200 * self.counts[:, :3] / np.maximum(self._summary_grams + self._reference_grams, 1)
 
     @functools.cached_property
     def mean(self) -> np.ndarray:
@@ -63,8 +75,13 @@ class Scores:
         )
         return Scores(np.where(keep, self.counts, other.counts), np.where(keep, own, others))
 
-    def _grams(self, column: int) -> np.ndarray:
-        return np.maximum(self.counts[:, column, None] - np.array([0, 1, 0]), 0)
+    @property
+    def _summary_grams(self) -> np.ndarray:
+        return np.maximum(self.counts[:, 3:4] - np.array([0, 1, 0]), 0)
+
+    @property
+    def _reference_grams(self) -> np.ndarray:
+        return np.maximum(self.counts[:, 4:] - np.array([0, 1, 0]), 0)
 
 
 def padded(picks: np.ndarray | list[int], k: int) -> np.ndarray:

@@ -8,7 +8,9 @@ used up cleared from the top, `popcount(sentence & free)` is the clipped number 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from trainables.kernels import kernel
+from trainables.rouge.bits import bit, popcount
 
 
 class Tables(NamedTuple):
@@ -17,64 +19,75 @@ class Tables(NamedTuple):
     shared_words: int  # grams below this are words, the rest are bigrams
     quota: np.ndarray  # [grams] occurrences in the reference
     first_bit: np.ndarray  # [grams] word bits fill the first `blocks` blocks, bigram bits the next
-    counts: np.ndarray  # [sentences, grams] occurrences in the sentence, at most the quota
+    owned: np.ndarray  # [shared_words, blocks] each word's bits
     bits: np.ndarray  # [sentences, 2 * blocks]
-    matches: np.ndarray  # the grams of every sentence, repeated as in `counts`
+    matches: np.ndarray  # the grams of every sentence, each repeated at most as often as its quota
     match_bounds: np.ndarray  # [sentences + 1] into `matches`
-    joins: np.ndarray  # [sentences, sentences] the gram made where one follows the other, or -1
+    edges: np.ndarray  # [sentences + 1, 2] the grams of the first and the last word, or -1; a spare row of -1
+    bigram_gram: np.ndarray  # [shared_words + 1, shared_words + 1] the gram that two words make, or -1
     lcs: np.ndarray  # [sentences, blocks] see `lcs_masks`
     places: np.ndarray  # [shared_words, blocks] where each word stands in the reference
     reused: np.ndarray  # the words that a sentence matches more often than it holds them
     reused_bounds: np.ndarray  # [sentences + 1] into `reused`
 
 
-@njit(cache=True, nogil=True, inline="always")
-def popcount(bits: np.uint64) -> np.int64:
-    """LLVM turns this idiom into one instruction."""
-    bits = bits - ((bits >> np.uint64(1)) & np.uint64(0x5555555555555555))
-    bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((bits * np.uint64(0x0101010101010101)) >> np.uint64(56))
+@kernel
+def reference_tables(
+    words: np.ndarray, bounds: np.ndarray, references: np.ndarray, ends: np.ndarray, lcs: np.ndarray
+) -> list[Tables]:
+    """The tables of each reference of a document. The arguments are what `packed` gives."""
+    tables, start, block = [], 0, 0
+    for end in ends:
+        blocks = (end - start + 63) // 64
+        own = lcs[:, block : block + blocks].copy()
+        tables.append(build_tables(words, bounds, references[start:end], own))
+        start, block = end, block + blocks
+    return tables
 
 
-@njit(cache=True, nogil=True, inline="always")
-def bit(position: int) -> np.uint64:
-    return np.uint64(1) << np.uint64(position & 63)
-
-
-@njit(cache=True, nogil=True)
+@kernel
 def build_tables(words: np.ndarray, bounds: np.ndarray, reference: np.ndarray, lcs: np.ndarray) -> Tables:
     sentences, blocks = lcs.shape
     word_gram, bigram_gram, quota, shared = _number_grams(words, reference)
-    first_bit = np.cumsum(quota) - quota
-    first_bit[shared:] += 64 * blocks - quota[:shared].sum()
-    counts = np.zeros((sentences, len(quota)), np.int32)
+    first_bit, owned, places = _lay_out(word_gram, reference, quota, shared, blocks)
+    lengths, edges = np.empty(sentences, np.int32), np.full((sentences + 1, 2), -1, np.int32)
     bits = np.zeros((sentences, 2 * blocks), np.uint64)
-    matches = np.empty(2 * len(words), np.int32)
-    match_bounds = np.zeros(sentences + 1, np.int32)
-    found = 0
+    matches, match_bounds = np.empty(2 * len(words), np.int32), np.zeros(sentences + 1, np.int32)
+    reused, reused_bounds = np.empty(len(words), np.int32), np.zeros(sentences + 1, np.int32)
+    held = np.zeros(len(quota), np.int32)  # by the sentence in hand
+    found = repeated = 0
     for s in range(sentences):
         previous = -1
         for t in range(bounds[s], bounds[s + 1]):
             word = word_gram[words[t]]
             for gram in (word, bigram_gram[previous, word]):
-                if gram >= 0 and counts[s, gram] < quota[gram]:
-                    position = first_bit[gram] + counts[s, gram]
+                if gram >= 0 and held[gram] < quota[gram]:
+                    position = first_bit[gram] + held[gram]
                     bits[s, position >> 6] |= bit(position)
-                    counts[s, gram] += 1
+                    held[gram] += 1
                     matches[found] = gram
                     found += 1
             previous = word
-        match_bounds[s + 1] = found
-    joins = _joins(word_gram[words], bounds, bigram_gram)
-    places, reused, reused_bounds = _reused_words(word_gram[reference], shared, counts, lcs)
+        for m in range(match_bounds[s], found):
+            gram = matches[m]
+            if gram < shared and 0 < held[gram] < quota[gram]:
+                on_lcs = 0  # one word can lie on the LCS with several reference sentences, yet counts once
+                for block in range(blocks):
+                    on_lcs += popcount(lcs[s, block] & places[gram, block])
+                if on_lcs > held[gram]:
+                    reused[repeated] = gram
+                    repeated += 1
+            held[gram] = 0
+        lengths[s], match_bounds[s + 1], reused_bounds[s + 1] = bounds[s + 1] - bounds[s], found, repeated
+        if lengths[s]:
+            edges[s, 0], edges[s, 1] = word_gram[words[bounds[s]]], previous
     return Tables(
-        np.diff(bounds), len(reference), shared, quota, first_bit, counts, bits,
-        matches, match_bounds, joins, lcs, places, reused, reused_bounds,
+        lengths, len(reference), shared, quota, first_bit, owned, bits,
+        matches, match_bounds, edges, bigram_gram, lcs, places, reused, reused_bounds,
     )  # fmt: skip
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _number_grams(words: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Number the reference's words that the document holds, then its bigrams of them. -1 is no gram."""
     distinct = max(words.max() if len(words) else 0, reference.max() if len(reference) else 0) + 1
@@ -101,38 +114,22 @@ def _number_grams(words: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray,
     return word_gram, bigram_gram, quota[:grams], shared
 
 
-@njit(cache=True, nogil=True)
-def _joins(grams: np.ndarray, bounds: np.ndarray, bigram_gram: np.ndarray) -> np.ndarray:
-    sentences = len(bounds) - 1
-    joins = np.full((sentences, sentences), -1, np.int32)
-    for a in range(sentences):
-        if bounds[a] < bounds[a + 1] and grams[bounds[a + 1] - 1] >= 0:
-            for b in range(sentences):
-                if bounds[b] < bounds[b + 1]:
-                    joins[a, b] = bigram_gram[grams[bounds[a + 1] - 1], grams[bounds[b]]]
-    return joins
-
-
-@njit(cache=True, nogil=True)
-def _reused_words(
-    reference_grams: np.ndarray, shared: int, counts: np.ndarray, lcs: np.ndarray
+@kernel
+def _lay_out(
+    word_gram: np.ndarray, reference: np.ndarray, quota: np.ndarray, shared: int, blocks: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One word of a sentence can lie on its LCS with several reference sentences, yet counts only once."""
-    sentences, blocks = lcs.shape
-    places = np.zeros((shared, blocks), np.uint64)
-    for r, gram in enumerate(reference_grams):
-        if gram >= 0:
-            places[gram, r >> 6] |= bit(r)
-    reused = np.empty(sentences * shared, np.int32)
-    bounds = np.zeros(sentences + 1, np.int32)
-    found = 0
-    for s in range(sentences):
-        for gram in range(shared):
-            matched = 0
-            for block in range(blocks):
-                matched += popcount(lcs[s, block] & places[gram, block])
-            if matched > counts[s, gram]:
-                reused[found] = gram
-                found += 1
-        bounds[s + 1] = found
-    return places, reused[:found], bounds
+    """`first_bit`, `owned` and `places` of the tables."""
+    first_bit, position = np.empty(len(quota), np.int64), 0
+    owned, places = np.zeros((shared, blocks), np.uint64), np.zeros((shared, blocks), np.uint64)
+    for gram in range(len(quota)):
+        if gram == shared:
+            position = 64 * blocks
+        first_bit[gram] = position
+        position += quota[gram]
+    for gram in range(shared):
+        for position in range(first_bit[gram], first_bit[gram] + quota[gram]):
+            owned[gram, position >> 6] |= bit(position)
+    for r, word in enumerate(reference):
+        if word_gram[word] >= 0:
+            places[word_gram[word], r >> 6] |= bit(r)
+    return first_bit, owned, places

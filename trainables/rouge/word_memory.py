@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
+
+from trainables.kernels import kernel
 
 _SLOTS = 1 << 20  # at most half are used
 _SPACE = ord(" ")
@@ -32,7 +33,7 @@ class WordMemory:
         return codes
 
 
-@njit(cache=True)
+@kernel(nogil=False)
 def _look_up(text: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The known words' codes, and a row for each other word: its number, key, start and end."""
     codes, missed = np.empty(len(text) // 2 + 1, np.int64), np.empty((len(text) // 2 + 1, 4), np.int64)
@@ -62,7 +63,7 @@ def _look_up(text: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return codes[:words].copy(), missed[:misses]
 
 
-@njit(cache=True)
+@kernel(nogil=False)
 def _remember(missed: np.ndarray, codes: np.ndarray, table: np.ndarray) -> None:
     for row in range(len(missed)):
         key = missed[row, 1]

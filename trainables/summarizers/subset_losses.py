@@ -5,11 +5,12 @@ A subset scores Σ_i term[i, i] + Σ_{i<j} term[i, j], so `terms` is one symmetr
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from trainables.kernels import kernel
 
-@njit(cache=True, nogil=True)
+
+@kernel
 def target_marginals(subsets: np.ndarray, rewards: np.ndarray, temperature: float, size: int) -> np.ndarray:
     """[size, size], upper triangle: the target's probability that a summary holds both i and j."""
     marginals, best, total = np.zeros((size, size)), rewards.max(), 0.0
@@ -50,7 +51,7 @@ def listed_loss(terms: Tensor, subsets: Tensor, marginals: Tensor) -> Tensor:
     return scores.logsumexp(dim=0) - (terms * marginals).sum()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def subset_scores(terms: np.ndarray, subsets: np.ndarray) -> np.ndarray:
     """A subset with a sentence beyond a truncating encoder's sight scores -inf."""
     scores = np.full(len(subsets), -np.inf)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from trainables.corpus.example import Example
 from trainables.encoders.repeats import find_repeats
 from trainables.encoders.vocabulary import Vocabulary
+from trainables.kernels import kernel
 
 WORD_FEATURES = 20
 
@@ -42,7 +42,7 @@ def reference_labels(examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarra
     return np.concatenate(stems), np.concatenate(bigrams)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _label(words: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     stems = np.zeros(words.max() + 1 if len(words) else 0, np.float32)
     stems[reference[reference < len(stems)]] = 1
@@ -55,7 +55,7 @@ def _label(words: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.nda
     return stems, bigrams
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _describe(words: np.ndarray, bounds: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, ...]:
     n = len(bounds) - 1
     gram, new_word, count, spread, first, last = find_repeats(words, bounds, 1)
@@ -88,7 +88,7 @@ def _describe(words: np.ndarray, bounds: np.ndarray, idf: np.ndarray) -> tuple[n
     return features, sentence, counted, column
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _spread_of_five(trigram: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """How many other sentences hold the five words from here on: three trigrams in a row."""
     gram, _, _, spread, _, _ = find_repeats(trigram, bounds, 3)

@@ -31,3 +31,30 @@ def test_kernels_are_cached_where_the_install_cannot_be_written_to(tmp_path):
     ]
     assert [int(count) for count in hits] == [0, 1]
     assert list((tmp_path / "home").rglob("*.nbi"))
+
+
+MODULES = {
+    "sizes": "STEP = 1\n",
+    "inner": "from sizes import STEP\n@kernel\ndef inner(x):\n    return x + STEP\n",
+    "middle": "from inner import inner\n@kernel(error_model='numpy')\ndef middle(x):\n    return inner(x)\n",
+    "outer": "from middle import middle\n@kernel\ndef outer(x):\n    return middle(x)\n",
+}
+CALL = "from outer import outer; print(outer(10), sum(outer.stats.cache_hits.values()))"
+
+
+def test_a_cached_kernel_follows_edits_to_what_it_calls(tmp_path):
+    def write(name, source):
+        (tmp_path / f"{name}.py").write_text("from trainables.kernels import kernel\n" + source)
+
+    def result_and_hits():
+        environment = os.environ | {"PYTHONPATH": str(Path(trainables.__file__).parents[1])}
+        output = subprocess.check_output([sys.executable, "-B", "-c", CALL], cwd=tmp_path, env=environment)
+        return [int(number) for number in output.split()]
+
+    for name, source in MODULES.items():
+        write(name, source)
+    assert [result_and_hits(), result_and_hits()] == [[11, 0], [11, 1]]
+    write("inner", MODULES["inner"].replace("+", "-"))
+    assert result_and_hits() == [9, 0]
+    write("sizes", "STEP = 2\n")
+    assert result_and_hits() == [8, 0]

@@ -1,0 +1,87 @@
+"""Greedy searches for the best summary. A step costs one pass over the document."""
+
+import numpy as np
+
+from trainables.kernels import kernel
+from trainables.rouge.additions import count_additions
+from trainables.rouge.counts import f1_sum, keep_best
+from trainables.rouge.scores import COUNTS
+from trainables.rouge.tables import Tables, reference_tables
+
+_ROUNDS = 8  # of swaps, at most; two or three are usual
+_TIE = 1e-9
+
+
+@kernel
+def greedy_search(
+    words: np.ndarray,
+    bounds: np.ndarray,
+    references: np.ndarray,
+    ends: np.ndarray,
+    lcs: np.ndarray,
+    k: int,
+    kinds: int,
+    fixed: bool,
+) -> np.ndarray:
+    """A mask of the sentences found. The first arguments are what `packed` gives, and k is at most n.
+
+    The score is the sum of the first `kinds` types of ROUGE. If the length is `fixed`, the search takes k
+    sentences and improves them by swaps. Otherwise it stops at k, or sooner if no sentence raises the score.
+    """
+    tables = reference_tables(words, bounds, references, ends, lcs)
+    chosen, score = np.zeros(len(lcs), np.bool_), 0.0
+    for _ in range(k):
+        sentence, raised = _best_addition(tables, chosen, kinds)
+        if raised <= score and not fixed:
+            break
+        chosen[sentence], score = True, raised
+    if not fixed:
+        return chosen
+    score = _swap(tables, chosen, score, kinds)
+    lead = np.zeros(len(lcs), np.bool_)
+    lead[:k] = True
+    lead_score = _scores(tables, lead, kinds)[0]
+    if lead_score < score:
+        return chosen
+    _swap(tables, lead, lead_score, kinds)
+    return lead
+
+
+@kernel
+def _swap(tables: list[Tables], chosen: np.ndarray, score: float, kinds: int) -> float:
+    """Give each place in turn to the sentence that is best there, until none changes hands."""
+    places, settled = np.flatnonzero(chosen), 0
+    for step in range(_ROUNDS * len(places)):
+        place = step % len(places)
+        chosen[places[place]] = False
+        sentence, raised = _best_addition(tables, chosen, kinds)
+        if raised > score + _TIE:
+            places[place], score, settled = sentence, raised, 0
+        chosen[places[place]] = True
+        settled += 1
+        if settled == len(places):
+            break
+    return score
+
+
+@kernel
+def _best_addition(tables: list[Tables], chosen: np.ndarray, kinds: int) -> tuple[int, float]:
+    """The sentence to add, the first of equals, and the score with it."""
+    best, highest = -1, -1.0
+    for s, score in enumerate(_scores(tables, chosen, kinds)):
+        if score > highest and not chosen[s]:
+            best, highest = s, score
+    return best, highest
+
+
+@kernel
+def _scores(tables: list[Tables], chosen: np.ndarray, kinds: int) -> np.ndarray:
+    """[sentences] the score of the chosen sentences together with each one."""
+    best, counts = np.empty((len(chosen), COUNTS), np.int32), np.empty((len(chosen), 5), np.int32)
+    for r in range(len(tables)):
+        count_additions(tables[r], chosen, counts)
+        keep_best(best, counts, r == 0)
+    scores = np.empty(len(chosen))
+    for s in range(len(chosen)):
+        scores[s] = f1_sum(best, s, kinds)
+    return scores
