@@ -54,6 +54,7 @@ MODELS = Registry(
         "matchsum": "summarizers.matchsum:MatchSum",
         "summary_ranker": "summarizers.summary_ranker:SummaryRanker",
         "subset_ranker": "summarizers.subset_ranker:SubsetRanker",
+        "coverage": "summarizers.coverage.model:Coverage",
         "lead_classifier": "classifiers.lead_classifier:LeadClassifier",
     },
 )

@@ -1,0 +1,47 @@
+"""Choosing the decoder's settings on validation documents, which needs no training."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from trainables.corpus.example import Example
+from trainables.length import Length
+from trainables.rouge.scorer import rewards
+from trainables.summarizers.coverage.decoder import Decoder
+from trainables.summarizers.coverage.forecast import Forecast
+
+_SCALES = (0.3, 0.45, 0.6, 0.8, 1.0, 1.25, 1.6, 2.0, 2.6, 3.5)
+_CHOICES = {
+    "scale": _SCALES,
+    "fixed_scale": _SCALES,
+    "alpha": (0.0, 1.0, 3.0, 6.0, 12.0, 24.0),
+    "bigram_weight": (0.5, 1.0, 2.0, 4.0),
+}
+
+
+def calibrate(examples: Sequence[Example], forecasts: Sequence[Forecast], length: Length) -> Decoder:
+    """The decoder with the best ROUGE at `length`. Its `scale` suits free lengths, whatever `length` is."""
+
+    @functools.cache
+    def score(decoder: Decoder, length: Length) -> float:
+        picks = (decoder.decode(forecast, length) for forecast in forecasts)
+        return sum(float(rewards(e, p[None])[0]) for e, p in zip(examples, picks, strict=True) if len(p))
+
+    def tune(decoder: Decoder, name: str, length: Length) -> Decoder:
+        """Walk from the present value in steps, for as long as the score rises."""
+        choices = [replace(decoder, **{name: value}) for value in _CHOICES[name]]
+        at = choices.index(decoder)
+        for step in (1, -1):
+            while 0 <= at + step < len(choices) and score(choices[at + step], length) > score(
+                choices[at], length
+            ):
+                at += step
+        return choices[at]
+
+    decoder = tune(Decoder(), "scale", Length())
+    scale = "scale" if length.sentences is None else "fixed_scale"
+    for name in (scale, "alpha", "bigram_weight", scale):
+        decoder = tune(decoder, name, length)
+    return decoder

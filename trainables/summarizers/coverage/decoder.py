@@ -1,0 +1,95 @@
+"""From a forecast to a summary of the length that is asked for."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainables.length import Length
+from trainables.summarizers.coverage.forecast import Forecast
+from trainables.summarizers.coverage.search import Problem, search, values
+
+_STEM_WEIGHT = 1.9  # a matched stem counts in ROUGE-1, and nearly always in ROUGE-L
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Picks the sentences with the highest expected ROUGE.
+
+    Attributes:
+        scale: Multiplies the predicted length of the reference, where the length is free.
+            A larger scale gives longer summaries.
+        fixed_scale: The same, where the number of sentences is given. A larger one favours longer sentences.
+        alpha: The matches that a sentence of affinity 1 is worth, beyond its own.
+        bigram_weight: What a matched bigram is worth, where a stem is worth 1.9.
+    """
+
+    scale: float = 1.0
+    fixed_scale: float = 1.0
+    alpha: float = 3.0
+    bigram_weight: float = 1.0
+
+    def decode(self, forecast: Forecast, length: Length) -> np.ndarray:
+        """The summary's sentences, ascending. No two have the same wording."""
+        if length.sentences is None and length.words is None:
+            return self._of_any_length(forecast)
+        if length.sentences is not None:
+            picked = self._of_sentences(forecast, length.sentences)
+            if length.words is None or forecast.costs[picked].sum() <= length.words:
+                return picked
+        return self._within_budget(forecast, length)
+
+    def values(self, forecast: Forecast, subsets: np.ndarray) -> np.ndarray:
+        """The value of each row of sentences. It is 0 for a row with one that the encoder did not read."""
+        read = len(forecast.affinity)
+        problem = self._problem(forecast, np.arange(read), self.fixed_scale)
+        is_read, out = (subsets < read).all(axis=1), np.zeros(len(subsets))
+        out[is_read] = values(problem, subsets[is_read].astype(np.int64))
+        return out
+
+    def _of_any_length(self, forecast: Forecast) -> np.ndarray:
+        candidates = _with_words(forecast)
+        if not len(candidates):
+            return forecast.distinct[:1]
+        return candidates[search(self._problem(forecast, candidates, self.scale))]
+
+    def _of_sentences(self, forecast: Forecast, k: int) -> np.ndarray:
+        candidates = _with_words(forecast)
+        if len(candidates) <= k:  # only then is a sentence of punctuation picked
+            return np.union1d(candidates, np.setdiff1d(forecast.distinct, candidates)[: k - len(candidates)])
+        problem = self._problem(forecast, candidates, self.fixed_scale)
+        return candidates[search(problem._replace(fewest=k, most=k))]
+
+    def _within_budget(self, forecast: Forecast, length: Length) -> np.ndarray:
+        """The length is taken as spent, so the summary with the most expected matches is the best."""
+        assert length.words is not None
+        candidates = _with_words(forecast)
+        problem = self._problem(forecast, candidates, self.scale)._replace(
+            lengths=np.zeros(len(candidates)),
+            base=1.0,
+            budget=float(length.words),
+            most=length.sentences or len(candidates),
+        )
+        return candidates[search(problem)]
+
+    def _problem(self, forecast: Forecast, candidates: np.ndarray, scale: float) -> Problem:
+        starts, ends = forecast.bounds[candidates], forecast.bounds[candidates + 1]
+        gains = [_STEM_WEIGHT * forecast.stem_gains, self.bigram_weight * forecast.bigram_gains]
+        return Problem(
+            grams=forecast.grams,
+            starts=starts,
+            ends=ends,
+            first_gain=forecast.first_gain,
+            gains=np.concatenate(gains),
+            bonuses=self.alpha * forecast.affinity[candidates].astype(np.float64),
+            lengths=(ends - starts).astype(np.float64),
+            base=scale * forecast.reference_length,
+            costs=forecast.costs[candidates].astype(np.float64),
+            budget=math.inf,
+            fewest=1,
+            most=len(candidates),
+        )
+
+
+def _with_words(forecast: Forecast) -> np.ndarray:
+    return forecast.distinct[np.diff(forecast.bounds)[forecast.distinct] > 0]

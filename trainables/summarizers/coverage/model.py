@@ -1,0 +1,116 @@
+"""The coverage model as a trainable: its loss, and its summaries."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from trainables.base import Batch, Trainable
+from trainables.context import Context
+from trainables.corpus.example import Example
+from trainables.corpus.store import Split
+from trainables.encoders.vocabulary import Vocabulary
+from trainables.length import Length
+from trainables.rouge.subsets import SubsetScorer
+from trainables.settings import Count, Params, Share, Weight
+from trainables.summarizers.base import Pick, Summarizer, unpad
+from trainables.summarizers.coverage.calibration import calibrate
+from trainables.summarizers.coverage.decoder import Decoder
+from trainables.summarizers.coverage.forecast import Forecast
+from trainables.summarizers.coverage.inputs import Inputs, Text, read_inputs
+from trainables.summarizers.coverage.network import Logits, Network
+from trainables.summarizers.coverage.priors import Priors, fold_of, sample_by_words
+from trainables.summarizers.coverage.targets import Targets, read_targets
+
+_CALIBRATION_WORDS = 1_000_000
+_CALIBRATION_BATCH = 8
+
+
+class Coverage(Summarizer):
+    """Predicts which words the reference will hold, and picks the sentences with the highest expected ROUGE."""
+
+    @dataclass(frozen=True, kw_only=True)
+    class Config(Trainable.Config):
+        word_width: Count = 32
+        word_vocabulary: Count = 500
+        word_dropout: Share = 0.2
+        recurrent: bool = True
+        bigram_loss: Weight = 1.0
+        affinity_loss: Weight = 5.0
+        length_loss: Weight = 10.0
+
+    def __init__(self, params: Params, context: Context) -> None:
+        super().__init__(params, context)
+        config = self.config
+        self.vocabulary, self.priors = Vocabulary(context), Priors(context)
+        rows = self.vocabulary.size(config.word_vocabulary)
+        self.network = Network(
+            rows, self.encoder.width, config.word_width, config.word_dropout, config.recurrent
+        )
+
+    @property
+    def decoder(self) -> Decoder:
+        return Decoder(**self.decoding)
+
+    def forward(self, batch: Batch) -> Tensor:
+        config = self.config
+        texts, logits, mask = self._predict(batch.examples, [fold_of(example) for example in batch.examples])
+        targets = Targets(*map(self.tensor, read_targets(texts)))
+        stems = _cross_entropy(logits.stems, targets.stems, targets.stem_weights)
+        bigrams = _cross_entropy(logits.bigrams, targets.bigrams, targets.bigram_weights)
+        length_error = logits.length + self.priors.log_reference_length - targets.log_length
+        loss = config.affinity_loss * _cross_entropy(logits.sentences, targets.sentences, mask.float())
+        loss = loss + config.length_loss * length_error.square()
+        loss = loss.index_add(0, targets.stem_document, stems)
+        return loss.index_add(0, targets.bigram_document, config.bigram_loss * bigrams)
+
+    def affinities(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+        _, logits, mask = self._predict(examples, [None] * len(examples))
+        return logits.sentences.sigmoid(), mask
+
+    def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
+        return self.summarize(examples, Length(k))
+
+    def summarize(self, examples: Sequence[Example], length: Length) -> list[Pick]:
+        decoder = self.decoder
+        return [Pick(decoder.decode(each, length), each.affinity) for each in self.forecasts(examples)]
+
+    def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
+        return [functools.partial(self.decoder.values, each) for each in self.forecasts(examples)]
+
+    def calibrate(self, validation: Split) -> None:
+        examples = sorted(sample_by_words(validation, _CALIBRATION_WORDS), key=len)
+        forecasts = []
+        for start in range(0, len(examples), _CALIBRATION_BATCH):
+            forecasts += self.forecasts(examples[start : start + _CALIBRATION_BATCH])
+        self.decoding = asdict(calibrate(examples, forecasts, self.context.length))
+
+    @torch.no_grad()
+    def forecasts(self, examples: Sequence[Example]) -> list[Forecast]:
+        """What the model expects of each document's reference, from which a `Decoder` makes summaries."""
+        texts, logits, mask = self._predict(examples, [None] * len(examples))
+        stems = _by_document(logits.stems, [len(text.stems.uses) for text in texts])
+        bigrams = _by_document(logits.bigrams, [len(text.bigrams.uses) for text in texts])
+        affinities = unpad(logits.sentences.sigmoid(), mask)
+        lengths = (logits.length + self.priors.log_reference_length).exp().tolist()
+        return [Forecast.of(*each) for each in zip(texts, stems, bigrams, affinities, lengths, strict=True)]
+
+    def _predict(
+        self, examples: Sequence[Example], folds: Sequence[int | None]
+    ) -> tuple[list[Text], Logits, Tensor]:
+        encoded = self.encode(examples)
+        texts = [Text.of(example, read) for example, read in zip(examples, encoded.counts, strict=True)]
+        inputs = read_inputs(texts, folds, self.priors, self.vocabulary, self.config.word_vocabulary)
+        return texts, self.network(Inputs(*map(self.tensor, inputs)), encoded), encoded.mask
+
+
+def _cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="none").sum(dim=1)
+
+
+def _by_document(logits: Tensor, counts: Sequence[int]) -> list[np.ndarray]:
+    return np.split(logits.sigmoid().cpu().numpy(), np.cumsum(counts)[:-1])

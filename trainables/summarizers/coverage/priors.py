@@ -1,0 +1,94 @@
+"""What the training set says of each common stem and bigram: how often references took it up.
+
+A training document must not see its own reference in these counts, or the model would trust them too much.
+So the documents are dealt into folds, and each is shown the counts of the other folds.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from trainables.context import Context
+from trainables.corpus.example import Example
+from trainables.corpus.store import Split
+from trainables.summarizers.coverage.grams import Grams, find_grams, reference_uses
+
+PRIOR_FEATURES = 4
+_FOLDS = 5
+_KEPT = {1: 20_000, 2: 60_000}  # the commonest grams of each order
+_WORDS_TO_CHOOSE = 4_000_000  # read to choose those grams
+_WORDS_TO_COUNT = 30_000_000  # read to count them
+_FILE = "priors.safetensors"
+
+
+class Priors:
+    def __init__(self, context: Context) -> None:
+        self._stored = safetensors.numpy.load_file(context.asset("priors", 1, _count) / _FILE)
+        self.log_reference_length = float(self._stored["log_reference_length"][0])
+
+    def look_up(self, grams: Grams, order: int, fold: int | None) -> np.ndarray:
+        """[grams, PRIOR_FEATURES], from all folds but the one given. They are 0 for an unknown gram."""
+        table = self._stored[f"features{order}"][_FOLDS if fold is None else fold]
+        return table.take(_rows(self._stored[f"keys{order}"], grams.keys), axis=0).astype(np.float32)
+
+
+def fold_of(example: Example) -> int:
+    """It follows from the reference, so a copy of a document with shuffled sentences shares its fold."""
+    return int(example.stems[example.reference].sum()) % _FOLDS
+
+
+def sample_by_words(split: Split, words: int) -> Iterator[Example]:
+    """Documents in a seeded order, until they hold this many words."""
+    for index in np.random.default_rng(0).permutation(len(split)).tolist():
+        example = split[index]
+        yield example
+        words -= len(example.words)
+        if words <= 0:
+            return
+
+
+def _rows(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Each key's place among the sorted `known`, which begin with key 0. That row serves all other keys."""
+    rows = np.searchsorted(known, keys, side="right") - 1
+    return np.where(known[rows] == keys, rows, 0)
+
+
+def _commonest(train: Split, order: int) -> np.ndarray:
+    found = [find_grams(example, order).keys for example in sample_by_words(train, _WORDS_TO_CHOOSE)]
+    keys, documents = np.unique(np.concatenate(found), return_counts=True)
+    kept = np.argsort(-documents, kind="stable")[: _KEPT[order]]
+    return np.union1d(keys[kept[documents[kept] > 1]], np.zeros(1, np.uint32))
+
+
+def _count(train: Split, folder: Path) -> None:
+    known = {order: _commonest(train, order) for order in _KEPT}
+    tallies = {order: np.zeros((_FOLDS, 4, len(keys)), np.int32) for order, keys in known.items()}
+    lengths = []
+    for example in sample_by_words(train, _WORDS_TO_COUNT):
+        lengths.append(len(example.reference))
+        fold = fold_of(example)
+        for order, keys in known.items():
+            grams = find_grams(example, order)
+            rows, taken = _rows(keys, grams.keys), reference_uses(example, grams, order)
+            for tally, counts in zip(tallies[order][fold], (1, grams.uses, taken > 0, taken), strict=True):
+                tally[rows] += counts
+    stored = {"log_reference_length": np.log1p(lengths).mean(keepdims=True)}
+    for order, by_fold in tallies.items():
+        by_fold[:, :, 0] = 0
+        total = by_fold.sum(axis=0)
+        features = np.stack([_describe(*tally) for tally in (*(total - by_fold), total)])
+        stored |= {f"keys{order}": known[order], f"features{order}": features.astype(np.float16)}
+    safetensors.numpy.save_file(stored, folder / _FILE)
+
+
+def _describe(
+    documents: np.ndarray, uses: np.ndarray, taken: np.ndarray, taken_uses: np.ndarray
+) -> np.ndarray:
+    """How much evidence there is; and three rates, in logarithms, each shrunk towards that of all grams."""
+    features = [np.log1p(documents) / 4]
+    for counts in (uses, taken, taken_uses):
+        expected = documents * (counts.sum() + 1) / (documents.sum() + 1)
+        features.append(np.log((counts + 1) / (expected + 1)))
+    return np.stack(features, axis=1)
