@@ -65,3 +65,12 @@ REGULARIZERS = Registry(
         "entropy": "summarizers.regularizers:negative_entropy",
     },
 )
+
+
+def added_components() -> dict[tuple[str, str], Any]:
+    """What plug-ins have registered, by kind and name."""
+    return {
+        (registry.kind, name): component
+        for registry in (ENCODERS, MODELS, REGULARIZERS)
+        for name, component in registry._added.items()
+    }

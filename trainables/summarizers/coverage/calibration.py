@@ -4,8 +4,6 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from trainables.corpus.example import Example
 from trainables.length import Length
 from trainables.rouge.scorer import rewards

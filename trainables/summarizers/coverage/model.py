@@ -31,7 +31,7 @@ _CALIBRATION_BATCH = 8
 
 
 class Coverage(Summarizer):
-    """Predicts which words the reference will hold, and picks the sentences with the highest expected ROUGE."""
+    """Predicts what the reference will say, and picks the sentences with the highest expected ROUGE."""
 
     @dataclass(frozen=True, kw_only=True)
     class Config(Trainable.Config):
