@@ -108,6 +108,8 @@ class Tracking(Strict):
     uri: str | None = None
     """By default MLFLOW_TRACKING_URI, or else a database in the study's folder."""
     experiment: str | None = None
+    registered_model: str | None = None
+    """The recommended model's name in the registry; by default the study's."""
 
 
 class Study(Strict):

@@ -17,7 +17,13 @@ class MachineError(RunError):
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest one suggested."""
+    """The error for a name that is not among `known`, with the nearest one suggested.
+
+    Args:
+        what: The kind of thing that was named, such as "encoder".
+        name: What the user wrote.
+        known: The names that would do.
+    """
     names = sorted(known)
     nearest = difflib.get_close_matches(name, names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -10,6 +10,14 @@ Params = dict[str, Any]  # a trial's parameters by name; which there are depends
 
 @dataclass(frozen=True)
 class Range:
+    """The values that a parameter may take, as in `Annotated[float, Range(0, 1)]`.
+
+    Attributes:
+        low: The least value.
+        high: Values must lie below it.
+        open_low: Whether `low` itself is ruled out.
+    """
+
     low: float
     high: float = math.inf
     open_low: bool = False
@@ -37,6 +45,11 @@ class Settings:
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Self:
+        """The settings among `params`, with the defaults for the rest.
+
+        Args:
+            params: A trial's parameters. Those that are not fields of this class are passed over.
+        """
         return cls(**{field.name: params[field.name] for field in fields(cls) if field.name in params})
 
     def ignored(self) -> dict[str, str]:

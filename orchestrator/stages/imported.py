@@ -70,7 +70,8 @@ class Import(DriverStage):
         joined = self._join(documents)
         if joined:
             references = [documents[row].reference for row in joined]
-            scores = score_pairs(list(joined.values()), references, context.prepared["tokenizer"])
+            alternatives = [documents[row].alternatives for row in joined]
+            scores = score_pairs([*joined.values()], references, context.prepared["tokenizer"], alternatives)
             (folder / OUTPUTS).write_bytes(
                 Outputs({"counts": scores.counts, "rows": np.array([*joined])}).to_bytes()
             )
