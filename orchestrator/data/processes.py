@@ -1,20 +1,18 @@
-"""A parallel `map` on this machine's cores, for work that is done before Ray starts.
+"""A parallel `map` on this machine's cores, for work that is done before Ray starts."""
 
-`multiprocessing` either forks, which is unsafe beside threads, or runs the user's script again in each
-worker. These workers are plain interpreters on a pipe, so they also end when their parent is killed.
-"""
-
+import functools
 import itertools
 import os
-import pickle
-import subprocess
-import sys
+import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+
+import loky
 
 from trainables.errors import InputError, RunError
 
@@ -22,104 +20,60 @@ if TYPE_CHECKING:
     from trainables.corpus.preparing import Mapper
 
 _SMALL = 8  # items, which take less time than starting a worker
+_QUEUED = 3  # items for each worker
 _AHEAD = 8  # unread results for each process
 
 
 @contextmanager
 def local_mapper(processes: int | None = None) -> Iterator["Mapper"]:
-    """An ordered `map` over this process and `processes` - 1 others. The function must be importable."""
+    """An ordered `map` over this process and `processes` - 1 others: by default, one process a core."""
     if processes is not None and processes < 1:
         raise InputError(f"The number of processes must be at least 1, not {processes}.")
-    helpers = (processes or _usable_cores()) - 1
-    if not helpers:
+    workers = (processes or loky.cpu_count()) - 1
+    if not workers:
         yield map
         return
-    pool = _Pool(helpers)
+    pool = loky.ProcessPoolExecutor(
+        workers, initializer=_follow, initargs=(os.getpid(),), env={"OMP_NUM_THREADS": "1"}
+    )
     try:
-        yield pool.map
+        yield functools.partial(_map, pool, workers)
     finally:
-        pool.close()
+        pool.shutdown(kill_workers=True)
 
 
-def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as file:  # noqa: PTH123
-        quota, period = map(int, file.read().split())  # a container's share; "max" where it has none
-        return max(1, min(cores, round(quota / period)))
-    return cores
+def _map(pool: Executor, workers: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    try:
+        yield from (future.result() for future in _futures(pool, workers, function, iter(items)))
+    except BrokenExecutor as error:
+        raise RunError("A worker process died, perhaps for lack of memory. Try fewer processes.") from error
 
 
-class _Pool:
-    """A thread waits on each worker. The calling thread takes whatever they have no room for."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._threads = ThreadPoolExecutor(size)
-        self._workers: dict[int, subprocess.Popen[bytes]] = {}
-        self._starting = threading.Lock()
-        self._closed = False
-
-    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        items = iter(items)
-        head = list(itertools.islice(items, _SMALL + 1))
-        room = 3 * self._size if len(head) > _SMALL else 0
-        pending: deque[Future[Any]] = deque()
-        for item in itertools.chain(head, items):
-            if sum(not future.done() for future in pending) < room:
-                pending.append(self._threads.submit(self._ask, function, item))
-            else:
-                pending.append(Future())
-                pending[-1].set_result(function(item))
-            while pending and (pending[0].done() or len(pending) > _AHEAD * (self._size + 1)):
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
-
-    def close(self) -> None:
-        with self._starting:
-            self._closed = True
-        for worker in self._workers.values():
-            worker.kill()
-        self._threads.shutdown(cancel_futures=True)
-        for worker in self._workers.values():
-            with suppress(BrokenPipeError), worker:  # closes the pipes and waits
-                pass
-
-    def _ask(self, function: Callable[[Any], Any], item: Any) -> Any:
-        worker = self._worker()
-        try:
-            worker.stdin.write(pickle.dumps((function, item)))
-            worker.stdin.flush()
-            failed, result = pickle.load(worker.stdout)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
-            raise RunError(
-                "A worker process died, perhaps for lack of memory. Try fewer processes."
-            ) from error
-        if failed:
-            raise result
-        return result
-
-    def _worker(self) -> Any:
-        with self._starting:
-            if threading.get_ident() not in self._workers and not self._closed:
-                self._workers[threading.get_ident()] = subprocess.Popen(
-                    [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-                    start_new_session=True,  # Ctrl-C is for the parent to handle
-                )
-            return self._workers[threading.get_ident()]
+def _futures(
+    pool: Executor, workers: int, function: Callable[[Any], Any], items: Iterator[Any]
+) -> Iterator[Future[Any]]:
+    """The input is read lazily, and this process takes whatever the workers have no room for."""
+    head = list(itertools.islice(items, _SMALL + 1))
+    room = _QUEUED * workers if len(head) > _SMALL else 0
+    pending: deque[Future[Any]] = deque()
+    for item in itertools.chain(head, items):
+        if sum(not future.done() for future in pending) < room:
+            pending.append(pool.submit(function, item))
+        else:
+            pending.append(Future())
+            pending[-1].set_result(function(item))
+        while pending and (pending[0].done() or len(pending) > _AHEAD * (workers + 1)):
+            yield pending.popleft()
+    yield from pending
 
 
-def _serve() -> None:
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
-        while True:
-            function, item = pickle.load(sys.stdin.buffer)
-            try:
-                answer = False, function(item)
-            except Exception as error:
-                answer = True, error
-            answers.write(pickle.dumps(answer))
-            answers.flush()
-    os._exit(0)  # the parent is gone, so flushing at exit could only fail
+def _follow(parent: int) -> None:
+    """In a worker: leave Ctrl-C to the parent, and end if it is killed, which loky's workers outlive."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
