@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from orchestrator.data.fingerprint import warn_of_unread
 from orchestrator.data.prepare import prepare_into
-from trainables.corpus.preparing import Preparation
+from trainables.corpus.preparation import CountOrAuto, Preparation
 from trainables.corpus.readers import ReadOptions
 from trainables.corpus.store import Corpus
 
@@ -12,8 +13,8 @@ def prepare(
     path: str | Path,
     out: str | Path,
     *,
-    sentences: int = 3,
-    max_sentences: int = 100,
+    sentences: CountOrAuto = 3,
+    max_sentences: CountOrAuto = 100,
     tokenizer: str = "auto",
     seed: int = 0,
     limit: int | None = None,
@@ -25,7 +26,30 @@ def prepare(
     encoding: str | None = None,
     references_field: str | None = None,
 ) -> Corpus:
-    """Read, split and score the corpus at `path` into `out`, unless that has been done already."""
+    """Read, split and score the corpus at `path` into `out`, unless that has been done already.
+
+    Args:
+        path: A file, folder, glob, archive or s3:// location.
+        out: A new folder or an s3:// prefix, or one that this function wrote before.
+        sentences: K, the length of a summary. `"auto"` chooses it from the training documents.
+        max_sentences: How many sentences of each document to read. `"auto"` reads up to 5,000.
+        tokenizer: ROUGE's words: `english` (as rouge-score), `unicode`, or `auto`.
+        seed: Of the splits, where the corpus has none.
+        limit: Keep only the first documents of each split.
+        text_field: The field that holds the article. Found by its name by default.
+        summary_field: The field that holds the summary.
+        id_field: The field that holds the id.
+        language: A code such as `fr`, whose rules split sentences. Guessed by default.
+        processes: How many share the work. One a core by default.
+        encoding: Of text files, such as `cp1250`. Detected by default.
+        references_field: A field whose list holds alternative summaries.
+
+    Returns:
+        The prepared corpus. Its `sentences` and `max_sentences` are numbers, even if `"auto"` was asked for.
+
+    Raises:
+        InputError: If the files cannot be read, a setting is out of range, or `out` holds other files.
+    """
     settings = Preparation(
         sentences=sentences, max_sentences=max_sentences, tokenizer=tokenizer, seed=seed, limit=limit
     )
@@ -37,4 +61,6 @@ def prepare(
         encoding=encoding,
         references_field=references_field,
     )
-    return prepare_into(path, out, settings, reading, processes)
+    corpus = prepare_into(path, out, settings, reading, processes)
+    warn_of_unread(corpus)
+    return corpus

@@ -1,7 +1,7 @@
 """`leadsum prepare`."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,13 +17,21 @@ from orchestrator.cli.options import (
     TextField,
     Tokenizer,
 )
+from trainables.wording import counted
 
 
 def prepare(
     path: Annotated[str, typer.Argument(help="The corpus: a file, folder, glob, archive or s3:// location.")],
     out: Annotated[str, typer.Option(metavar="DIR", help="A new folder, or s3://bucket/prefix.")],
-    sentences: Annotated[int, typer.Option(metavar="K", help="Sentences in a summary.")] = 3,
-    max_sentences: Annotated[int, typer.Option(metavar="N", help="Sentences read of each document.")] = 100,
+    sentences: Annotated[
+        str,
+        typer.Option(
+            metavar="K|auto", help="Sentences in a summary. auto chooses from the training documents."
+        ),
+    ] = "3",
+    max_sentences: Annotated[
+        str, typer.Option(metavar="N|auto", help="Sentences read of each document. auto reads up to 5,000.")
+    ] = "100",
     seed: Annotated[int, typer.Option(help="Seed of the splits, where the corpus has none.")] = 0,
     processes: Processes = None,
     as_json: Json = False,
@@ -40,7 +48,8 @@ def prepare(
     from orchestrator.api import prepare as api
 
     corpus = api.prepare(
-        path, out, sentences=sentences, max_sentences=max_sentences, tokenizer=tokenizer, seed=seed,
+        path, out, sentences=_count(sentences), max_sentences=_count(max_sentences),
+        tokenizer=tokenizer, seed=seed,
         limit=limit, text_field=text_field, summary_field=summary_field, id_field=id_field,
         language=language, processes=processes,
         encoding=encoding, references_field=references_field,
@@ -51,6 +60,20 @@ def prepare(
     sizes = ", ".join(f"{name} {part['documents']:,}" for name, part in corpus.parts.items())
     scored = sum(part["summaries_scored"] for part in corpus.parts.values())
     print(f"{out} is ready. Documents: {sizes}; {len(corpus.description['skipped']):,} skipped.")
-    print(
-        f"Scored {scored:,} summaries of {corpus.sentences} sentences with the {corpus.tokenizer} tokenizer."
-    )
+    length = counted(corpus.sentences, "sentence")
+    if corpus.advised:
+        print(f"The training documents call for summaries of {length}.")
+    if scored:
+        print(f"Scored {scored:,} summaries of {length} with the {corpus.tokenizer} tokenizer.")
+    if inexact := sum(part["inexact_oracles"] for part in corpus.parts.values()):
+        print(
+            f"The oracle of {counted(inexact, 'document')} is inexact: a greedy search with swaps found it."
+        )
+
+
+def _count(text: str) -> Any:
+    """A number, or else the text, which `Preparation` refuses unless it is auto."""
+    try:
+        return int(text)
+    except ValueError:
+        return text

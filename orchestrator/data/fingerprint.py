@@ -2,17 +2,46 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
-from trainables.corpus.readers.paths import find_files, split_rank
+from trainables.corpus.description import Skipped
+from trainables.corpus.preparation import Preparation
+from trainables.corpus.readers import ReadOptions
+from trainables.corpus.readers.paths import corpus_files, find_files, split_rank
+from trainables.corpus.sample import SAMPLE_VERSION
 from trainables.corpus.store import DESCRIPTION, Corpus, Split
+from trainables.corpus.unread import unread_warning
 from trainables.errors import InputError
 from trainables.formats import digest, file_digest
+from trainables.wording import counted
 
+PREPARATION_VERSION = 2  # raise it when the same files would be prepared differently
+_ALWAYS_IN_KEY = ("text_field", "summary_field", "id_field", "language")  # other options only when set
 _DESCRIPTION_START = re.compile(rb'\{\s*"format": \d+,\s*"sentences": \d+,')
 _NAMED = 10
 _log = logging.getLogger("leadsum")
+
+
+def preparation_inputs(source: str | None, settings: Preparation, reading: ReadOptions) -> tuple[object, ...]:
+    """All that a prepared corpus follows from, beside `PREPARATION_VERSION`. Stored stage keys hash this.
+
+    Args:
+        source: The user's files or a prepared folder, on this machine. None is the embedded sample.
+        settings: How the documents are scored.
+        reading: How the files are read.
+    """
+    if source is None:
+        return asdict(settings), SAMPLE_VERSION
+    if is_prepared(Path(source)):
+        return asdict(settings), source_fingerprint(source), Corpus(Path(source)).description["seed"]
+    names = [file.name for file in corpus_files(source)]  # a story's name is its id
+    options = {
+        name: value for name, value in asdict(reading).items() if name in _ALWAYS_IN_KEY or value is not None
+    }
+    return asdict(settings), source_fingerprint(source), names, options
 
 
 def source_fingerprint(local_path: str | Path) -> str:
@@ -30,11 +59,16 @@ def is_prepared(folder: Path) -> bool:
     return False
 
 
-def warn_of_skipped(skipped: list[dict[str, str]]) -> None:
+def warn_of_skipped(skipped: Sequence[Skipped]) -> None:
     if skipped:
         named = ", ".join(f"{entry['id']} ({entry['reason']})" for entry in skipped[:_NAMED])
         more = f" and {len(skipped) - _NAMED:,} more" if len(skipped) > _NAMED else ""
-        _log.warning("Skipped %d document%s: %s%s.", len(skipped), "s" * (len(skipped) > 1), named, more)
+        _log.warning("Skipped %s: %s%s.", counted(len(skipped), "document"), named, more)
+
+
+def warn_of_unread(corpus: Corpus) -> None:
+    if unread := corpus.unread:
+        _log.warning("%s", unread_warning(unread, corpus.max_sentences))
 
 
 def named_split(corpus: Corpus, name: str) -> Split:

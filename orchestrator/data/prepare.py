@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -9,19 +10,22 @@ from typing import Any
 
 from filelock import FileLock
 
-from orchestrator.data.fingerprint import is_prepared, source_fingerprint, warn_of_skipped
+from orchestrator.data.fingerprint import (
+    PREPARATION_VERSION,
+    is_prepared,
+    preparation_inputs,
+    warn_of_skipped,
+)
 from orchestrator.data.processes import local_mapper
 from orchestrator.storage import Storage, localize, open_storage
 from trainables.corpus.document import SPLITS
 from trainables.corpus.preparing import Preparation, write_corpus
 from trainables.corpus.readers import ReadOptions, read_corpus
-from trainables.corpus.readers.paths import corpus_files
 from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus
 from trainables.errors import InputError, RunError
 from trainables.formats import digest
 from trainables.user_cache import cache_folder
 
-_ALGORITHM = 1  # raise it when the same files would be prepared differently
 _DRAFT = ".corpus.partial"
 _REPLACING = ".leadsum-corpus"  # marks the folder as ours while it has no description
 _log = logging.getLogger("leadsum")
@@ -50,7 +54,7 @@ def open_corpus(path: str | Path, *, processes: int | None = None, **options: An
     source = _located(path)
     if is_prepared(Path(source)):
         corpus = Corpus(Path(source))
-        _check_agreement(corpus, asked, path)
+        _check_agreement(corpus, asked, settings, path)
         warn_of_skipped(corpus.description["skipped"])
         return corpus
     key = _key(source, settings, reading)
@@ -72,8 +76,7 @@ def _located(path: str | Path) -> str:
 
 
 def _key(source: str, settings: Preparation, reading: ReadOptions) -> str:
-    names = [file.name for file in corpus_files(source)]  # a story's name is its id
-    return digest(FORMAT, _ALGORITHM, source_fingerprint(source), names, asdict(settings), asdict(reading))
+    return digest(FORMAT, PREPARATION_VERSION, preparation_inputs(source, settings, reading))
 
 
 def _prepared(
@@ -135,11 +138,15 @@ def _install(draft: Path, storage: Storage) -> None:
     storage.delete(_REPLACING)
 
 
-def _check_agreement(corpus: Corpus, asked: dict[str, Any], path: str | Path) -> None:
+def _check_agreement(
+    corpus: Corpus, asked: Mapping[str, object], settings: Preparation, path: str | Path
+) -> None:
+    met = asdict(settings).keys() - settings.differences(corpus)
+    if corpus.parts.keys() >= set(SPLITS):
+        met.add("seed")  # nothing is drawn with it
     for name, value in asked.items():
         stored = corpus.description.get(name)
-        unused = name == "seed" and corpus.parts.keys() >= set(SPLITS)
-        if value != stored and (name, value) != ("tokenizer", "auto") and not unused:
+        if name not in met and value != stored:
             raise InputError(
                 f"{path} was prepared with {name}={stored}, not {value}. "
                 "Prepare it again, or name the files that it was made from."

@@ -1,0 +1,67 @@
+"""The settings with which a corpus is prepared."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from trainables.corpus.store import Corpus
+from trainables.errors import InputError, unknown
+from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
+from trainables.rouge.tokenizers import TOKENIZERS
+
+CountOrAuto = int | Literal["auto"]
+_MOST_SENTENCES = 32_767  # picks are stored in 16 bits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparation:
+    """How documents are read and scored.
+
+    Attributes:
+        sentences: K, the length of a summary; `auto` takes `advise_sentences` of the training documents.
+        max_sentences: How many sentences of a document are read; `auto` reads up to `WHOLE_DOCUMENT`.
+        tokenizer: `english`, `unicode`, or `auto` to choose from the text.
+        seed: Of the splits, where the source has none.
+        limit: Keep only this many documents of each part, the first.
+    """
+
+    sentences: CountOrAuto = 3
+    max_sentences: CountOrAuto = 100
+    tokenizer: str = "auto"
+    seed: int = 0
+    limit: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.tokenizer not in ("auto", *TOKENIZERS):
+            raise unknown("tokenizer", self.tokenizer, ("auto", *TOKENIZERS))
+        for name, count in (("sentences", self.sentences), ("max_sentences", self.max_sentences)):
+            if isinstance(count, str) and count != "auto":
+                raise InputError(f"{name} must be a whole number or auto, not {count!r}.")
+        k = 1 if self.sentences == "auto" else self.sentences
+        if not 1 <= k <= self.read <= _MOST_SENTENCES:
+            raise InputError(
+                f"It must hold that 1 ≤ sentences ≤ max_sentences ≤ {_MOST_SENTENCES}, "
+                f"but they are {self.sentences} and {self.max_sentences}."
+            )
+        if self.max_sentences == "auto" and k > MOST_PICKS:
+            raise InputError(f"A summary of a whole document has at most {MOST_PICKS} sentences, not {k}.")
+        for name, value, least in (("seed", self.seed, 0), ("limit", self.limit, 1)):
+            if value is not None and value < least:
+                raise InputError(f"The {name} must be at least {least}, not {value}.")
+
+    @property
+    def read(self) -> int:
+        """`max_sentences` as a number."""
+        return WHOLE_DOCUMENT if self.max_sentences == "auto" else self.max_sentences
+
+    def differences(self, corpus: Corpus) -> list[str]:
+        """The names of the settings that a prepared corpus does not meet.
+
+        Args:
+            corpus: It meets `sentences="auto"` if its K was advised, and `tokenizer="auto"` always.
+        """
+        wanted = asdict(self) | {"max_sentences": self.read}
+        if self.tokenizer == "auto":
+            del wanted["tokenizer"]
+        if self.sentences == "auto" and corpus.advised:
+            del wanted["sentences"]
+        return [name for name, value in wanted.items() if corpus.description.get(name) != value]
