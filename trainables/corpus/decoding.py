@@ -1,17 +1,14 @@
 """Which encoding a file's bytes are in. Corpora and study files share this."""
 
-import functools
 import io
-import logging
 import re
 
+from trainables.corpus.notices import warn_once
 from trainables.errors import InputError
 
 # What programs print to colour or rewrite a terminal's text: CSI and OSC sequences, and a charset's reset.
-TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)")
-_COLOURS = re.compile(rb"(?:\x1b\(B)?\x1b\[[0-?]*+[ -/]*+[@-~]")
-
-_log = logging.getLogger("leadsum")
+TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B(?=\x1b\[))")
+_CONTROLS = re.compile(TERMINAL_CODE.pattern.encode())
 
 
 def find_encoding(start: bytes, name: str, given: str | None = None) -> str:
@@ -27,7 +24,8 @@ def find_encoding(start: bytes, name: str, given: str | None = None) -> str:
     if given:
         check_encoding(given)
         return given
-    sample = _COLOURS.sub(b"", start)  # chardet takes a file full of control codes for binary
+    # To chardet, text with terminal codes is binary, and text with page breaks is not ASCII.
+    sample = _CONTROLS.sub(b"", start).replace(b"\f", b"\n")
     found = chardet.detect(sample, max_bytes=len(sample) + 1, prefer_superset=False, compat_names=False)
     encoding = found["encoding"]
     if encoding is None:
@@ -38,7 +36,7 @@ def find_encoding(start: bytes, name: str, given: str | None = None) -> str:
     if encoding == "ascii":  # the rest of the file may have accents
         return "utf-8"
     if not encoding.startswith(("utf-8", "utf-16", "utf-32")):
-        _warn_of_guess(encoding)
+        warn_once(f"Reading text as {encoding}, which is a guess. If letters look wrong, give --encoding.")
     return encoding
 
 
@@ -59,8 +57,3 @@ def undecodable(where: str, encoding: str) -> InputError:
         f"{where}: these bytes are not {encoding}. "
         "Name the file's encoding with --encoding, or save it as UTF-8."
     )
-
-
-@functools.cache  # a folder may hold thousands of such files
-def _warn_of_guess(encoding: str) -> None:
-    _log.warning("Reading text as %s, which is a guess. If letters look wrong, give --encoding.", encoding)

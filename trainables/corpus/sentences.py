@@ -1,135 +1,96 @@
-"""Split articles and summaries into verbatim sentences."""
+"""Split articles and summaries into sentences. The steps are in `trainables.corpus.text`."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
-from statistics import median
+from collections.abc import Iterable
 
-_MARKER = re.compile(r"</?[qtsSn]>")
-_SUMMARY_BREAK = re.compile(rf"{_MARKER.pattern}|[\n\r\t]| {{3,}}")
-_STOP = re.compile(r"[.!?…。！？।][\s\"'”’»)]{0,4}$")
-_WORD = re.compile(r"\w+")
+from trainables.corpus.decoding import TERMINAL_CODE
+from trainables.corpus.text import boundaries
+from trainables.corpus.text.language import guess_language
+from trainables.corpus.text.layout import paragraphs
+from trainables.corpus.text.markup import Markup, find_markup, prose_of
+from trainables.corpus.text.unpunctuated import cut_unpunctuated
 
-_LOOSE_MARK = re.compile(r"[.,](?<=\s.)(?!\S)")
-_ATTACHED_MARK = re.compile(r"[.,](?<=\w{4}.)(?!\S)")  # few abbreviations are this long
-_TOKENISED_END = re.compile(r"\s(?:\.|[!?]+)(?:\s(?:''|”|\)|-rrb-))*(?!\S)", re.IGNORECASE)
-
-_WINDOW = 8000  # characters
-_MASKED = re.compile(r"[\"“”„«»`\r\n]|['‘’](?:(?!\w)|(?<!\w.))")
-_CLOSING_QUOTES = re.compile(r"[\"'“”’«»]{1,3}(?!\S)|”")
-_SCRIPTS = {"ru": re.compile("[а-я]"), "hi": re.compile("[\u0900-\u097f]"), "zh": re.compile("[一-鿿]")}
-_GERMAN = re.compile(r"\b(?:der|die|das|und|ist|nicht|ein|eine|mit|von|für|auf|sich|im|zu)\b", re.IGNORECASE)
-_ENGLISH = re.compile(r"\b(?:the|and|of|to|is|was|that|for|with|on|it)\b", re.IGNORECASE)
+_SENTENCE_MARKER = re.compile(r"</?[qtsSn]>")
+_SEPARATOR = re.compile(r"\|\|\|\|\|++|NEWLINE_CHAR")  # Multi-News has them between articles and lines
+_MARKER = re.compile(rf"{_SENTENCE_MARKER.pattern}|{_SEPARATOR.pattern}")
+_SUMMARY_BREAK = re.compile(rf"{_SENTENCE_MARKER.pattern}|[\n\r\t]| {{3,}}")
 
 
-def split_sentences(text: str, language: str | None = None) -> list[str]:
-    """An article's sentences, each a stripped substring of it. `language` is guessed when not given."""
-    tokenised = len(_LOOSE_MARK.findall(text)) > 5 * len(_ATTACHED_MARK.findall(text))
-    language = language or ("en" if tokenised else _guess_language(text[:1000]))
-    cased = not text.islower()
-    sentences = []
-    for part in _MARKER.split(text):
-        for paragraph in _paragraphs(part):
-            ends = _tokenised_ends(paragraph) if tokenised else _prose_ends(paragraph, language, cased)
-            sentences += _cut(paragraph, ends)
-    return sentences
+def split_sentences(text: str, language: str | None = None, markup: Markup | None = None) -> list[str]:
+    """An article's sentences.
+
+    In plain text, each is a verbatim part of the input. HTML and Markdown give their prose, text from a PDF
+    loses its page numbers and line-end hyphens, and text without sentence ends is cut into units.
+
+    Args:
+        text: The article.
+        language: A code such as "de", which selects the abbreviations. It is guessed when not given.
+        markup: "html" or "markdown", where that is known. Otherwise it is told from the text.
+    """
+    text = TERMINAL_CODE.sub("", text)
+    markup = markup or find_markup(text)
+    if markup is None:
+        return cut_unpunctuated(_split_plain(text, language))
+    sentences = _split_plain(prose_of(text, markup), language, flowing=markup == "markdown")
+    return cut_unpunctuated([" ".join(filter(None, map(str.strip, s.split("\n")))) for s in sentences])
 
 
 def split_summary(text: str, language: str | None = None) -> list[str]:
-    """A summary's sentences: as it marks them, or by its punctuation where it marks none."""
+    """A summary's sentences: as it marks them, or by its punctuation where it marks none.
+
+    Args:
+        text: The summary. No sentence of it is cut for being long.
+        language: A code such as "de". It is guessed when not given.
+    """
+    text = TERMINAL_CODE.sub("", text)
+    if markup := find_markup(text):
+        text = prose_of(text, markup)
+        if not _SENTENCE_MARKER.search(text):
+            return [sentence for line in text.split("\n") for sentence in _split_plain(line, language)]
     parts = _SUMMARY_BREAK.split(text.strip())
     if len(parts) > 1:
         return strip_markers(parts)
-    if not _STOP.search(text) and ". " not in text:
+    if not boundaries.STOP.search(text[-20:]) and ". " not in text:
         # Two spaces may be a typist's slip, so they count only where nothing else marks the ends.
         parts = text.split("  ")
-    return [sentence for part in parts for sentence in split_sentences(part, language)]
+    return [sentence for part in parts for sentence in _split_plain(part, language)]
 
 
 def strip_markers(sentences: Iterable[str]) -> list[str]:
-    """Sentences that came already split, without markers, padding or blanks."""
-    return [
-        stripped
-        for sentence in sentences
-        for part in (_MARKER.split(sentence) if "<" in sentence else (sentence,))
-        if (stripped := part.strip())
-    ]
+    """Sentences that came already split, without markers, terminal codes, padding or blanks."""
+    kept = []
+    for sentence in sentences:
+        if "\x1b" in sentence:
+            sentence = TERMINAL_CODE.sub("", sentence)
+        for part in _between_markers(sentence):
+            if stripped := part.strip():
+                kept.append(stripped)
+    return kept
 
 
-def _guess_language(sample: str) -> str:
-    for language, letter in () if sample.isascii() else _SCRIPTS.items():
-        if len(letter.findall(sample)) > len(sample) / 4:
-            return language
-    german = len(_GERMAN.findall(sample))
-    return "de" if german > 1 and german > len(_ENGLISH.findall(sample)) + 1 else "en"
+def warm_up() -> None:
+    """Load the libraries that splitting needs, so that a service's first request does not wait for them."""
+    split_sentences("# Loading\n\nAs Eq. (4) shows, this is the first sentence. This is the second one.")
 
 
-def _paragraphs(text: str) -> Iterator[str]:
-    """Cut at every line break but those that only wrap a paragraph."""
-    lines = text.split("\n")
-    width = _wrap_width(lines)
-    start = 0
-    for end, (line, following) in enumerate(pairwise([*lines, ""]), 1):
-        words = following.split(maxsplit=1)
-        full = words and len(line) + len(words[0]) >= 0.85 * width and len(following) <= 1.5 * width
-        runs_on = words and words[0].islower() and not line.islower() and not _STOP.search(line)
-        if not (line.strip() and (full or runs_on)):
-            yield "\n".join(lines[start:end])
-            start = end
+def _between_markers(text: str) -> list[str]:
+    may_have_one = "<" in text or "|||||" in text or "NEWLINE_CHAR" in text  # far faster than the pattern
+    return _MARKER.split(text) if may_have_one else [text]
 
 
-def _wrap_width(lines: list[str]) -> float:
-    """The usual length of a line in hard-wrapped text; 0 for any other."""
-    inner = [line for line, following in pairwise(lines) if line.strip() and following.strip()]
-    broken = [len(line) for line in inner if not _STOP.search(line)]
-    if 2 * len(broken) <= len(inner) or not any(map(_STOP.search, lines)):
-        return 0
-    width = median(broken)
-    return width if 30 <= width <= 160 else 0
-
-
-def _tokenised_ends(paragraph: str) -> Iterator[int]:
-    """A tokeniser leaves abbreviations whole, so every full stop that stands alone ends a sentence."""
-    quotes = start = 0
-    for stop in _TOKENISED_END.finditer(paragraph):
-        quotes += paragraph.count('"', start, stop.end())
-        start = stop.end()
-        yield start + 2 if quotes % 2 and paragraph.startswith(' "', start) else start
-
-
-def _prose_ends(paragraph: str, language: str, cased: bool) -> Iterator[int]:
-    # The library keeps a quotation whole, however long, so it is shown the text without the marks.
-    plain = _MASKED.sub(" ", paragraph)
-    if language == "hi" and "।" in plain:  # where the danda ends sentences, a full stop only abbreviates
-        plain = plain.replace(".", " ")
-    for end in _library_ends(plain, language):
-        following = _WORD.search(paragraph, end)
-        if not (cased and following and following[0].islower()):
-            closing = _CLOSING_QUOTES.match(paragraph, end)
-            yield closing.end() if closing else end
-
-
-def _library_ends(text: str, language: str) -> Iterator[int]:
-    """A window at a time, because the library takes quadratic time on text without spaces."""
-    import sentencex
-
-    start = 0
-    while start < len(text):
-        window = text[start : start + _WINDOW]
-        ends = [0]
-        for sentence in filter(None, map(str.strip, sentencex.segment(language, window))):
-            ends.append(max(ends[-1], window.find(sentence, ends[-1])) + len(sentence))
-        yield from (start + end for end in ends[1:-1])  # the last is only where the window ends
-        is_last = start + _WINDOW >= len(text)
-        start += _WINDOW if is_last or len(ends) < 3 else ends[-2]
-
-
-def _cut(paragraph: str, ends: Iterable[int]) -> list[str]:
-    """Cut at `ends`; stray punctuation stays with the sentence beside it."""
-    spans: list[tuple[int, int]] = []
-    for start, end in pairwise([0, *sorted(ends), len(paragraph)]):
-        if _WORD.search(paragraph, start, end):
-            spans.append((start if spans else 0, end))
-        elif spans:
-            spans[-1] = (spans[-1][0], end)
-    return [text for start, end in spans or [(0, len(paragraph))] if (text := paragraph[start:end].strip())]
+def _split_plain(text: str, language: str | None, *, flowing: bool = False) -> list[str]:
+    if not text.strip():
+        return []
+    tokenised = boundaries.is_tokenised(text)
+    language = language or ("en" if tokenised else guess_language(text))
+    cased = not text.islower()
+    sentences = []
+    for part in _between_markers(text):
+        for paragraph in paragraphs(part, flowing=flowing):
+            if tokenised:
+                sentences += boundaries.cut(paragraph, boundaries.tokenised_ends(paragraph))
+            elif paragraph:
+                sentences += boundaries.cut(
+                    paragraph, boundaries.prose_ends(paragraph, language, cased=cased)
+                )
+    return sentences

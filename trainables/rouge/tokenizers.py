@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
@@ -16,6 +17,7 @@ BREAK = "\0"  # stands between sentences, and hashes to 0
 _KEPT_BYTES = b"\0abcdefghijklmnopqrstuvwxyz0123456789"
 _ALPHANUMERIC = bytes(byte if byte in _KEPT_BYTES else ord(" ") for byte in range(256))
 _FUNCTION_WORDS = frozenset({"the", "of", "and", "to", "is", "that", "with", "for", "he", "she", "it", "at"})
+_UNSEEN = re.compile("[\xad\u200c\u200d\u2060]")  # a soft hyphen or a joiner splits no word
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 
@@ -67,15 +69,19 @@ def _unicode() -> Tokenizer:
     import regex
 
     word = regex.compile(rf"\0|[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+", regex.V1)
-    return Tokenizer(
-        lambda text: " ".join(word.findall(unicodedata.normalize("NFKC", text).casefold())).encode(), str
-    )
+    return Tokenizer(lambda text: " ".join(word.findall(_folded(text))).encode(), str)
+
+
+def _folded(text: str) -> str:
+    """One spelling for a word's cases and normal forms."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return _UNSEEN.sub("", folded).replace("i\u0307", "i")  # Turkish İ folds to an i with a second dot
 
 
 def choose_tokenizer(sentences: Iterable[str]) -> str:
     """`english`, unless it would drop a real share of the letters of a text that is not English."""
-    text = " ".join(sentences).lower()
-    letters = [character for character in text if character.isalpha()]
+    text = unicodedata.normalize("NFC", " ".join(sentences)).lower()
+    letters = [character for character in text if character.isalpha() or unicodedata.combining(character)]
     dropped = sum(not letter.isascii() for letter in letters) / max(len(letters), 1)
     words = text.split()
     is_english = sum(word in _FUNCTION_WORDS for word in words) > 0.05 * len(words)

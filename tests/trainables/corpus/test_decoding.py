@@ -8,7 +8,6 @@ from xopen import xopen
 
 from search_spaces.syntax import read_yaml
 from tests.trainables.corpus.reader_samples import EXPECTED, ROWS, as_csv, as_json_lines, contents, write
-from trainables.corpus import decoding
 from trainables.corpus.readers import ReadOptions, read_inputs, read_summaries
 from trainables.errors import InputError
 
@@ -45,10 +44,10 @@ def test_a_given_encoding_overrides_the_guess_in_every_reader(tmp_path):
     assert contents(write(tmp_path / "a", as_json_lines().encode("utf-8-sig")), encoding="utf-8") == EXPECTED
 
 
-def test_a_guess_is_announced_once(caplog):
-    decoding._warn_of_guess.cache_clear()
-    contents(CASES / "cp1250.csv")
-    contents(CASES / "cp1250.csv")
+def test_a_guess_is_announced_once(tmp_path, caplog):
+    for name in ("a.csv", "b.csv"):
+        write(tmp_path / name, (CASES / "cp1250.csv").read_bytes())
+    contents(tmp_path)
     assert caplog.text.count("as cp1250") == 1
 
 

@@ -17,6 +17,8 @@ from trainables.errors import InputError
 
 Splitter = Callable[[str, str | None], list[str]]
 
+# How pandas, R, spreadsheets and databases write a missing value.
+_MISSING = frozenset({"nan", "NaN", "NA", "<NA>", "N/A", "n/a", "#N/A", "None", "NULL", "null", r"\N"})
 _STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
 _PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_STRING.pattern})[,\s]*+)*+\]")
 
@@ -37,6 +39,8 @@ def as_sentences(value: Any, split: Splitter, language: str | None, where: str) 
     if text is None:
         raise _not_text(value, where)
     check_record_size(len(text), where)
+    if len(text) < 20 and text.strip() in _MISSING:
+        return []
     return split(text, language)
 
 

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from trainables.corpus.document import Document
+from trainables.corpus.notices import forget_warnings
 from trainables.corpus.readers import formats, names
 from trainables.corpus.readers.cells import as_sentences, as_string
 from trainables.corpus.readers.columns import Columns, MissingFieldError, find_columns
@@ -57,6 +59,7 @@ def read_inputs(path: str | Path | None, options: ReadOptions = _NO_OPTIONS) -> 
 def _documents(
     sources: Sequence[Source], options: ReadOptions, needs_summary: bool, only: str | None = None
 ) -> Iterator[Document]:
+    forget_warnings()
     seen: Counter[str | None] = Counter()
     for source in sources:
         for record, columns in _read(source, options, needs_summary, alone=len(sources) == 1):
@@ -74,7 +77,8 @@ def _read(
         records = formats.binary_records(stream, source.name, options)
         if records is None:
             text = Text(stream, source.name, options.encoding)
-            records = formats.field_records(text, source, options)
+            if needs_summary or source.suffix not in names.MARKUP_SUFFIXES:
+                records = formats.field_records(text, source, options)
         if records is not None:
             yield from _with_columns(records, options, needs_summary)
         else:
@@ -118,11 +122,14 @@ def _document(record: Record, columns: Columns, source: Source, language: str | 
     identifier = None if columns.id is None else values.get(columns.id)
     reference, alternatives = read_references(values, columns.summary, columns.references, language, where)
     labelled = _labelled(record, columns)
+    markup = names.MARKUP_SUFFIXES.get(source.suffix) if columns is _FIELDLESS else None
     used = columns if labelled else columns._replace(split=None)
     others = ((name, as_string(value)) for name, value in values.items() if name and name not in used)
     return Document(
         id=(as_string(identifier) or "").strip(),
-        sentences=as_sentences(values.get(columns.text), split_sentences, language, where),
+        sentences=as_sentences(
+            values.get(columns.text), partial(split_sentences, markup=markup), language, where
+        ),
         reference=reference,
         fields={name: value.strip() for name, value in others if value and len(value) <= _SHORT_FIELD},
         split=labelled or split or source.split,

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from pathlib import PurePath
 
+from trainables.corpus.text.markup import Markup
+
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "val", "valid", "validate", "dev", "development"), "validation"),
@@ -25,6 +27,13 @@ _SIDE = re.compile(r"(?<![a-z])(source|target|src|tgt)(?![a-z])", re.IGNORECASE)
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 TABLE_SUFFIXES = (".csv", ".tsv")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+MARKUP_SUFFIXES: dict[str, Markup] = {
+    ".htm": "html",
+    ".html": "html",
+    ".xhtml": "html",
+    ".md": "markdown",
+    ".markdown": "markdown",
+}
 _STRUCTURED = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".parquet", ".arrow", ".xlsx", ".story", ".zip", ".tar")
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
+from trainables.corpus.notices import forget_warnings
 from trainables.corpus.readers import columns, formats, json_files, names
 from trainables.corpus.readers.cells import as_sentences, as_string
 from trainables.corpus.readers.json_values import json_values
@@ -53,6 +54,7 @@ def read_summaries(path: str | Path, options: ReadOptions = _NO_OPTIONS, *, role
         options: What the user says about the file.
         role: Which field to prefer in a file that holds both predictions and references.
     """
+    forget_warnings()
     file = Path(path)
     source = STANDARD_INPUT if str(path) == "-" else Source(str(path), lambda: file.open("rb", buffering=0))
     return [

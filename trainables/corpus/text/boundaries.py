@@ -1,0 +1,126 @@
+"""Where the sentences of a paragraph end. sentencex finds the ends, and this adds what it lacks."""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+STOP = re.compile(r"[.!?…。！？।](?:\[[^\]\n]{1,17}\])*+[\s\"'”’»)]{0,4}$")
+ITEM_NUMBER = r"(?:\d{1,3}(?:\.\d{1,2})*+|[IVX]{1,6}|[A-Z])[.)]"
+
+_WORD = re.compile(r"\w+")
+_ONLY_A_NUMBER = re.compile(rf"\W*+{ITEM_NUMBER}\s*+")
+_LOOSE_MARK = re.compile(r"[.,](?<=\s.)(?!\S)")
+_ATTACHED_MARK = re.compile(r"[.,](?<=\w{4}.)(?!\S)")  # few abbreviations are this long
+_TOKENISED_END = re.compile(r"\s(?:\.|[!?]+)(?:\s(?:''|”|\)|-rrb-))*(?!\S)", re.IGNORECASE)
+
+_WINDOW = 8000  # characters
+_QUOTES = re.compile(r"[\"“”„«»`\r\n'‘’](?<!\w['‘’](?=\w))")  # but no apostrophe
+_CLOSING_QUOTES = re.compile(r"[\"'“”’«»]{1,3}(?!\S)|”|\s[»›](?!\S)")
+_BRACKETED_NOTES = r"(?:\[[^\[\]\n]{1,30}+\])++|[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,˒]*+|[*†‡]{1,2}"
+_BARE_NOTES = r"\d{1,3}+(?:[,–-]\d{1,3}+)*+"
+# A bare number needs a word before its stop: "3.5" and "v.2" have no footnote.
+_FOOTNOTES = re.compile(
+    rf"[.!?](?:(?:(?<=[^\W\d_]{{2}}.)|(?<=[)”\"].)|(?=[\"”’]))[\"”’]?{_BARE_NOTES}|[\"”’]?(?:{_BRACKETED_NOTES}))"
+    r"(?!\S)"
+)
+_FULL_WIDTH_STOP = re.compile(r"[。！？](?=\s*+[\dA-Za-z])")
+_LAST_WORD = re.compile(r"(?<!\S)[(\[]?([^\W\d_]{1,6})\.$")
+_NUMBER = re.compile(r"\s++[(§]?\s?\d")
+_REST_OF_STATUTE = re.compile(r"\s(?!See\b)(?:[A-Z&][\w.']*+\s){0,4}§")  # as in "Tex. Fam. Code Ann. § 6"
+_SHORT_FORM = re.compile(r"\s++[A-Z][a-z]{0,4}\.")
+
+
+def is_tokenised(text: str) -> bool:
+    """Whether spaces stand before punctuation, as in "the u.s. team won ."."""
+    loose = len(_LOOSE_MARK.findall(text))
+    return loose > 0 and loose > 5 * len(_ATTACHED_MARK.findall(text))
+
+
+def tokenised_ends(paragraph: str) -> Iterator[int]:
+    """A tokeniser leaves abbreviations whole, so every full stop that stands alone ends a sentence."""
+    quotes = start = 0
+    for stop in _TOKENISED_END.finditer(paragraph):
+        quotes += paragraph.count('"', start, stop.end())
+        start = stop.end()
+        yield start + 2 if quotes % 2 and paragraph.startswith(' "', start) else start
+
+
+def prose_ends(paragraph: str, language: str, *, cased: bool) -> Iterator[int]:
+    """The ends in ordinary text, each after its closing quotation marks and footnotes."""
+    # The library keeps a quotation whole, however long, and misplaces footnotes, so it is shown neither.
+    notes = {note.start() + 1: note.end() for note in _FOOTNOTES.finditer(paragraph)}
+    plain = _FOOTNOTES.sub(lambda note: note[0][0].ljust(len(note[0])), paragraph) if notes else paragraph
+    plain = _QUOTES.sub(" ", plain)
+    if language == "hi" and "।" in plain:  # where the danda ends sentences, a full stop only abbreviates
+        plain = plain.replace(".", " ")
+    for end in _library_ends(plain, language):
+        closing = _CLOSING_QUOTES.match(paragraph, end)
+        after = notes.get(end) or (closing.end() if closing else end)
+        following = _WORD.search(paragraph, after)
+        if cased and following and following[0].islower():
+            continue
+        if after > end or not _is_abbreviation(paragraph, end, language):
+            yield after
+    if not paragraph.isascii():  # the library takes 。 before a digit for a decimal point
+        yield from (stop.end() for stop in _FULL_WIDTH_STOP.finditer(paragraph))
+
+
+def _library_ends(text: str, language: str) -> Iterator[int]:
+    """A window at a time, because the library takes quadratic time on text without spaces."""
+    import sentencex
+
+    start = 0
+    while start < len(text):
+        window = text[start : start + _WINDOW]
+        ends = [0]
+        for sentence in filter(None, map(str.strip, sentencex.segment(language, window))):
+            ends.append(max(ends[-1], window.find(sentence, ends[-1])) + len(sentence))
+        yield from (start + end for end in ends[1:-1])  # the last is only where the window ends
+        is_last = start + _WINDOW >= len(text)
+        start += _WINDOW if is_last or len(ends) < 3 else ends[-2]
+
+
+def _is_abbreviation(paragraph: str, end: int, language: str) -> bool:
+    """Whether the full stop before `end` is one that sentencex wrongly takes for a sentence's end."""
+    last = _LAST_WORD.search(paragraph, max(end - 8, 0), end)
+    if not last:
+        return False
+    word, before_number = last[1], _NUMBER.match(paragraph, end) is not None
+    if not (before_number or word.istitle() or len(word) == 1):
+        return False
+    start = max(last.start() - 40, 0)
+    context = paragraph[start : end + 40]
+    if language != "en":  # English rules know initials, titles such as "Dr.", and labels such as "art. 4"
+        return len(word) <= 4 and end - start not in _library_ends(_QUOTES.sub(" ", context), "en")
+    # In a citation, a short word stands beside other abbreviations, or before a number.
+    follows_stop = paragraph.endswith(". ", 0, last.start())
+    if follows_stop and _REST_OF_STATUTE.match(paragraph, end):
+        return True
+    if before_number or follows_stop or _SHORT_FORM.match(paragraph, end):
+        return all(stop != end - start for _, stop in _punkt().span_tokenize(context))
+    return False
+
+
+@functools.cache
+def _punkt() -> Any:
+    """A Punkt model that has learned thousands of abbreviations from legal and technical English."""
+    import nupunkt
+
+    return nupunkt.load("default")
+
+
+def cut(paragraph: str, ends: Iterable[int]) -> list[str]:
+    """Cut at `ends`. Stray punctuation stays with the sentence beside it, and a number with its item."""
+    spans: list[tuple[int, int]] = []
+    awaits_item = False
+    for start, end in pairwise([0, *sorted(ends), len(paragraph)]):
+        has_word = _WORD.search(paragraph, start, end)
+        if has_word and not awaits_item:
+            spans.append((start if spans else 0, end))
+        elif spans:
+            spans[-1] = (spans[-1][0], end)
+        if has_word:
+            awaits_item = _ONLY_A_NUMBER.fullmatch(paragraph, start, end) is not None
+    return [text for start, end in spans or [(0, len(paragraph))] if (text := paragraph[start:end].strip())]
