@@ -90,6 +90,12 @@ def test_damage_in_an_array_is_located(tmp_path):
         contents(write(tmp_path / "a.json", text))
 
 
+def test_a_comma_may_follow_the_last_record(tmp_path):
+    lines = as_json_lines().replace("\n", ",\n")
+    assert contents(write(tmp_path / "a.json", f"[\n{lines}]")) == EXPECTED
+    assert contents(write(tmp_path / "a.json", lines)) == EXPECTED
+
+
 def test_no_value_is_lost_where_layouts_mix(tmp_path):
     text = as_json_lines() + json.dumps(ROWS) + json.dumps(ROWS[0], indent=1) + as_json_lines(ROWS[1:])
     assert contents(write(tmp_path / "a.json", text)) == EXPECTED * 3

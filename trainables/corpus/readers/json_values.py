@@ -74,7 +74,7 @@ def _events(text: Text, start: str) -> Iterator[tuple[int, list[tuple[str, Any]]
 
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events, multiple_values=True)
-    for piece in _pieces(text, start):
+    for piece in _without_last_commas(_pieces(text, start)):
         try:
             parser.send(_standard(piece).encode())
         except (ijson.JSONError, ValueError, ArithmeticError) as error:
@@ -108,6 +108,16 @@ def _pieces(text: Text, start: str) -> Iterator[str]:
             yield rest
             return
         pending = rest + more
+
+
+def _without_last_commas(pieces: Iterator[str]) -> Iterator[str]:
+    """An array that was written a record at a time often has a comma after its last."""
+    comma = ""
+    for piece in filter(None, map(str.rstrip, pieces)):
+        body = piece.removesuffix(",")
+        yield body + "\n" if body.lstrip().startswith("]") else comma + body + "\n"
+        comma = piece[len(body) :]
+    yield comma + "\n"
 
 
 def _standard(piece: str) -> str:

@@ -99,7 +99,8 @@ def _is_abbreviation(paragraph: str, end: int, language: str) -> bool:
     if follows_stop and _REST_OF_STATUTE.match(paragraph, end):
         return True
     if before_number or follows_stop or _SHORT_FORM.match(paragraph, end):
-        return all(stop != end - start for _, stop in _punkt().span_tokenize(context))
+        is_known = word.lower() in _abbreviations()
+        return is_known and all(stop != end - start for _, stop in _punkt().span_tokenize(context))
     return False
 
 
@@ -109,6 +110,11 @@ def _punkt() -> Any:
     import nupunkt
 
     return nupunkt.load("default")
+
+
+@functools.cache
+def _abbreviations() -> frozenset[str]:
+    return frozenset(_punkt().abbreviations)
 
 
 def cut(paragraph: str, ends: Iterable[int]) -> list[str]:

@@ -57,7 +57,7 @@ def test_markup_gives_its_prose_wherever_it_comes_from(tmp_path, monkeypatch, na
         <p hidden>Subscribe.</p><aside>Read more.</aside><footer>Our rights.</footer>""",
         "<body><div>We use cookies.</div><main><p>Fish & chips cost more.</p><p>Nobody minds.</p></main>",
         "<div>" * 3000 + "Fish & chips cost more. Nobody minds." + "</div>" * 3000,
-        "+++\nid = 7\n+++\n> Fish & chips\n> cost *more*.\n\n    price += 1\n\n![A chart](a.png) Nobody minds.",
+        "+++\nid = 7\n+++\n> Fish & chips\n> cost *more*.\n\n    price += 1\n\n![Chart](a.png) Nobody minds.",
         "1. Fish & chips cost [more](https://example.org/a_b).\n2. Nobody `minds`.",
     ],
     ids=range(9),
