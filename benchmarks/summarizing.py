@@ -1,8 +1,9 @@
-"""`summarize` from raw text, beside sumy's LexRank and TextRank."""
+"""`summarize` from raw text, beside sumy's LexRank and TextRank, and on a busy machine."""
 
 import functools
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from sumy.utils import get_stop_words
 
 import leadsum
 from benchmarks.harness import Bench, Row, cpu_seconds, median, over
-from trainables.corpus.document import Document
+from benchmarks.latency import seconds_a_summary
 from trainables.corpus.sentences import split_sentences
 from trainables.rouge.texts import score_pairs
 
@@ -34,7 +35,10 @@ def measure(bench: Bench) -> Iterator[Row]:
     sample = bench.corpus().split("validation").sample(DOCUMENTS)
     documents = [sample.document(index) for index in range(len(sample))]
     texts, references = [" ".join(d.sentences) for d in documents], [d.reference for d in documents]
-    ours = functools.partial(_summarize, _train(bench), texts)
+    model = _train(
+        bench, {"model": "banditsum", "documents": 8000, "params": {"regularizer": "kl", "epochs": 1}}
+    )
+    ours = functools.partial(_summarize, leadsum.load_model(model), texts)
     own_score = score_pairs(ours(), references).mean.mean()
     for name, kind in (("LexRank", LexRankSummarizer), ("TextRank", TextRankSummarizer)):
         theirs = functools.partial(_sumy, kind, texts)
@@ -52,21 +56,31 @@ def measure(bench: Bench) -> Iterator[Row]:
             1,
             f"{own_score:.2f} against {score:.2f}",
         )
+    yield _beside_busy_processes(bench, texts)
 
 
-def _train(bench: Bench) -> leadsum.Model:
-    system = {"model": "banditsum", "documents": 8000, "params": {"regularizer": "kl", "epochs": 1}}
-    bench.study({"systems": {"s": system}}, "--in-process")
-    latest = max(
-        bench.scratch.glob("*/out/stages/search/s/*/trials/0/rounds/1/model"), key=lambda p: p.stat().st_mtime
+def _beside_busy_processes(bench: Bench, texts: list[str]) -> Row:
+    """With the subset ranker, the `light` model that has the most operations for threads to fight over."""
+    model = _train(
+        bench, {"model": "subset_ranker", "documents": 500, "params": {"epochs": 1, "validations": 1}}
     )
-    return leadsum.load_model(latest)
+    idle, busy = [], []
+    for _ in range(bench.repeats):
+        idle.append(seconds_a_summary(model, texts, busy=False))
+        busy.append(seconds_a_summary(model, texts, busy=True))
+    detail = f"{1000 * median(busy):.1f} ms against {1000 * median(idle):.1f}"
+    name = "one summary beside a busy process on every core, over idle"
+    return Row(name, over(busy, idle), 3, detail, at_most=True)
+
+
+def _train(bench: Bench, system: dict[str, Any]) -> Path:
+    bench.study({"systems": {"s": system}}, "--in-process")
+    models = bench.scratch.glob("*/out/stages/search/s/*/trials/0/rounds/1/model")
+    return max(models, key=lambda path: path.stat().st_mtime)
 
 
 def _summarize(model: leadsum.Model, texts: list[str]) -> list[list[str]]:
-    return [
-        summary.sentences for summary in model.summarize_all(Document("", split_sentences(t)) for t in texts)
-    ]
+    return [summary.sentences for summary in model.summarize_many(texts)]
 
 
 def _sumy(kind: Any, texts: list[str]) -> list[list[str]]:

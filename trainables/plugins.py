@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trainables.errors import InputError
 from trainables.formats import digest
-from trainables.registry import ENCODERS, MODELS, REGULARIZERS
+from trainables.registry import added_components
 from trainables.user_cache import cache_folder
 
 TRUST_VARIABLE = "LEADSUM_TRUST_PLUGINS"
@@ -36,13 +36,6 @@ def load_plugin(name: str, source: str) -> None:
         where = f", line {lines[-1]}" if lines else ""
         raise InputError(f"The plug-in {name}{where} failed: {type(error).__name__}: {error}") from error
     _registered[module.__name__] = added_components()
-
-
-def added_components() -> dict[tuple[str, str], object]:
-    """What plug-ins have registered, by kind and name."""
-    return {
-        (r.kind, name): added for r in (ENCODERS, MODELS, REGULARIZERS) for name, added in r._added.items()
-    }
 
 
 def _is_in_force(source: str) -> bool:

@@ -89,3 +89,25 @@ def test_trust_does_not_survive_an_edit(model, tmp_path):
 def test_a_broken_plugin_is_named(source, message):
     with pytest.raises(InputError, match=rf"mine\.py.*{message}"):
         load_plugin("mine.py", source)
+
+
+def test_a_plugin_runs_once_unless_another_takes_its_names(capsys):
+    def source(name, value):
+        lines = ["from trainables.registry import REGULARIZERS", f"print({value})"]
+        return "\n".join([*lines, f"REGULARIZERS.register({name!r})(lambda: {value})"])
+
+    first, edited, other = source("mine", 1), source("mine", 2), source("theirs", 3)
+    in_force = []
+    for code in (first, other, first, other, edited, edited, first, first):
+        load_plugin("plugin.py", code)
+        in_force.append(REGULARIZERS["mine"]())
+    assert in_force == [1, 1, 1, 1, 2, 2, 1, 1]
+    assert capsys.readouterr().out.split() == ["1", "3", "2", "1"]
+
+
+def test_a_damaged_plugin_does_not_run_even_if_all_are_trusted(model, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv(TRUST_VARIABLE, "1")
+    (tmp_path / "model/plugins/plugin.py").write_text(f"{SOURCE}\nprint('ran')\n")
+    with pytest.raises(InputError, match=r"plugin\.py does not match"):
+        load_trainable(tmp_path / "model")
+    assert capsys.readouterr().out == ""

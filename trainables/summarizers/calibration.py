@@ -15,7 +15,8 @@ from trainables.rouge.scorer import rewards
 if TYPE_CHECKING:
     from trainables.summarizers.base import Pick
 
-_DOCUMENTS = 256
+_MOST_DOCUMENTS, _FEWEST_DOCUMENTS = 256, 48
+_SENTENCES = 8192  # in the sample, which therefore has fewer documents where they are long
 _BATCH = 16
 
 
@@ -27,7 +28,8 @@ def best_length(
     One pass gives every length's score for the sentences of highest affinity. A model may pick otherwise,
     so the best of those lengths is only where a climb on the model's real summaries starts.
     """
-    sample = validation.sample(_DOCUMENTS)
+    affordable = int(_SENTENCES / validation.sentence_counts.mean())
+    sample = validation.sample(min(max(affordable, _FEWEST_DOCUMENTS), _MOST_DOCUMENTS))
     examples = sorted((sample[index] for index in range(len(sample))), key=len)
     batches = list(batches_by_words(examples, lambda e: document_size(len(e.words), len(e)), _BATCH))
     lengths = range(1, min(2 * k + 2, MOST_PICKS, len(examples[-1])) + 1)

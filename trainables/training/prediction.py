@@ -11,7 +11,7 @@ from trainables.classifiers.base import Classifier
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.errors import RunError
-from trainables.rouge.scorer import match_counts
+from trainables.rouge.scorer import summary_counts
 from trainables.rouge.scores import padded
 from trainables.summarizers.base import Summarizer
 from trainables.training.outputs import Outputs
@@ -64,14 +64,8 @@ def _summarize(model: Summarizer, examples: Sequence[Example]) -> list[Row]:
     for example, pick in zip(examples, model.summarize(examples, model.context.length), strict=True):
         affinity = np.full(POSITIONS, np.nan, np.float16)
         affinity[: len(pick.affinity)] = _finite(pick.affinity)[:POSITIONS]
-        counts = match_counts(example, pick.indices[None])[0]
-        rows.append(
-            {
-                "picks": padded(pick.indices, max(model.context.sentences, len(pick.indices))),
-                "counts": counts,
-                "affinity": affinity,
-            }
-        )
+        picks = padded(pick.indices, max(model.context.sentences, len(pick.indices)))
+        rows.append({"picks": picks, "counts": summary_counts(example, pick.indices), "affinity": affinity})
     return rows
 
 

@@ -1,6 +1,9 @@
 import json
+import logging
+import re
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -146,3 +149,67 @@ def test_the_lead_needs_no_torch_and_a_closed_pipe_is_quiet(tmp_path):
         assert process.stdout.readline() == b"# d0-0\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"\n", 0)
+
+
+def test_a_word_budget_and_the_length_flags(command, model, corpus):
+    def lengths(*flags):
+        return {
+            len(json.loads(line)["indices"])
+            for line in command("summarize", model, corpus, "--json", *flags).splitlines()
+        }
+
+    assert lengths("--words", 29) == {4}  # every sentence has six words
+    assert lengths("--words", 29, "--sentences", 2) == {2}
+    assert lengths("--sentences", "auto", "--max-sentences", "auto") == {3}
+    assert lengths("--max-sentences", 1) == {1}
+    with pytest.raises(InputError, match="--sentences takes a whole number or auto, not 'all'"):
+        lengths("--sentences", "all")
+
+
+@pytest.fixture
+def warnings(monkeypatch):
+    said = []
+    monkeypatch.setattr(
+        logging.getLogger("leadsum"), "warning", lambda text, *values: said.append(text % values)
+    )
+    return said
+
+
+def test_unread_text_is_reported_once(model, corpus, warnings):
+    list(summarize(model, corpus))
+    assert warnings == []
+    assert {summary.unread for summary in summarize(model, corpus, max_sentences=4)} == {2}
+    (warning,) = warnings
+    assert warning.startswith(
+        "40 of 120 sentences (33%) were left unread, at the ends of 20 of 20 documents."
+    )
+
+
+def test_a_budget_that_nothing_fits_is_reported(model, corpus, warnings):
+    assert [summary.sentences for summary in summarize(model, corpus, words=5)] == [[]] * 20
+    assert re.match("No sentence of document d0-0 fits .* The shortest has 6 words", warnings[0])
+    assert warnings[10:] == ["In all, no sentence fits the word budget in 20 documents."]
+
+
+def test_the_page_has_every_document_and_never_replaces_the_input(command, model, corpus, tmp_path):
+    page = tmp_path / "why.html"
+    assert command("summarize", model, corpus, "--html", page) == command("summarize", model, corpus)
+    text = page.read_text()
+    assert (text.count("<section>"), text.count("<mark>"), text.endswith("</html>\n")) == (20, 60, True)
+    with pytest.raises(InputError, match="would overwrite the input"):
+        command("summarize", model, page, "--html", page)
+    with pytest.raises(InputError, match="holds no text"):
+        command("summarize", model, "--html", page, stdin="\n")
+    assert page.read_text() == text
+    with pytest.raises(InputError, match="cannot be written"):
+        command("summarize", model, corpus, "--html", tmp_path / "absent/why.html")
+
+
+def test_a_model_of_format_1_is_checked_against_its_study(tmp_path):
+    with tarfile.open(ROOT / "tests/stored/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path / "stored", filter="data")
+    for name in ("subset_ranker", "lead_classify_sum/late"):
+        path = tmp_path / "stored/finished/models" / name / "weights.safetensors"
+        path.write_bytes(path.read_bytes()[:-4] + b"\1\2\3\4")
+        with pytest.raises(InputError, match=f"{name}/weights.safetensors does not match"):
+            load_model(tmp_path / "stored/finished/models" / name.split("/")[0])
