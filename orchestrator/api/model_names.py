@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from orchestrator.artifacts.manifests import read_manifest
+from orchestrator.api.model_checksums import checksums_in_study
 from orchestrator.storage import Storage, open_storage
 from trainables.errors import InputError
 from trainables.formats import read_description
@@ -32,7 +32,7 @@ def find_model(name: str | Path, revision: str | None = None) -> Path:
     storage = open_storage(name)
     folder = storage.fetch("" if storage.exists(DESCRIPTION) else _recommended(storage))
     if read_model_description(folder)["format"] == 1:
-        check_files(folder, _checksums_in_study(folder))
+        check_files(folder, checksums_in_study(folder))
     return folder
 
 
@@ -67,24 +67,3 @@ def _recommended(study: Storage) -> str:
     if not isinstance(system, str) or "/" in system or not system.strip("."):
         raise InputError(f"{study.location}/{_RESULTS} recommends no model. Name a folder in its models/.")
     return f"models/{system}"
-
-
-def _checksums_in_study(folder: Path) -> dict[str, str]:
-    """A model of format 1 has no checksums, but while it lies in its study, the stage that made it has."""
-    study = open_storage(folder.parent.parent)
-    try:
-        description = study.read_json("study.json")
-        exported = description["exported"][f"{folder.parent.name}/{folder.name}"]
-        manifests = [read_manifest(study, stage) for stage in description["stages"].values()]
-    except (OSError, ValueError, KeyError, TypeError):  # no study, or a damaged one: the model may be sound
-        return {}
-    for manifest in filter(None, manifests):
-        sources = [file.removesuffix(DESCRIPTION) for file in manifest.files if file.endswith(DESCRIPTION)]
-        for source in sources:
-            if manifest.stored(source.rstrip("/")).digest == exported:
-                return {
-                    file.removeprefix(source): entry["sha256"]
-                    for file, entry in manifest.files.items()
-                    if file.startswith(source) and file != source + DESCRIPTION
-                }
-    return {}

@@ -149,6 +149,9 @@ class Model:
         Returns:
             The model itself.
         """
+        from trainables.corpus import sentences
+
+        sentences.warm_up()
         document = as_document("0", _WARM_UP_TEXT)
         for length in (self.length, Length(), Length(3), Length(words=40), Length(2, 40)):
             if isinstance(self.choose, LengthChooser):
