@@ -12,9 +12,11 @@ from search_spaces.scale import shrink
 from search_spaces.schema import Study
 from search_spaces.syntax import assign, parse_setting, plain, read_yaml
 from trainables.errors import InputError, unknown
+from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
 
 BUILT_IN = Path(__file__).with_name("studies")
 RESERVED = re.compile(r"lead|random|oracle(_classifier)?|best|late|early|classifier|lead_classify_sum.*")
+_MOST = {"sentences": MOST_PICKS, "max_sentences": WHOLE_DOCUMENT}
 Settings = Mapping[str, Any] | Iterable[str]  # dotted keys and values, or KEY=VALUE
 Source = str | Path | Mapping[str, Any]
 
@@ -33,13 +35,14 @@ def study_file(name: str | Path) -> Path:
 
 def load_study(source: Source, settings: Settings = ()) -> Study:
     """A path in a file is relative to that file; one in a setting, to the working directory."""
+    changes = list(settings.items() if isinstance(settings, Mapping) else map(parse_setting, settings))
     if isinstance(source, Mapping):
         raw = plain(source, "The study")
     else:
         path = study_file(source)
-        raw = {"name": re.sub(r"[^\w.\-]", "_", path.stem), **read_yaml(path)}
+        encoding = "utf-8" if path.parent == BUILT_IN else dict(changes).get("data.encoding")
+        raw = {"name": re.sub(r"[^\w.\-]", "_", path.stem), **read_yaml(path, encoding)}
         _anchor_paths(raw, path.parent)
-    changes = list(settings.items() if isinstance(settings, Mapping) else map(parse_setting, settings))
     if dict(changes).get("scale", raw.get("scale")) == "smoke":
         _validate(raw)
         shrink(raw)
@@ -94,6 +97,10 @@ def _explain(problem: Any) -> InputError:
     key = ".".join(step for step in shown if step not in ("<distribution>", "[key]"))
     if problem["type"] == "extra_forbidden":
         return InputError(f"{key}: {unknown('key', steps[-1], _keys_at(steps[:-1]))}")
+    if steps[0] in _MOST:
+        return InputError(
+            f"{steps[0]} must be auto, or from 1 to {_MOST[steps[0]]:,}, but got {problem['input']!r}."
+        )
     if problem["type"] == "missing":
         return InputError(f"The study needs the key {key}.")
     if problem["type"] == "value_error":
@@ -137,7 +144,7 @@ def _check_names(study: Study) -> None:
     for key, name in named.items():
         if name not in study.systems:
             raise InputError(f"{key}: {unknown('system', name, study.systems)}")
-    comparable = [*study.summarizers(), *study.imports, "lead", "random", "oracle"]
+    comparable = [*study.summarizers(), *study.imports, "lead", "lead_k", "random", "oracle"]
     for name in (name for pair in analyses.comparisons for name in pair):
         if name not in comparable and not (assembly and RESERVED.fullmatch(name)):
             raise InputError(f"analyses.comparisons: {unknown('system', name, comparable)}")

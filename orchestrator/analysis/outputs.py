@@ -4,8 +4,10 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from trainables.corpus.unread import Unread
 
 from orchestrator.search.ledger import Trial
+from orchestrator.stages.baselines import Baselines
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.imported import OUTPUTS
 from orchestrator.stages.kinds import Kind
@@ -30,8 +32,24 @@ class StudyOutputs:
         self.assembled = context.assembled
         self.systems: list[str] = list(self.assembled["seeds"])
         self.splits = ("validation", "test") if context.has(Kind.TEST) else ("validation",)
+        self.baselines = Baselines.of(context)
+        self.lead_k = self.assembled.get("lead_k")
         self.split = functools.cache(self._split)
         self.of = functools.cache(self._of)
+
+    @property
+    def lead_k_differs(self) -> bool:
+        """Whether the best Lead-k is another system than `lead`."""
+        return self.lead_k is not None and self.lead_k != self.baselines.lead_length.sentences
+
+    @property
+    def oracle_is_exact(self) -> bool:
+        is_free = self.study.has_auto_length or self.study.words
+        return not is_free and not self.context.prepared["inexact_oracles"]
+
+    @functools.cached_property
+    def unread(self) -> Unread:
+        return self.corpus.unread
 
     def _split(self, name: str) -> Split:
         return self.context.split(name)

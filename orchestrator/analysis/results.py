@@ -1,32 +1,27 @@
 """The content of `results.json`, but for the stages' timings."""
 
-import numpy as np
+from trainables.corpus.unread import unread_warning
 
+from orchestrator.analysis.comparisons import comparisons
+from orchestrator.analysis.judge import judge
+from orchestrator.analysis.lengths import mean_lengths
 from orchestrator.analysis.outputs import StudyOutputs
-from orchestrator.analysis.statistics import compare, holm
 from orchestrator.artifacts.results import (
     FORMAT,
-    ComparisonResult,
     DataResult,
     RankingResult,
     Results,
     SystemResult,
+    UnreadResult,
 )
-from orchestrator.stages.baselines import ORACLES
+from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.kinds import Kind
-from orchestrator.stages.routing import ROUTED, classifiers
+from orchestrator.stages.routing import classifiers
 from trainables.corpus.perturbations import PERTURBATIONS
 from trainables.settings import Params
 from trainables.wording import counted
 
 FEW_DOCUMENTS = 200  # below this, an interval is wider than most gains
-_USUAL_PAIRS = (
-    ("banditsum_kl", "banditsum"), ("banditsum_entropy", "banditsum"), ("banditsum_pretrain", "banditsum"),
-    ("kl_only", "banditsum"), ("banditsum_kl", "banditsum_entropy"), ("banditsum_bert", "banditsum"),
-    ("banditsum_bert_kl", "banditsum_bert"), ("subset_ranker", "banditsum_kl"), ("matchsum", "bertsum"),
-    ("summary_ranker", "summary_ranker_fixed"), (f"{ROUTED}_gain", f"{ROUTED}_proportion"),
-    (f"{ROUTED}_gain", f"{ROUTED}_thesis"),
-)  # fmt: skip
 
 
 def build_results(outputs: StudyOutputs) -> Results:
@@ -37,15 +32,18 @@ def build_results(outputs: StudyOutputs) -> Results:
         chosen=outputs.assembled["chosen"],
         recommended=outputs.assembled["recommended"],
         systems={name: _system(outputs, name) for name in outputs.systems} | _imported(outputs),
-        comparisons={split: _comparisons(outputs, split) for split in outputs.splits},
+        comparisons={split: comparisons(outputs, split) for split in outputs.splits},
         perturbations=_perturbations(outputs),
         ranking=_ranking(outputs),
+        lead_k=outputs.lead_k,
+        lengths={split: mean_lengths(outputs, split) for split in outputs.splits},
+        judge=judge(outputs),
         warnings=_warnings(outputs),
     )
 
 
 def _data(outputs: StudyOutputs) -> DataResult:
-    prepared = outputs.context.prepared
+    prepared, unread = outputs.context.prepared, outputs.unread
     return DataResult(
         synthetic=prepared["synthetic"],
         documents=prepared["documents"],
@@ -53,6 +51,14 @@ def _data(outputs: StudyOutputs) -> DataResult:
         carved=prepared["carved"],
         tokenizer=prepared["tokenizer"],
         skipped=len(prepared["skipped"]),
+        sentences=outputs.corpus.sentences,
+        max_sentences=outputs.corpus.max_sentences,
+        unread=UnreadResult(
+            documents=unread.documents,
+            sentences=unread.sentences,
+            words=unread.words,
+            share=100 * unread.words / max(unread.total_words, 1),
+        ),
     )
 
 
@@ -69,6 +75,8 @@ def _system(outputs: StudyOutputs, name: str) -> SystemResult:
 def _params(outputs: StudyOutputs, name: str) -> Params:
     if name in outputs.study.summarizers():
         return outputs.context.models(name)[0].params
+    if name == LEAD_K:
+        return {"sentences": outputs.lead_k}
     if router := outputs.assembled["routers"].get(name):
         return classifiers(outputs.context)[router["classifier"]].kept.params | dict(router)
     return {"threshold": outputs.assembled["chosen"]["late_threshold"]} if name == "oracle_classifier" else {}
@@ -79,46 +87,6 @@ def _imported(outputs: StudyOutputs) -> dict[str, SystemResult]:
         name: {"params": {}, "validation": None, "test": imported.scores.summary(), "imported": True}
         for name, imported in outputs.imported.items()
     }
-
-
-def _comparisons(outputs: StudyOutputs, split: str) -> list[ComparisonResult]:
-    """One family for Holm's correction. Pairs that share their documents are resampled together."""
-    groups: dict[bytes, dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]] = {}
-    for pair in _pairs(outputs):
-        a, b = (outputs.means(name, split) for name in pair)
-        if (common := ~np.isnan(a[0] + b[0])).any():
-            groups.setdefault(common.tobytes(), {})[pair] = (a[:, common], b[:, common])
-    compared = {
-        pair: comparison
-        for group in groups.values()
-        for pair, comparison in zip(group, compare(list(group.values())), strict=True)
-    }
-    corrected = holm([comparison.p for comparison in compared.values()])
-    return [
-        ComparisonResult(
-            system=system,
-            against=against,
-            difference=comparison.difference,
-            low=comparison.low,
-            high=comparison.high,
-            p=comparison.p,
-            documents=comparison.documents,
-            seeds=list(comparison.seeds),
-            p_holm=p_holm,
-        )
-        for ((system, against), comparison), p_holm in zip(compared.items(), corrected, strict=True)
-    ]
-
-
-def _pairs(outputs: StudyOutputs) -> list[tuple[str, str]]:
-    present, assembled = [*outputs.systems, *outputs.imported], outputs.assembled
-    pairs = [(name, "lead") for name in present if name not in ("random", *ORACLES)]
-    pairs += _USUAL_PAIRS
-    if base := assembled["chosen"]["base"]:
-        pairs.append((ROUTED, base))
-    pairs += [(assembled["recommended"], name) for name in outputs.imported]
-    pairs += [(a, b) for a, b in outputs.study.analyses.comparisons]
-    return list(dict.fromkeys((a, b) for a, b in pairs if a != b and a in present and b in present))
 
 
 def _perturbations(outputs: StudyOutputs) -> dict[str, dict[str, float]]:
@@ -155,8 +123,16 @@ def _warnings(outputs: StudyOutputs) -> list[str]:
         warnings.append(
             f"The {split} split has only {counted(count, 'document')}, so the intervals are wide."
         )
-    if prepared["inexact_oracles"]:
+    if outputs.unread:
+        warnings.append(unread_warning(outputs.unread, outputs.corpus.max_sentences))
+    if not outputs.oracle_is_exact:
         warnings.append(
-            f"The oracle of {prepared['inexact_oracles']} documents is inexact, from a beam search."
+            "The oracle is inexact: it comes from a greedy search, so the true one is a little higher."
+        )
+    picks = outputs.of(outputs.assembled["recommended"], split)[0].arrays["picks"]
+    if outputs.study.words and (empty := int((picks < 0).all(axis=1).sum())):
+        warnings.append(
+            f"No sentence fits {counted(outputs.study.words, 'word')} in {counted(empty, f'{split} document')}, "
+            "so their summaries are empty and score 0."
         )
     return warnings

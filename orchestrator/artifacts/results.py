@@ -10,11 +10,13 @@ RESULTS = "results.json"
 ScoreSummary = dict[str, float]  # see `Scores.summary`
 
 
-class Unread(TypedDict):
-    """The text beyond `max_sentences`."""
+class UnreadResult(TypedDict):
+    """The text beyond `max_sentences`, over all splits."""
 
-    documents: int  # that have any
-    share: float  # of all words, from 0 to 1
+    documents: int
+    sentences: int
+    words: int
+    share: float  # of all words, in percent
 
 
 class DataResult(TypedDict):
@@ -24,6 +26,9 @@ class DataResult(TypedDict):
     carved: list[str]
     tokenizer: str
     skipped: int
+    sentences: int  # K, also where it was advised
+    max_sentences: int
+    unread: UnreadResult
 
 
 class Chosen(TypedDict):
@@ -68,6 +73,25 @@ class RankingResult(TypedDict):
     first_choice: NotRequired[list[float]]  # how often it is truly the best, the second best, and so on
 
 
+class MeanLength(TypedDict):
+    sentences: float
+    words: float  # between spaces
+
+
+class Lengths(TypedDict):
+    references: MeanLength
+    systems: dict[str, MeanLength]
+
+
+class JudgeResult(TypedDict):
+    """What `rouge-score` was given to score again. A study that it disagrees with has no results."""
+
+    version: str
+    split: str
+    summaries: int
+    largest_difference: float  # on the scale of 0 to 100
+
+
 class StageRecord(TypedDict):
     trials: int
     failed: int
@@ -85,6 +109,9 @@ class Results(TypedDict):
     comparisons: dict[str, list[ComparisonResult]]  # by split
     perturbations: dict[str, dict[str, float]]  # by system, then by the order of the sentences
     ranking: dict[str, dict[str, RankingResult]]  # by system, then by split
+    lead_k: int | None
+    lengths: dict[str, Lengths]  # by split
+    judge: JudgeResult
     warnings: list[str]
     stages: NotRequired[dict[str, StageRecord]]  # the driver adds them once the report is done
 

@@ -9,11 +9,15 @@ from orchestrator.tracking.wording import shown
 
 def print_results(results: Results, folder: str) -> None:
     split = list(results["comparisons"])[-1]
-    gains = {c["system"]: c for c in results["comparisons"][split] if c["against"] == "lead"}
+    baseline = "lead_k" if results["lead_k"] else "lead"
+    gains = {c["system"]: c for c in results["comparisons"][split] if c["against"] == baseline}
+    lengths = results["lengths"][split]
     synthetic = ", synthetic data" if results["data"]["synthetic"] else ""
     documents = results["data"]["documents"][split]
     title = f"{results['study']}: ROUGE F1 on {documents:,} {split} documents{synthetic}"
-    table = new_table(title, "system", "val.", "R-1", "R-2", "R-L", "mean", "over lead (95%)", "lead %")
+    table = new_table(
+        title, "system", "val.", "R-1", "R-2", "R-L", "mean", f"over {baseline} (95%)", "words", "lead %"
+    )
     for name, entry in results["systems"].items():
         validation = entry["validation"] or {}
         scores = entry["test"] or validation
@@ -23,16 +27,20 @@ def print_results(results: Results, folder: str) -> None:
             label,
             *map(number, figures),
             _gain(gains.get(name)),
+            number(lengths["systems"][name]["words"], 0) if name in lengths["systems"] else "",
             number(scores.get("lead_overlap"), 0),
         ]
         table.add_row(*cells, style="bold" if name == results["recommended"] else None)
     console = console_for(table)
     console.print(table)
     lines = [f"Recommended, by validation: {results['recommended']}"]
+    if results["lead_k"]:
+        lines.append(f"lead_k is Lead-{results['lead_k']}, the best number of first sentences on validation.")
+    lines.append(f"A reference has {lengths['references']['words']:.0f} words on average.")
     if chosen := shown({name: value for name, value in results["chosen"].items() if value is not None}):
         lines.append(f"Chosen: {chosen}")
     if any("seeds" in entry for entry in results["systems"].values()):
-        lines.append("Scores are the saved model's; gains over the lead are averaged over seeds.")
+        lines.append("Scores are the saved model's; gains are averaged over seeds.")
     lines += [*results["warnings"], "", f"Report:    {folder.rstrip('/')}/report.html"]
     lines += [f"Summarise: leadsum summarize {shlex.quote(folder)} article.txt"]
     console.print("\n".join([*lines, f"MLflow:    leadsum ui {shlex.quote(folder)}"]), soft_wrap=True)

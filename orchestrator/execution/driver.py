@@ -2,6 +2,8 @@
 
 import logging
 
+from trainables.corpus.unread import unread_warning
+
 from orchestrator.artifacts.code import code_digest
 from orchestrator.artifacts.results import PartialResults, Results, StageRecord
 from orchestrator.artifacts.study_folder import StudyDescription
@@ -22,6 +24,7 @@ from orchestrator.tracking.mlflow import Tracker
 from orchestrator.tracking.mlflow_logger import MlflowLogger
 from orchestrator.tracking.progress import Progress, StageState
 from orchestrator.tracking.status import keeping_status
+from trainables.wording import counted
 
 log = logging.getLogger("leadsum")
 
@@ -95,6 +98,11 @@ class Driver:
             ", ".join(f"{n:,} {split}" for split, n in prepared["documents"].items()),
             carved,
         )
+        corpus = self._context.corpus()
+        if study.has_auto_length and not study.words:
+            log.info("The references call for about %s a summary.", counted(corpus.sentences, "sentence"))
+        if unread := corpus.unread:
+            log.warning("%s", unread_warning(unread, corpus.max_sentences))
 
     def trial_changed(self, stage: StageState, trial: object) -> None:
         pass

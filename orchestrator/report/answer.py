@@ -1,10 +1,12 @@
 """The report's opening: which model to use, what it gains, and whether routing paid."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from orchestrator.report.blocks import GAIN, counted
+from orchestrator.artifacts.results import ComparisonResult
+from orchestrator.report.blocks import GAIN
 from orchestrator.report.context import ReportContext
 from orchestrator.report.tables import signed
+from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.routing import ROUTED
 
 LEVEL = 0.05
@@ -22,68 +24,82 @@ class Answer(NamedTuple):
 
 def answer(report: ReportContext) -> Answer:
     name = report.results["recommended"]
-    paragraphs = [_gain(report, name), _routing(report), _untested(report)]
+    paragraphs = [_gain(report, name), _routing(report), _length(report, name), _untested(report)]
     return Answer(_headline(report, name), [text for text in paragraphs if text])
 
 
-def verdict(comparison: dict[str, Any]) -> str:
+def verdict(comparison: ComparisonResult) -> str:
     """By the interval alone. Holm's correction is reported beside it."""
-    if comparison["low"] is None or comparison["low"] <= 0 <= comparison["high"]:
+    low, high = comparison["low"], comparison["high"]
+    if low is None or high is None or low <= 0 <= high:
         return "unclear"
-    return "better" if comparison["low"] > 0 else "worse"
+    return "better" if low > 0 else "worse"
 
 
-def difference(comparison: dict[str, Any]) -> str:
+def difference(comparison: ComparisonResult) -> str:
     gain = f"{signed(comparison['difference'], GAIN)} mean ROUGE"
-    if comparison["low"] is None:
+    low, high = comparison["low"], comparison["high"]
+    if low is None or high is None:
         return f"{gain} (one document gives no interval)"
-    low, high = (signed(comparison[end], GAIN) for end in ("low", "high"))
-    return f"{gain} (95% interval {low} to {high})"
+    return f"{gain} (95% interval {signed(low, GAIN)} to {signed(high, GAIN)})"
 
 
 def _headline(report: ReportContext, name: str) -> str:
-    title, comparison = report.system(name).title, report.comparison(name, "lead")
-    if name == "lead":
-        return "Use the lead: no model scored above it on validation."
+    title, comparison = report.system(name).title, report.comparison(name, report.baseline)
+    lead = "the lead" if report.baseline == "lead" else "the best lead"
+    if name in ("lead", report.baseline):
+        return f"Use {lead}: no model scored above it on validation."
     if comparison is None:
         return "No model did better than picking sentences at random."
     return {
-        "better": f"Use {title}: it beats the lead by {comparison['difference']:.2f} mean ROUGE.",
-        "unclear": f"{title} is the best on validation, but it is not shown to beat the lead.",
-        "worse": f"{title} is the best on validation, but it loses to the lead on {report.split}.",
+        "better": f"Use {title}: it beats {lead} by {comparison['difference']:.2f} mean ROUGE.",
+        "unclear": f"{title} is the best on validation, but it is not shown to beat {lead}.",
+        "worse": f"{title} is the best on validation, but it loses to {lead} on {report.split}.",
     }[verdict(comparison)]
 
 
 def _gain(report: ReportContext, name: str) -> str:
-    split = report.split
-    if name in ("lead", "random"):
+    split, baseline = report.split, report.baseline
+    if name in ("lead", "random", baseline):
         name = max(report.outputs.study.summarizers(), key=lambda s: report.mean(s, "validation"))
-    comparison = report.comparison(name, "lead")
+    comparison = report.comparison(name, baseline)
     assert comparison is not None
-    seeds = comparison["seeds"][0]
+    score = f"{report.outputs.means(name, split).mean():.2f}"
+    if (seeds := comparison["seeds"][0]) > 1:
+        score += f" over {seeds} seeds"
+    lead = f"Lead-{report.outputs.lead_k}" if baseline == LEAD_K else report.system("lead").title
     text = (
-        f"On the {report.documents(split)}, {report.system(name).title} scores "
-        f"{report.outputs.means(name, split).mean():.2f}{f' over {seeds} seeds' * (seeds > 1)} and "
-        f"{report.system('lead').title} {report.mean('lead', split):.2f}, a difference of "
-        f"{difference(comparison)}. The oracle, the best that any choice of "
-        f"{counted(report.outputs.corpus.sentences, 'sentence')} can do, scores "
-        f"{report.mean('oracle', split):.2f}."
+        f"On the {report.documents(split)}, {report.system(name).title} scores {score} and {lead} "
+        f"{report.mean(baseline, split):.2f}, a difference of {difference(comparison)}."
     )
     if verdict(comparison) == "better" and comparison["p_holm"] >= LEVEL:
         text += f" The gain does not survive Holm’s correction (p = {comparison['p_holm']:.2f})."
-    return text
+    if report.outputs.lead_k:
+        text += " No other number of first sentences does better on validation."
+    oracle = report.mean("oracle", split)
+    return f"{text} The oracle, which picks with the reference in hand, scores {oracle:.2f}."
+
+
+def _length(report: ReportContext, name: str) -> str:
+    lengths = report.results["lengths"][report.split]
+    own, references = lengths["systems"][name], lengths["references"]
+    return (
+        f"The summaries of {report.system(name).title} have {own['sentences']:.1f} sentences and "
+        f"{own['words']:.0f} words on average, and the references {references['sentences']:.1f} and "
+        f"{references['words']:.0f}."
+    )
 
 
 def _routing(report: ReportContext) -> str:
     chosen = report.results["chosen"]
     if not (comparison := report.comparison(ROUTED, chosen["base"] or "")):
         return ""
-    base, outcome = report.system(chosen["base"]).title, verdict(comparison)
+    base, outcome = report.system(report.base).title, verdict(comparison)
     if chosen["routing"] == "routed":
         opening = _ROUTED_OUTCOMES[outcome]
         choice = f"LeadClassifySum came ahead of both {base} and the lead"
     else:
-        opening = "Routing did not pay" + (" on validation." if outcome == "better" else ".")
+        opening = "Routing did not pay on validation." if outcome == "better" else "Routing did not pay."
         choice = f"{base if chosen['routing'] == 'base' else 'the lead'} alone did at least as well"
     return (
         f"{opening} On validation, where the choice is made, {choice}. On {report.split}, "

@@ -1,7 +1,7 @@
 """What a section is made of. Every string is plain text: each format escapes it in its own way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 
@@ -35,6 +35,15 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     strong: System | None = None  # whose row stands out
     folded: bool = False
+
+    def extended(self, columns: Sequence[Column], cells: Sequence[Sequence[Cell]], note: str) -> "Table":
+        """With further columns on the right, each row's cells in them, and a sentence on them."""
+        return replace(
+            self,
+            columns=[*self.columns, *columns],
+            rows=[[*row, *more] for row, more in zip(self.rows, cells, strict=True)],
+            caption=f"{self.caption} {note}",
+        )
 
 
 class Panel(NamedTuple):
@@ -80,10 +89,6 @@ class Article:
 
 
 Block = Table | Figure | Text | Article
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def shortened(text: str, length: int) -> str:

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from orchestrator.analysis.outputs import StudyOutputs
 from orchestrator.artifacts.results import ComparisonResult, Results
-from orchestrator.report.blocks import System, counted
+from orchestrator.report.blocks import System
 from orchestrator.report.published import is_cnn_daily_mail
+from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.routing import ROUTED
+from trainables.length import Length
+from trainables.wording import counted
 
 _TITLES = {
     "random": "Random", "oracle": "Oracle", "oracle_classifier": "Oracle classifier",
@@ -18,7 +21,7 @@ _TITLES = {
     f"{ROUTED}_proportion": "Proportion router", "bertsum": "BertSum", "matchsum": "MatchSum",
     "matchsum_early": "MatchSum (early)", "summary_ranker": "Summary Ranker",
     "summary_ranker_fixed": "Summary Ranker (fixed)", "refresh": "Refresh",
-    "neusum": "NeuSum", "rnes": "RNES", "subset_ranker": "Subset ranker",
+    "neusum": "NeuSum", "rnes": "RNES", "subset_ranker": "Subset ranker", "coverage": "Coverage",
 }  # fmt: skip
 # Okabe and Ito's colours, then Paul Tol's. Each set stays apart under the common kinds of colour blindness.
 PALETTE = (
@@ -27,7 +30,7 @@ PALETTE = (
 )  # fmt: skip
 _BASELINES = {
     "lead": ("#777777", "--"), "random": ("#bbbbbb", ":"),
-    "oracle_classifier": ("#444444", "-."), "oracle": ("#000000", ":"),
+    LEAD_K: ("#555555", "--"), "oracle_classifier": ("#444444", "-."), "oracle": ("#000000", ":"),
 }  # fmt: skip
 
 
@@ -42,6 +45,18 @@ class ReportContext:
         return self.outputs.splits[-1]
 
     @property
+    def baseline(self) -> str:
+        """The lead that a model has to beat: the best Lead-k, where that is not `lead` itself."""
+        return LEAD_K if self.outputs.lead_k_differs else "lead"
+
+    @property
+    def base(self) -> str:
+        """The system that routing has to beat, in a study with an assembly."""
+        base = self.results["chosen"]["base"]
+        assert base is not None
+        return base
+
+    @property
     def mark(self) -> str:
         """What every table and figure must say of itself, since it may travel alone."""
         marks = []
@@ -54,7 +69,7 @@ class ReportContext:
     @functools.cached_property
     def is_comparable(self) -> bool:
         """Whether the papers' figures belong beside ours."""
-        if self.results["data"]["synthetic"] or self.outputs.corpus.sentences != 3:
+        if self.results["data"]["synthetic"] or self.outputs.baselines.lead_length != Length(3):
             return False
         return is_cnn_daily_mail(self.outputs.split("train"))
 
@@ -62,15 +77,25 @@ class ReportContext:
     def main_systems(self) -> list[str]:
         """Without the random baseline and the routers' variants, which would crowd a figure."""
         variants = {"random", "oracle_classifier", *self.outputs.assembled["routers"]} - {ROUTED}
+        if self.outputs.lead_k and not self.outputs.lead_k_differs:
+            variants.add(LEAD_K)
         return [n for n in self.outputs.systems if n not in variants or n == self.results["recommended"]]
 
     def system(self, name: str) -> System:
-        title = f"Lead-{self.outputs.corpus.sentences}" if name == "lead" else _TITLES.get(name, name)
+        title = self._title(name)
         if name in _BASELINES:
             return System(name, title, *_BASELINES[name])
         others = [other for other in self.results["systems"] if other not in _BASELINES]
         turn, place = divmod(others.index(name), len(PALETTE))
         return System(name, title, PALETTE[place], ("-", "--", "-.")[turn % 3])
+
+    def _title(self, name: str) -> str:
+        lead = self.outputs.baselines.lead_length
+        if name == "lead":
+            return f"Lead-{lead.sentences}" if lead.sentences else f"Lead, {lead.words} words"
+        if name == LEAD_K and self.outputs.lead_k:
+            return f"Best lead (k = {self.outputs.lead_k})"
+        return _TITLES.get(name, name)
 
     def mean(self, name: str, split: str) -> float:
         """Of the saved model."""

@@ -65,7 +65,11 @@ class Plot:
         figure, labels = self.axes.figure, [*map(_label, self._legend)]
         assert isinstance(figure, Figure)
         columns = max(1, int((_WIDTH - 0.2) / (0.6 + 0.062 * max(map(len, labels), default=0))))
-        bottom = _BOTTOM + _LINE * math.ceil(len(labels) / columns) + 0.1 * bool(labels) + 0.14 * bool(mark)
+        bottom = _BOTTOM
+        if labels:
+            bottom += _LINE * math.ceil(len(labels) / columns) + 0.1
+        if mark:
+            bottom += 0.14
         height = _TOP + self.height + bottom
         figure.set_size_inches(_WIDTH, height)
         width = _WIDTH - self.left - self.right

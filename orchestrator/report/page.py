@@ -13,6 +13,7 @@ from orchestrator.report.sections import (
     articles,
     classifiers,
     comparisons,
+    lengths,
     perturbations,
     positions,
     ranking,
@@ -26,6 +27,7 @@ from orchestrator.report.sections import (
 
 _SECTIONS: dict[str, Callable[[ReportContext], Iterable[Block]]] = {
     "Scores": scores.blocks,
+    "Length": lengths.blocks,
     "Comparisons": comparisons.blocks,
     "Parts of the corpus": subsets.blocks,
     "Perturbations": perturbations.blocks,
@@ -46,8 +48,9 @@ def write_page(report: ReportContext, folder: Path) -> None:
         if isinstance(block, Table):
             _write(folder / "tables" / f"{block.name}.csv", tables.to_csv(block, report.mark))
             _write(folder / "tables" / f"{block.name}.tex", tables.to_latex(block, report.mark))
-        for panel in block.panels if isinstance(block, Figure) else ():
-            _write(folder / "figures" / f"{panel.name}.svg", panel.svg)
+        elif isinstance(block, Figure):
+            for panel in block.panels:
+                _write(folder / "figures" / f"{panel.name}.svg", panel.svg)
     page = _template().render(
         results=report.results,
         mark=report.mark,

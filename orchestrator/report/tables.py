@@ -48,13 +48,16 @@ def to_csv(table: Table, mark: str) -> str:
     header = [f"{column.group}: {column.name}" if column.group else column.name for column in table.columns]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, header + ["Note"] * bool(mark)))
-    writer.writerows(map(_inert, [*row] + [mark] * bool(mark)) for row in table.rows)
+    rows: list[Sequence[Cell]] = [header, *table.rows]
+    if mark:
+        rows = [[*header, "Note"], *([*row, mark] for row in table.rows)]
+    writer.writerows(map(_inert, row) for row in rows)
     return text.getvalue()
 
 
 def to_latex(table: Table, mark: str) -> str:
-    caption = f"{table.title}{f' ({mark})' * bool(mark)}. {table.caption}"
+    title = f"{table.title} ({mark})" if mark else table.title
+    caption = f"{title}. {table.caption}"
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
@@ -95,6 +98,7 @@ def _group_lines(columns: Sequence[Column]) -> list[str]:
     headings, rules, start = [], [], 1
     for group, width in groups(columns):
         headings.append(rf"\multicolumn{{{width}}}{{c}}{{{_escaped(group)}}}")
-        rules += [rf"\cmidrule(lr){{{start}-{start + width - 1}}}"] * bool(group)
+        if group:
+            rules.append(rf"\cmidrule(lr){{{start}-{start + width - 1}}}")
         start += width
     return [" & ".join(headings) + r" \\", "".join(rules)] if headings else []

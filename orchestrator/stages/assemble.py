@@ -3,12 +3,15 @@
 import shutil
 from pathlib import Path
 
-from orchestrator.stages.base import DriverStage, Result
-from orchestrator.stages.baselines import ORACLES, baselines
+from orchestrator.artifacts.results import Chosen
+from orchestrator.stages.base import DriverStage
+from orchestrator.stages.baselines import LEAD_K, ORACLES, Baselines
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.keys import artifact_key, data_key, model_key
 from orchestrator.stages.kinds import Kind
+from orchestrator.stages.records import AssembleResult, RouterRecord
 from orchestrator.stages.routing import ROUTED, Router, choose_routers, classifiers, routed
+from trainables.length import Length
 from trainables.model_folder import describe_model
 from trainables.training.outputs import Outputs
 
@@ -19,6 +22,8 @@ class Assemble(DriverStage):
     """Writes `systems/<system>/<seed>.safetensors`, and `models/<system>/` for those that no trial saved."""
 
     kind = Kind.ASSEMBLE
+    version = 2
+    accepted_versions = (1,)  # which has no `lead_k`, but whose test scores stand
 
     def inputs(self, context: StudyContext) -> object:
         study = context.study
@@ -30,73 +35,104 @@ class Assemble(DriverStage):
         if study.assembly:
             found = {label: [c.search, model_key(c.kept)] for label, c in classifiers(context).items()}
             assembly = [study.assembly.base, context.swept, found]
-        return [data_key(context.data("validation")), study.seed, summarizers, assembly]
+        inputs = [data_key(context.data("validation")), study.seed, summarizers, assembly]
+        if study.has_auto_length or study.words:
+            inputs.append({"auto_length": study.has_auto_length, "words": study.words})
+        return inputs
 
-    def run(self, context: StudyContext, folder: Path) -> Result:
-        study, validation = context.study, context.split("validation")
-        untrained = baselines(validation, context.corpus().sentences, study.seed)
-        systems: Systems = {"lead": [untrained["lead"]], "random": [untrained["random"]]}
+    def run(self, context: StudyContext, folder: Path) -> AssembleResult:
+        study, validation, baselines = context.study, context.split("validation"), Baselines.of(context)
+        is_taken = LEAD_K in study.systems or LEAD_K in study.imports
+        lead_k = None if is_taken else baselines.choose_lead_k(validation)
+        systems: Systems = {name: [own] for name, own in baselines.outputs(validation, lead_k).items()}
         systems |= {name: [*map(context.outputs, context.validation(name))] for name in study.summarizers()}
         routers: dict[str, Router] = {}
         if study.assembly:
-            lead, late = untrained["lead"], systems["late"][0]
+            lead, late = baselines.routed_lead(validation), systems["late"][0]
             routers = choose_routers(context, lead.scores.mean - late.scores.mean)
             systems |= {name: [routed(lead, late, router.routes)] for name, router in routers.items()}
             early = validation.proportion >= context.swept["threshold"]
             systems["oracle_classifier"] = [routed(lead, late, early)]
-        systems["oracle"] = [untrained["oracle"]]
-        for name, seeds in systems.items():
-            (folder / "systems" / name).mkdir(parents=True)
-            for seed, outputs in enumerate(seeds):
-                (folder / "systems" / name / f"{seed}.safetensors").write_bytes(outputs.to_bytes())
-        _save_models(context, routers, folder / "models")
+        systems["oracle"] = [baselines.oracle(validation)]
+        _save_outputs(systems, folder / "systems")
+        _save_models(context, baselines, lead_k, routers, folder / "models")
         means = {
             name: float(seeds[0].scores.mean.mean()) for name, seeds in systems.items() if name not in ORACLES
         }
-        return {
-            "seeds": {name: len(seeds) for name, seeds in systems.items()},
-            "routers": {
-                name: {"classifier": r.classifier, "cutoff": r.cutoff} for name, r in routers.items()
+        return AssembleResult(
+            seeds={name: len(seeds) for name, seeds in systems.items()},
+            routers={
+                name: RouterRecord(classifier=r.classifier, cutoff=r.cutoff) for name, r in routers.items()
             },
-            "chosen": _chosen(context, means, routers.get(ROUTED)),
-            "recommended": max(means, key=means.__getitem__),  # of equals, the first, which is the simpler
-        }
+            chosen=_chosen(context, means, routers.get(ROUTED)),
+            recommended=max(means, key=means.__getitem__),  # of equals, the first, which is the simpler
+            lead_k=lead_k,
+        )
 
 
-def _chosen(context: StudyContext, means: dict[str, float], router: Router | None) -> dict:
-    study = context.study
-    chosen = dict.fromkeys(
-        ("beta", "late_threshold", "threshold", "removal", "routing", "cutoff", "base", "target")
+def _chosen(context: StudyContext, means: dict[str, float], router: Router | None) -> Chosen:
+    assembly = context.study.assembly
+    if not (assembly and router):
+        return Chosen(
+            beta=_chosen_beta(context, means, base=None),
+            late_threshold=None,
+            threshold=None,
+            removal=None,
+            routing=None,
+            cutoff=None,
+            base=None,
+            target=None,
+        )
+    base, params = context.best_of(assembly.base), classifiers(context)[router.classifier].kept.params
+    rivals = {"lead": means["lead"], "base": means[base], "routed": means[ROUTED]}
+    return Chosen(
+        beta=_chosen_beta(context, means, base),
+        late_threshold=context.swept["threshold"],
+        threshold=params.get("threshold"),
+        removal=params.get("removal"),
+        routing=max(rivals, key=rivals.__getitem__),
+        cutoff=router.cutoff,
+        base=base,
+        target=params.get("target"),
     )
-    if study.assembly and router:
-        base, params = (
-            context.best_of(study.assembly.base),
-            classifiers(context)[router.classifier].kept.params,
-        )
-        rivals = {"lead": means["lead"], "base": means[base], "routed": means[ROUTED]}
-        chosen |= {name: params.get(name) for name in ("threshold", "removal", "target")}
-        chosen |= {"late_threshold": context.swept["threshold"], "cutoff": router.cutoff}
-        chosen |= {"base": base, "routing": max(rivals, key=rivals.__getitem__)}
-    settings = {name: context.models(name)[0].params for name in study.systems}
-    if with_beta := [name for name, params in settings.items() if "beta" in params]:
-        source = max(
-            with_beta, key=lambda s: (s == chosen["base"], settings[s].get("regularizer") == "kl", means[s])
-        )
-        chosen["beta"] = settings[source]["beta"]
-    return chosen
 
 
-def _save_models(context: StudyContext, routers: dict[str, Router], folder: Path) -> None:
-    study = context.study
+def _chosen_beta(context: StudyContext, means: dict[str, float], base: str | None) -> float | None:
+    """The base's β; else that of the best system with a KL loss; else that of the best with any β."""
+    settings = {name: context.models(name)[0].params for name in context.study.systems}
+    with_beta = [name for name, params in settings.items() if "beta" in params]
+    if not with_beta:
+        return None
+    source = max(with_beta, key=lambda s: (s == base, settings[s].get("regularizer") == "kl", means[s]))
+    return settings[source]["beta"]
+
+
+def _save_outputs(systems: Systems, folder: Path) -> None:
+    for name, seeds in systems.items():
+        (folder / name).mkdir(parents=True)
+        for seed, outputs in enumerate(seeds):
+            (folder / name / f"{seed}.safetensors").write_bytes(outputs.to_bytes())
+
+
+def _save_models(
+    context: StudyContext, baselines: Baselines, lead_k: int | None, routers: dict[str, Router], folder: Path
+) -> None:
     corpus = context.corpus()
-    reading = (corpus.sentences, corpus.max_sentences, corpus.tokenizer)
-    describe_model(folder / "lead", "lead", *reading)
-    describe_model(folder / "random", "random", *reading, seed=study.seed)
+
+    def describe(name: str, model: str, length: Length, **more: float) -> None:
+        reading = (length.sentences or corpus.sentences, corpus.max_sentences, corpus.tokenizer)
+        is_free = length.sentences is None
+        describe_model(folder / name, model, *reading, words=length.words, auto_length=is_free, **more)
+
+    describe("lead", "lead", baselines.lead_length)
+    if lead_k:
+        describe(LEAD_K, "lead", Length(lead_k, baselines.asked.words))
+    describe("random", "random", baselines.asked, seed=baselines.seed)
     for name, router in routers.items():
         parts = {
             "classifier": classifiers(context)[router.classifier].kept,
             "late": context.models("late")[0],
         }
-        for role, kept in parts.items():
-            shutil.copytree(context.storage.fetch(kept.model.location), folder / name / role)
-        describe_model(folder / name, ROUTED, *reading, cutoff=router.cutoff)
+        for role, trained in parts.items():
+            shutil.copytree(context.storage.fetch(trained.model.location), folder / name / role)
+        describe(name, ROUTED, baselines.asked, cutoff=router.cutoff)

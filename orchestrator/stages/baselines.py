@@ -1,21 +1,107 @@
-"""The systems that need no training."""
+"""The systems that need no training: the lead, the best Lead-k, a random pick and the oracle."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from trainables.corpus.length import lead_k_curve
 
+from orchestrator.stages.context import StudyContext
+from trainables.corpus.example import Example
 from trainables.corpus.store import Split
-from trainables.rouge.scorer import match_counts
+from trainables.inference.baselines import baseline_pick
+from trainables.length import MOST_PICKS, Length, word_counts
+from trainables.rouge.oracle import free_oracle
+from trainables.rouge.scorer import rewards, summary_counts
 from trainables.rouge.scores import Scores, padded
-from trainables.summarizing import random_pick
 from trainables.training.outputs import Outputs
 
+LEAD_K = "lead_k"
 ORACLES = ("oracle_classifier", "oracle")
+USUAL_LEAD = 3  # sentences of `lead` in a study that names no length
 
 
-def baselines(split: Split, k: int, seed: int) -> dict[str, Outputs]:
+@dataclass(frozen=True)
+class Baselines:
+    asked: Length  # by the study
+    sentences: int  # the corpus's K, which stands in where the study names no length
+    seed: int
+
+    @classmethod
+    def of(cls, context: StudyContext) -> "Baselines":
+        study, k = context.study, context.corpus().sentences
+        return cls(Length(None if study.has_auto_length else k, study.words), k, study.seed)
+
+    @property
+    def lead_length(self) -> Length:
+        return self.asked.or_sentences(USUAL_LEAD)
+
+    def outputs(self, split: Split, lead_k: int | None) -> dict[str, Outputs]:
+        """By system, in the order in which they are shown."""
+        outputs = {"lead": _lead(split, self.lead_length)}
+        if lead_k:
+            outputs[LEAD_K] = _lead(split, Length(lead_k, self.asked.words))
+        length = self.asked.or_sentences(self.sentences)
+        outputs["random"] = _scored(
+            split, lambda example: baseline_pick("random", example, length, self.seed)
+        )
+        return outputs
+
+    def routed_lead(self, split: Split) -> Outputs:
+        """What LeadClassifySum gives a document that it sends to the lead."""
+        return _lead(split, self.asked.or_sentences(self.sentences))
+
+    def oracle(self, split: Split) -> Outputs:
+        """It is as free in its length as the models are."""
+        if self.asked.words:
+            return _scored(split, lambda example: oracle_within(example, self.asked))
+        best = split.oracle
+        if self.asked.sentences is None:
+            free = _scored(split, free_oracle).scores
+            best = free.where(free.mean > best.mean, best)
+        return _stored(best)
+
+    def choose_lead_k(self, validation: Split) -> int:
+        """The k whose Lead-k scores best; of equals, the least."""
+        if self.asked.words is None:
+            return 1 + int(np.argmax(lead_k_curve(validation, MOST_PICKS)))
+        totals = np.zeros(self.asked.sentences or MOST_PICKS)
+        for example in (validation[index] for index in range(len(validation))):
+            longest = baseline_pick("lead", example, Length(len(totals), self.asked.words))
+            if scores := [rewards(example, longest[None, : k + 1])[0] for k in range(len(longest))]:
+                totals += np.pad(scores, (0, len(totals) - len(scores)), mode="edge")
+        return 1 + int(np.argmax(totals))
+
+
+def oracle_within(example: Example, length: Length) -> np.ndarray:
+    """Add the sentence that most raises the reward and still fits the word budget, until none does."""
+    assert length.words is not None
+    costs, picked, best = word_counts(example.sentences), np.empty(0, np.int64), 0.0
+    while len(picked) != length.sentences:
+        options = np.setdiff1d(np.flatnonzero(costs <= length.words - costs[picked].sum()), picked)
+        if not len(options):
+            break
+        grown = np.sort(np.column_stack([np.tile(picked, (len(options), 1)), options]), axis=1)
+        scores = rewards(example, grown)
+        if scores.max() <= best:
+            break
+        picked, best = grown[scores.argmax()], scores.max()
+    return picked
+
+
+def _lead(split: Split, length: Length) -> Outputs:
+    return _scored(split, lambda example: baseline_pick("lead", example, length))
+
+
+def _scored(split: Split, pick: Callable[[Example], np.ndarray]) -> Outputs:
     counts, picks = [], []
     for example in (split[index] for index in range(len(split))):
-        pick = random_pick(example, k, seed)
-        counts.append(match_counts(example, pick[None])[0])
-        picks.append(padded(pick, k))
-    scores = {"lead": split.lead, "random": Scores(np.stack(counts), np.stack(picks)), "oracle": split.oracle}
-    return {name: Outputs(vars(Scores(s.counts, s.picks))) for name, s in scores.items()}
+        picks.append(pick(example))
+        counts.append(summary_counts(example, picks[-1]))
+    longest = max(1, *map(len, picks))
+    return _stored(Scores(np.stack(counts), np.stack([padded(own, longest) for own in picks])))
+
+
+def _stored(scores: Scores) -> Outputs:
+    assert scores.picks is not None
+    return Outputs({"counts": scores.counts, "picks": scores.picks})

@@ -104,7 +104,7 @@ def _reading_key(options: ReadOptions) -> dict[str, str | None]:
 
 def _preparation(study: Study) -> Preparation:
     return Preparation(
-        sentences=study.sentences,
+        sentences="auto" if study.has_auto_length else study.sentences,
         max_sentences=study.max_sentences,
         tokenizer=study.data.tokenizer,
         seed=study.seed,

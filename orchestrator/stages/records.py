@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from orchestrator.artifacts.results import Chosen, Unread
+from orchestrator.artifacts.results import Chosen
 from orchestrator.search.ledger import TrialRecord
 from trainables.settings import Params
 
@@ -16,7 +16,6 @@ class PrepareResult(TypedDict):
     tokenizer: str
     mean_sentences: float  # of a training document
     inexact_oracles: int
-    unread: NotRequired[Unread]
 
 
 class PerturbResult(TypedDict):
@@ -59,3 +58,4 @@ class AssembleResult(TypedDict):
     routers: dict[str, RouterRecord]
     chosen: Chosen
     recommended: str
+    lead_k: NotRequired[int | None]  # None where the study has a system of its own by that name

@@ -1,10 +1,12 @@
 """`test`: the only stage that scores the test split, with what `assemble` has chosen."""
 
+from collections.abc import Mapping, Sequence
+
 import orjson
 
 from orchestrator.jobs.inference import InferenceSpec
 from orchestrator.stages.base import Result
-from orchestrator.stages.baselines import baselines
+from orchestrator.stages.baselines import Baselines
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.inference import InferenceStage, Request
 from orchestrator.stages.kinds import Kind
@@ -50,31 +52,30 @@ class ScoreTest(InferenceStage):
 
 
 def _derived(context: StudyContext, test: Split, folder: str) -> dict[str, Outputs]:
-    study, assembled = context.study, context.assembled
-    systems = baselines(test, context.corpus().sentences, study.seed)
-    if study.assembly:
-        lead, late = systems["lead"], context.outputs(f"{folder}/systems/late/0.safetensors")
-        systems["oracle_classifier"] = routed(
-            lead, late, test.proportion >= assembled["chosen"]["late_threshold"]
-        )
+    """The systems that need no model, or only the outputs of others."""
+    baselines, assembled = Baselines.of(context), context.assembled
+    systems = baselines.outputs(test, assembled.get("lead_k")) | {"oracle": baselines.oracle(test)}
+    if context.study.assembly:
+        lead, late = baselines.routed_lead(test), context.outputs(f"{folder}/systems/late/0.safetensors")
+        systems["oracle_classifier"] = routed(lead, late, test.proportion >= context.swept["threshold"])
         for name, router in assembled["routers"].items():
-            probability = context.outputs(
-                f"{folder}/classifiers/{router['classifier']}.safetensors"
-            ).probability
-            systems[name] = routed(lead, late, to_lead(probability, router["cutoff"]))
+            classified = context.outputs(f"{folder}/classifiers/{router['classifier']}.safetensors")
+            systems[name] = routed(lead, late, to_lead(classified.probability, router["cutoff"]))
     return systems
 
 
-def _predictions(documents: list[Document], outputs: Outputs) -> list[dict]:
+def _predictions(documents: list[Document], outputs: Outputs) -> list[dict[str, object]]:
     records, routes = [], outputs.arrays.get("to_lead")
     for row, (document, picks) in enumerate(zip(documents, outputs.arrays["picks"].tolist(), strict=True)):
         indices = [index for index in picks if index >= 0]
-        route = None if routes is None else "lead" if routes[row] else "late"
+        route = None
+        if routes is not None:
+            route = "lead" if routes[row] else "late"
         records.append(
             Summary(indices, [document.sentences[i] for i in indices], document.id, route).record()
         )
     return records
 
 
-def _lines(records: list[dict]) -> bytes:
+def _lines(records: Sequence[Mapping[str, object]]) -> bytes:
     return b"".join(orjson.dumps(record) + b"\n" for record in records)

@@ -56,11 +56,9 @@ def _settings(report: ReportContext) -> dict[str, list[Cell]]:
 
 
 def _held_out(probability: np.ndarray, labels: np.ndarray) -> list[Cell]:
-    figures, balance = (
-        classification(probability, labels),
-        100 * float(labels.mean()) if len(labels) else None,
-    )
-    return [figures.get("accuracy"), figures.get("majority"), balance, len(labels)]
+    metrics = classification(probability, labels)
+    balance = 100 * float(labels.mean()) if len(labels) else None
+    return [metrics.get("accuracy"), metrics.get("majority"), balance, len(labels)]
 
 
 def _trimmed(report: ReportContext, split: str) -> Table:

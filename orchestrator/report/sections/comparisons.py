@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from orchestrator.analysis.statistics import RESAMPLES
+from orchestrator.artifacts.results import ComparisonResult
 from orchestrator.report.answer import LEVEL
 from orchestrator.report.blocks import COUNT, GAIN, P_VALUE, Block, Cell, Column, Figure, Table
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import FAINT, plotting
+from orchestrator.stages.baselines import LEAD_K
 
 
 def blocks(report: ReportContext) -> Iterator[Block]:
@@ -17,9 +19,9 @@ def blocks(report: ReportContext) -> Iterator[Block]:
 
 def _gains(report: ReportContext) -> Figure:
     split = report.split
-    entries = [e for name in report.outputs.systems if (e := report.comparison(name, "lead"))]
+    entries = [e for name in report.outputs.systems if (e := report.comparison(name, report.baseline))]
     entries.sort(key=lambda entry: -entry["difference"])
-    title = f"Gain over {report.system('lead').title}, {split}"
+    title = f"Gain over {report.system(report.baseline).title}, {split}"
     with plotting("gains", title, "Difference in mean ROUGE", "", report.mark) as plot:
         plot.axes.axvline(0, color=FAINT, linewidth=1)
         for row, entry in enumerate(entries):
@@ -30,7 +32,7 @@ def _gains(report: ReportContext) -> Figure:
         plot.rows([report.system(entry["system"]).title for entry in entries])
     return Figure(
         title="Gains over the lead",
-        caption=f"Each system’s mean ROUGE less the lead’s on the {report.documents(split)}, with its 95% "
+        caption=f"Each system’s mean ROUGE less the best lead’s on the {report.documents(split)}, with its 95% "
         "interval. Two intervals can overlap although the systems differ: the paired comparisons in the "
         "table settle that.",
         panels=[plot.panel],
@@ -38,31 +40,40 @@ def _gains(report: ReportContext) -> Figure:
 
 
 def _table(report: ReportContext, split: str) -> Table:
+    caption = (
+        f"Differences in mean ROUGE on {split}, averaged over seeds. Intervals and two-sided p-values come "
+        f"from {RESAMPLES:,} paired resamples of the documents, so no raw p is below {1 / RESAMPLES:g}. They "
+        "include the variation between seeds only where a system has several. Holm’s correction covers all "
+        f"the rows, and the verdict is by the corrected p at {LEVEL}."
+    )
+    if split == "validation":
+        caption += " Validation chose the winners, so these differences flatter them."
+    entries = report.results["comparisons"][split]
+    if report.outputs.lead_k and not report.outputs.lead_k_differs:
+        entries = [entry for entry in entries if LEAD_K not in (entry["system"], entry["against"])]
+        caption += f" {report.system('lead').title} is also the best Lead-k."
     return Table(
         name=f"comparisons-{split}",
         title=f"Paired comparisons on {split}",
-        caption=f"Differences in mean ROUGE on {split}, averaged over seeds. Intervals and two-sided "
-        f"p-values come from {RESAMPLES:,} paired resamples of the documents, so no raw p is below "
-        f"{1 / RESAMPLES:g}. They include the variation between seeds only where a system has several. "
-        f"Holm’s correction covers all the rows, and the verdict is by the corrected p at {LEVEL}."
-        + " Validation chose the winners, so these differences flatter them."
-        * (split == "validation"),
+        caption=caption,
         columns=[
             *(Column("System"), Column("Against"), Column("Difference", GAIN)),
             *(Column(end, GAIN, "95% interval") for end in ("Low", "High")),
             *(Column(kind, P_VALUE, "p") for kind in ("Raw", "Holm")),
             *(Column("Documents", COUNT), Column("Seeds"), Column("Verdict")),
         ],
-        rows=[_row(report, entry) for entry in report.results["comparisons"][split]],
+        rows=[_row(report, entry) for entry in entries],
         folded=split != report.split,
     )
 
 
-def _row(report: ReportContext, entry: dict) -> list[Cell]:
-    verdict = "unclear" if entry["p_holm"] >= LEVEL else "better" if entry["difference"] > 0 else "worse"
+def _row(report: ReportContext, entry: ComparisonResult) -> list[Cell]:
+    verdict = "unclear"
+    if entry["p_holm"] < LEVEL:
+        verdict = "better" if entry["difference"] > 0 else "worse"
     return [
-        *(report.system(entry[role]) for role in ("system", "against")),
-        *(entry[name] for name in ("difference", "low", "high", "p", "p_holm", "documents")),
+        *(report.system(entry["system"]), report.system(entry["against"])),
+        *(entry["difference"], entry["low"], entry["high"], entry["p"], entry["p_holm"], entry["documents"]),
         ", ".join(map(str, entry["seeds"])),
         verdict,
     ]

@@ -1,10 +1,11 @@
 """Each order of sentences trained on, against each order scored on (thesis, Tables 3.1 and 3.2)."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean, pstdev
 
 from orchestrator.report import published
-from orchestrator.report.blocks import SCORE, Block, Cell, Column, Table
+from orchestrator.report.blocks import SCORE, Block, Cell, Column, System, Table
 from orchestrator.report.context import ReportContext
 from trainables.corpus.perturbations import PERTURBATIONS
 
@@ -31,12 +32,18 @@ def blocks(report: ReportContext) -> Iterator[Block]:
         "the lower it is, the less a system leans on position.",
         columns=_COLUMNS,
         rows=[
-            [report.system(name), orders.get(name), *_with_spread([row[o] for o in PERTURBATIONS])]
+            [_system(report, name), orders.get(name), *_with_spread([row[o] for o in PERTURBATIONS])]
             for name, row in matrix.items()
         ],
     )
     if report.is_comparable:
         yield _published()
+
+
+def _system(report: ReportContext, name: str) -> System:
+    """The perturbed corpora hold the lead at the corpus's K, which an automatic length sets apart from 3."""
+    system = report.system(name)
+    return replace(system, title=f"Lead-{report.outputs.corpus.sentences}") if name == "lead" else system
 
 
 def _published() -> Table:

@@ -9,8 +9,10 @@ from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import plotting
 from orchestrator.report.sections.articles import typical
 from orchestrator.report.tables import printable
+from trainables.training.prediction import POSITIONS
 
 _POSITIONS = 25
+_DEPTHS = 10  # equal parts of a document
 _ARTICLE_PANELS = 4
 
 
@@ -22,7 +24,7 @@ def blocks(report: ReportContext) -> Iterator[Block]:
         "wants a sentence, averaged over the documents in which it sees that position. Each kind of model "
         "has its own scale for it, so compare the shapes. Picks above the oracle’s at the first positions "
         "are lead bias.",
-        panels=[_affinities(report), _picks(report)],
+        panels=[_affinities(report), _picks(report), _depths(report)],
     )
     yield _one_article(report)
 
@@ -60,6 +62,22 @@ def _picks(report: ReportContext) -> Panel:
     return plot.panel
 
 
+def _depths(report: ReportContext) -> Panel:
+    """The first positions say little of a long document, so this takes all that was read of it."""
+    counts, title = report.outputs.split(report.split).sentence_counts, f"Picks by depth, {report.split}"
+    middles = 100 * (np.arange(_DEPTHS) + 0.5) / _DEPTHS
+    with plotting(
+        "picks-by-depth", title, "Depth in the document, %", "Of the picks, %", report.mark
+    ) as plot:
+        for name in [*report.outputs.study.summarizers(), "oracle"]:
+            picks = report.outputs.of(name, report.split)[0].arrays["picks"]
+            depths = ((picks + 0.5) / counts[:, None])[picks >= 0]
+            shares = 100 * np.histogram(depths, _DEPTHS, (0, 1))[0] / max(len(depths), 1)
+            plot.curve(report.system(name), middles, shares)
+        plot.axes.set(xlim=(0, 100), ylim=(0, None))
+    return plot.panel
+
+
 def _one_article(report: ReportContext) -> Figure:
     validation, systems = report.outputs.split("validation"), report.outputs.study.systems
     row = typical(validation, 0.75)
@@ -69,9 +87,9 @@ def _one_article(report: ReportContext) -> Figure:
     return Figure(
         title="One article’s affinities",
         source="Thesis, Figure 3.5",
-        caption=f"Each sentence of the validation article “{article}”, "
+        caption=f"The sentences of the validation article “{article}”, "
         "chosen because its best sentences come late. Solid bars are the model’s picks, and triangles mark "
-        "the oracle’s.",
+        f"the oracle’s. At most the first {POSITIONS} sentences are drawn.",
         panels=[_bars(report, name, row, number) for number, name in enumerate(names, start=1)],
     )
 
@@ -79,7 +97,7 @@ def _one_article(report: ReportContext) -> Figure:
 def _bars(report: ReportContext, name: str, row: int, number: int) -> Panel:
     system, affinity = report.system(name), _affinity(report, name, "validation")[row]
     picks, oracle = (report.outputs.of(n, "validation")[0].arrays["picks"][row] for n in (name, "oracle"))
-    seen, oracle = np.flatnonzero(np.isfinite(affinity)), oracle[oracle >= 0]
+    seen, oracle = np.flatnonzero(np.isfinite(affinity)), oracle[(oracle >= 0) & (oracle < len(affinity))]
     with plotting(f"article-{number}", system.title, "Sentence", "Affinity", report.mark, 1.3) as plot:
         colours = [system.colour + ("ff" if index in picks else "55") for index in seen]
         plot.axes.bar(seen + 1, affinity[seen], color=colours)
@@ -87,6 +105,6 @@ def _bars(report: ReportContext, name: str, row: int, number: int) -> Panel:
             oracle + 1, [1.04] * len(oracle), marker="v", markersize=5, color="black", linestyle="",
             transform=plot.axes.get_xaxis_transform(), clip_on=False,
         )  # fmt: skip
-        plot.axes.set_xlim(0.3, max(len(seen), oracle.max() + 1) + 0.7)
+        plot.axes.set_xlim(0.3, max(len(seen), oracle.max(initial=0) + 1) + 0.7)
         plot.whole_numbers()
     return plot.panel

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from orchestrator.analysis.audit.candidates import candidate_statistics
+from orchestrator.artifacts.results import RankingResult
 from orchestrator.jobs.ranking import TOP, TOP_KS
 from orchestrator.report import published
-from orchestrator.report.blocks import COUNT, SCORE, SHARE, Block, Column, Figure, Panel, Table, counted
+from orchestrator.report.blocks import COUNT, SCORE, SHARE, Block, Column, Figure, Panel, Table
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
 from orchestrator.report.sections.training import history_of
+from trainables.wording import counted
 
 _DOCUMENTS = 300
 _RANKS_DRAWN = 10
@@ -18,7 +20,7 @@ def blocks(report: ReportContext) -> Iterator[Block]:
     yield from _candidates(report)
     yield from _candidate_quality(report)
     ranked = {
-        name: entry
+        name: entry["validation"]
         for name in report.outputs.systems
         if (entry := report.results["ranking"].get(name)) and entry["validation"]["documents"]
     }
@@ -42,24 +44,30 @@ def _candidates(report: ReportContext) -> Iterator[Block]:
         "score-by-rank", "The best candidates, validation", "Rank", "Mean ROUGE", report.mark
     ) as plot:
         plot.line(range(1, len(scores) + 1), scores, color=INK)
+    caption = (
+        f"A candidate is any choice of {counted(k, 'sentence')}. The {documents} sampled have on average "
+        f"{found['sentences']:.1f} sentences and {found['candidates']:,.0f} candidates. The flatter the "
+        "curve, the less reason there is to train on the best one alone."
+    )
+    if found["inexact"]:
+        caption += f" For {found['inexact']} of them there are too many to try, so a search found the best."
     yield Figure(
         title="Candidate summaries by rank",
         source="Ranking paper, Figure 1",
-        caption=f"A candidate is any choice of {counted(k, 'sentence')}. The {documents} sampled have on "
-        f"average {found['sentences']:.1f} sentences and {found['candidates']:,.0f} candidates. The flatter "
-        "the curve, the less reason there is to train on the best one alone."
-        + f" The candidates of {found['inexact']} come from a beam search."
-        * bool(found["inexact"]),
+        caption=caption,
         panels=[plot.panel],
     )
+    caption = (
+        f"Means over the same {documents}: how far the candidate at a rank scores below the best, and how "
+        "many different sentences the candidates down to it use."
+    )
+    if report.is_comparable:
+        caption += " The paper finds 8.4 sentences in the top 10 and 12.6 in the top 20."
     yield Table(
         name="candidates",
         title="Candidate statistics",
         source="Ranking paper, section 2",
-        caption=f"Means over the same {documents}: how far the candidate at a rank scores below the best, "
-        "and how many different sentences the candidates down to it use."
-        + " The paper finds 8.4 sentences in the top 10 and 12.6 in the top 20."
-        * report.is_comparable,
+        caption=caption,
         columns=[Column("Rank", COUNT), Column("Below the best", SCORE), Column("Distinct sentences", SHARE)],
         rows=[[int(rank), gap, found["distinct_sentences"][rank]] for rank, gap in found["gap"].items()],
     )
@@ -72,7 +80,7 @@ def _candidate_quality(report: ReportContext) -> Iterator[Block]:
     axes = ("Updates", f"Of the true top {TOP}")
     with plotting("candidate-quality", "Candidates within reach, validation", *axes, report.mark) as plot:
         for name, history in curves.items():
-            x, y = ([figures[key] for figures in history] for key in ("step", "candidate_quality"))
+            x, y = ([metrics[key] for metrics in history] for key in ("step", "candidate_quality"))
             plot.curve(report.system(name), x, y, marker="o")
         plot.whole_numbers()
     yield Figure(
@@ -85,37 +93,37 @@ def _candidate_quality(report: ReportContext) -> Iterator[Block]:
     )
 
 
-def _table(report: ReportContext, ranked: dict[str, dict]) -> Table:
-    settings, beside = report.outputs.study.analyses.ranking, report.is_comparable
+def _table(report: ReportContext, ranked: dict[str, RankingResult]) -> Table:
+    settings = report.outputs.study.analyses.ranking
     assert settings is not None
-    documents = counted(next(iter(ranked.values()))["validation"]["documents"], "validation document")
-    return Table(
+    documents = counted(next(iter(ranked.values()))["documents"], "validation document")
+    table = Table(
         name="ranking",
         title="The true best summaries among a system’s top 20",
         source="Ranking paper, Table 1",
         caption=f"On {documents}, each system ranks the same pool of up to {settings.pool} candidates: the "
         f"true top {TOP}, and others drawn evenly from the remaining ranks. The pool is built from the "
-        "reference, so this is a diagnostic and no way to summarise."
-        + " The paper’s pool and data differ, so compare only the order of the systems."
-        * beside,
+        "reference, so this is a diagnostic and no way to summarise.",
         columns=[
             Column("System"),
             *(Column(str(k), SCORE, "Found, of the true top") for k in TOP_KS),
             *(Column(str(k), SHARE, "% with at least one of the top") for k in TOP_KS),
-            *[Column("Found of 20", SCORE, "Published")] * beside,
         ],
         rows=[
             [
                 report.system(name),
-                *(
-                    entry["validation"][figure][str(k)]
-                    for figure in ("found", "at_least_one")
-                    for k in TOP_KS
-                ),
-                *[published.TOP_20_FOUND.get(name)] * beside,
+                *(entry["found"][str(k)] for k in TOP_KS),
+                *(entry["at_least_one"][str(k)] for k in TOP_KS),
             ]
             for name, entry in ranked.items()
         ],
+    )
+    if not report.is_comparable:
+        return table
+    return table.extended(
+        [Column("Found of 20", SCORE, "Published")],
+        [[published.TOP_20_FOUND.get(name)] for name in ranked],
+        "The paper’s pool and data differ, so compare only the order of the systems.",
     )
 
 

@@ -19,26 +19,31 @@ from orchestrator.report.blocks import (
     Panel,
     Table,
     Text,
-    counted,
 )
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
 from orchestrator.report.sections.scores import OVERLAP_COLUMN, ROUGE_COLUMNS, rouge_cells
 from orchestrator.stages.routing import ROUTED
 from trainables.corpus.labels import side
+from trainables.wording import counted
 
 
 def blocks(report: ReportContext) -> Iterator[Block]:
     if not report.outputs.study.assembly:
         return
     proportion = report.outputs.split(report.split).proportion
-    threshold, undefined = report.results["chosen"]["late_threshold"], int(np.isnan(proportion).sum())
-    yield Text(
+    threshold = report.outputs.context.swept["threshold"]
+    text = (
         "A document’s proportion score is the lead’s mean ROUGE over the oracle’s. The validation sweep puts "
         f"the late threshold at {threshold:g}: the early side is at or above it, and the late side below."
-        + f" The oracle scores 0 on {counted(undefined, f'{report.split} document')}, which neither side "
-        "counts." * bool(undefined)
     )
+    if undefined := int(np.isnan(proportion).sum()):
+        documents = counted(undefined, f"{report.split} document")
+        text += f" The oracle scores 0 on {documents}, which neither side counts."
+    if report.outputs.study.has_auto_length:
+        text += f" The proportion score is taken at {counted(report.outputs.corpus.sentences, 'sentence')}"
+        text += "." if report.outputs.study.words else ", which is also the length of a routed lead."
+    yield Text(text)
     yield _routers(report)
     for rival in (f"{ROUTED}_thesis", f"{ROUTED}_proportion"):
         if comparison := report.comparison(f"{ROUTED}_gain", rival):
@@ -53,7 +58,7 @@ def blocks(report: ReportContext) -> Iterator[Block]:
 
 
 def _routers(report: ReportContext) -> Table:
-    outputs, base = report.outputs, report.results["chosen"]["base"]
+    outputs, base = report.outputs, report.base
     rows: list[list[Cell]] = []
     for name in ["lead", base, "late", *outputs.assembled["routers"], "oracle_classifier"]:
         routes = outputs.of(name, report.split)[0].arrays.get("to_lead")
@@ -102,7 +107,7 @@ def _sweeps(report: ReportContext) -> Figure:
 
 def _sweep(report: ReportContext, split: str, name: str, x: Sequence[float], y: Sequence[float]) -> Panel:
     title = "Test: analysis only" if split == "test" else "Validation: chooses the late threshold"
-    chosen = report.results["chosen"]["late_threshold"]
+    chosen = report.outputs.context.swept["threshold"]
     with plotting(f"sweep-{split}", title, "Threshold T", "Mean ROUGE", report.mark) as plot:
         plot.line(x, y, "Routed by the true score", color=INK)
         plot.line([chosen], [np.interp(chosen, x, y)], f"T = {chosen:g}", color=INK, marker="o", ms=6, ls="")
@@ -112,26 +117,23 @@ def _sweep(report: ReportContext, split: str, name: str, x: Sequence[float], y: 
 
 
 def _side(report: ReportContext, name: str, mask: np.ndarray) -> Table:
-    chosen, beside = report.results["chosen"], report.is_comparable
-    theirs = {chosen["base"] if n == "base" else n: fmean(s) for n, s in published.SIDES[name].items()}
-    systems = [n for n in ("lead", chosen["base"], "early", "late", "oracle") if n in report.outputs.systems]
+    threshold = report.outputs.context.swept["threshold"]
+    systems = [n for n in ("lead", report.base, "early", "late", "oracle") if n in report.outputs.systems]
     scores = {n: report.outputs.scores(n, report.split)[mask] for n in systems}
-    return Table(
+    table = Table(
         name=f"side-{name}",
         title=f"Scores on the {name} side",
         source=f"Thesis, Table {4.3 if name == 'late' else 4.4}",
         caption=f"The saved models on the {counted(int(mask.sum()), f'{report.split} document')} with a "
-        f"proportion score {'below' if name == 'late' else 'of at least'} {chosen['late_threshold']:g}."
-        + " The published means are on other data with Perl ROUGE, at T 0.75 and with BanditSum+BERT as the "
-        "base." * beside,
-        columns=[
-            Column("System"),
-            *ROUGE_COLUMNS,
-            OVERLAP_COLUMN,
-            *[Column("Published mean", SCORE)] * beside,
-        ],
-        rows=[
-            [report.system(n), *rouge_cells(own), own.lead_overlap(), *[theirs.get(n)] * beside]
-            for n, own in scores.items()
-        ],
+        f"proportion score {'below' if name == 'late' else 'of at least'} {threshold:g}.",
+        columns=[Column("System"), *ROUGE_COLUMNS, OVERLAP_COLUMN],
+        rows=[[report.system(n), *rouge_cells(own), own.lead_overlap()] for n, own in scores.items()],
+    )
+    if not report.is_comparable:
+        return table
+    theirs = {report.base if n == "base" else n: fmean(s) for n, s in published.SIDES[name].items()}
+    return table.extended(
+        [Column("Published mean", SCORE)],
+        [[theirs.get(n)] for n in scores],
+        "The published means are on other data with Perl ROUGE, at T 0.75 and with BanditSum+BERT as the base.",
     )

@@ -1,6 +1,7 @@
 """Every system's scores, and the published ones (thesis, Tables 3.3 and 4.5)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean, stdev
 
 from orchestrator.report import published
@@ -25,23 +26,28 @@ def rouge_cells(scores: Scores) -> list[Cell]:
 
 def _scores(report: ReportContext, split: str) -> Table:
     outputs = report.outputs
-    has_seeds = max(outputs.assembled["seeds"].values()) > 1
-    columns = [Column("System"), *ROUGE_COLUMNS, Column("Gain", GAIN), Column("Precision", SHARE)]
-    columns += [Column("Recall", SHARE), Column("Words", SHARE), OVERLAP_COLUMN]
-    seeds = [Column("n", COUNT, "Seeds"), Column("Mean", SCORE, "Seeds"), Column("SD", SCORE, "Seeds")]
-    return Table(
+    table = Table(
         name=f"scores-{split}",
         title=f"Scores on {split}",
         source="Thesis, Tables 3.3 and 4.5",
-        caption=f"Each saved model on the {report.documents(split)}. Gain is mean ROUGE less the lead’s. "
-        "Precision and recall are means over the three ROUGE measures, and words is a summary’s mean length. "
-        "Lead overlap is the share of picked sentences that are in the lead. An oracle reads the reference, "
-        "so it is no system to use. "
-        + ("SD is the sample deviation between seeds." if has_seeds else "Each system has one seed."),
-        columns=columns + seeds * has_seeds,
-        rows=[_row(report, n, split) + _seeds(report, n, split) * has_seeds for n in outputs.systems],
+        caption=f"Each saved model on the {report.documents(split)}. Gain is mean ROUGE less that of "
+        f"{report.system('lead').title}. Precision and recall are means over the three ROUGE measures, and "
+        "words is a summary’s mean length as ROUGE counts it. Lead overlap is the share of picked sentences "
+        "that a lead of the same length holds. An oracle reads the reference, so it is no system to use.",
+        columns=[
+            *(Column("System"), *ROUGE_COLUMNS, Column("Gain", GAIN)),
+            *(Column("Precision", SHARE), Column("Recall", SHARE), Column("Words", SHARE), OVERLAP_COLUMN),
+        ],
+        rows=[_row(report, name, split) for name in outputs.systems],
         strong=report.system(report.results["recommended"]),
         folded=split != report.split,
+    )
+    if max(outputs.assembled["seeds"].values()) == 1:
+        return replace(table, caption=f"{table.caption} Each system has one seed.")
+    return table.extended(
+        [Column("n", COUNT, "Seeds"), Column("Mean", SCORE, "Seeds"), Column("SD", SCORE, "Seeds")],
+        [_seeds(report, name, split) for name in outputs.systems],
+        "SD is the sample deviation between seeds.",
     )
 
 
@@ -67,9 +73,8 @@ def _beside_published(report: ReportContext) -> Table:
         caption=f"Ours are on the {report.documents(report.split)}, averaged over seeds; the published "
         "ones are on the full CNN/Daily Mail test split. The data and its tokenisation differ, and so does "
         "the ROUGE implementation (theirs is Perl ROUGE-1.5.5). Compare the gains over Lead-3, not the "
-        "levels. Rows are matched by name, so a system’s encoder and training may differ from the paper’s."
-        + " BertSum’s and MatchSum’s figures are their authors’."
-        * ("bertsum" in report.outputs.systems),
+        "levels. Rows are matched by name, so a system’s encoder and training may differ from the paper’s. "
+        "Published figures are the thesis’s, but for BertSum’s and MatchSum’s, which are their authors’.",
         columns=[
             Column("System"),
             *(Column(name, form, "Ours") for name, form in figures),

@@ -10,6 +10,7 @@ from orchestrator.report.searches import ENOUGH_TRIALS, Search, searches
 from orchestrator.report.surfaces import history, surface
 from orchestrator.search.ledger import State
 from orchestrator.tracking.wording import shown
+from trainables.settings import Params
 
 _STATES: tuple[State, ...] = ("complete", "pruned", "failed")
 _PLANES = (("beta", "lr"), ("threshold", "removal"))
@@ -55,7 +56,7 @@ def _colour(report: ReportContext, search: Search) -> str:
     return report.system(search.name).colour if search.name in report.outputs.systems else INK
 
 
-def _sampled(values: dict) -> str | None:
+def _sampled(values: Params) -> str | None:
     return shown(dict(sorted(values.items()))) or None
 
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from orchestrator.report import published
-from orchestrator.report.blocks import SCORE, Block, Column, Figure, Table, Text, counted
+from orchestrator.report.blocks import SCORE, Block, Column, Figure, Table, Text
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import plotting
 from trainables.corpus.labels import extractive_index
 from trainables.corpus.store import Split
+from trainables.wording import counted
 
 _SIZES = {"validation": 50, "test": 100}
 _SLICES = ("Earliest", "Median", "Latest")
@@ -72,22 +73,20 @@ def _figure(report: ReportContext) -> Figure:
 def _table(report: ReportContext, split: str) -> Table:
     scores, documents = _scores(report, split)
     beside = split == "test" and report.is_comparable
-    return Table(
+    table = Table(
         name=f"extremes-{split}",
         title=f"Scores on the {split} extremes",
         source="Thesis, Table 3.4" if split == "test" else "",
         caption=f"Mean ROUGE, averaged over seeds, on the {documents} with the lowest extractive index, "
-        "those nearest its median, and those with the highest."
-        + " The published figures are on other documents, with Perl ROUGE."
-        * beside,
-        columns=[
-            Column("System"),
-            *(Column(name, SCORE, "Ours" * beside) for name in _SLICES),
-            *(Column(name, SCORE, "Published") for name in _SLICES * beside),
-        ],
-        rows=[
-            [report.system(name), *row, *published.SLICES.get(name, (None,) * 3) * beside]
-            for name, row in scores.items()
-        ],
+        "those nearest its median, and those with the highest.",
+        columns=[Column("System"), *(Column(name, SCORE, "Ours" if beside else "") for name in _SLICES)],
+        rows=[[report.system(name), *row] for name, row in scores.items()],
         folded=split == "validation",
+    )
+    if not beside:
+        return table
+    return table.extended(
+        [Column(name, SCORE, "Published") for name in _SLICES],
+        [published.SLICES.get(name, (None, None, None)) for name in scores],
+        "The published figures are on other documents, with Perl ROUGE.",
     )

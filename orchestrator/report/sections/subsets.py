@@ -16,11 +16,11 @@ from orchestrator.report.blocks import (
     Column,
     Table,
     Text,
-    counted,
     shortened,
 )
 from orchestrator.report.context import ReportContext
 from orchestrator.report.sections.scores import ROUGE_COLUMNS, published_gain, rouge_cells
+from trainables.wording import counted
 
 _VALUES_SHOWN, _VALUES_A_TABLE = 20, 5
 
@@ -65,7 +65,7 @@ def _breakdown(report: ReportContext, field: str, parts: list[tuple[str, np.ndar
     headings = [f"{value} ({mask.sum():,})" for value, mask in parts]
     return Table(
         name=f"breakdown-{number}",
-        title=f"Scores by {field}" + ", continued" * (number > 1),
+        title=f"Scores by {field}" if number == 1 else f"Scores by {field}, continued",
         caption=f"The {report.documents(report.split)} by their {field}, with each part’s size in "
         "brackets: mean ROUGE, averaged over seeds, and the gain over the lead on the same documents.",
         columns=[

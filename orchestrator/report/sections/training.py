@@ -12,14 +12,16 @@ from orchestrator.tracking.wording import shown
 
 def blocks(report: ReportContext) -> Iterator[Block]:
     study = report.outputs.study
-    is_perturbed = any(system.perturbation != "original" for system in study.systems.values())
+    caption = (
+        "Each saved model on validation while it trained. The point with the highest mean ROUGE is the one "
+        f"that was saved. {report.system('lead').title} scores {report.mean('lead', 'validation'):.2f}."
+    )
+    if any(system.perturbation != "original" for system in study.systems.values()):
+        caption += " A system trained on a perturbation is validated on that perturbation."
     yield Figure(
         title="Training curves",
         source="Thesis, Figure 3.3",
-        caption="Each saved model on validation while it trained. The point with the highest mean ROUGE is "
-        f"the one that was saved. The lead scores {report.mean('lead', 'validation'):.2f}."
-        + " A system trained on a perturbation is validated on that perturbation."
-        * is_perturbed,
+        caption=caption,
         panels=[
             _curves(report, "score", "Mean ROUGE"),
             _curves(report, "lead_overlap", "Lead overlap, %"),
@@ -46,12 +48,12 @@ def history_of(report: ReportContext, name: str) -> History:
     return trials[context.models(name)[0].trial].history
 
 
-def _curves(report: ReportContext, figure: str, label: str) -> Panel:
-    name, title = f"training-{figure.replace('_', '-')}", f"{label.removesuffix(', %')}, validation"
+def _curves(report: ReportContext, metric: str, label: str) -> Panel:
+    name, title = f"training-{metric.replace('_', '-')}", f"{label.removesuffix(', %')}, validation"
     with plotting(name, title, "Share of the training, %", label, report.mark) as plot:
         for system in report.outputs.study.systems:
             history = history_of(report, system)
-            x, y = [100 * f["step"] / f["steps"] for f in history], [f[figure] for f in history]
+            x, y = [100 * f["step"] / f["steps"] for f in history], [f[metric] for f in history]
             plot.curve(report.system(system), x, y, marker="o")
         plot.axes.set_xlim(0, 103)
     return plot.panel

@@ -5,7 +5,6 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
-from orchestrator.stages.material import StudyContext
 
 import leadsum
 from orchestrator.analysis.outputs import StudyOutputs
@@ -15,6 +14,7 @@ from orchestrator.report.answer import answer
 from orchestrator.report.context import ReportContext
 from orchestrator.report.published import is_cnn_daily_mail
 from orchestrator.report.sections import scores
+from orchestrator.stages.context import StudyContext
 from tests.orchestrator.report.hostile import read_table
 from trainables.corpus.document import Document
 from trainables.corpus.preparing import Preparation, write_corpus
@@ -83,6 +83,7 @@ def test_an_untested_synthetic_study_of_one_system(tmp_path, monkeypatch):
 def test_the_headline_claims_only_what_the_interval_shows(context, recommended, interval, headline):
     context.results["recommended"] = recommended
     low, high = interval
+    context.outputs.lead_k = 3  # so that the lead is also the best Lead-k
     context.comparison("banditsum_kl", "lead").update(difference=(low + high) / 2, low=low, high=high)
     assert headline in answer(context).headline
 
