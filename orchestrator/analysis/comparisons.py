@@ -55,6 +55,17 @@ def comparisons(outputs: StudyOutputs, split: str) -> list[ComparisonResult]:
     return results
 
 
+def intervals(outputs: StudyOutputs, split: str) -> dict[str, list[float]]:
+    """The 95% interval of each saved model's mean ROUGE, over documents. One document gives none."""
+    means = [outputs.scores(name, split).mean[None] for name in outputs.systems]
+    found = compare([(own, np.zeros_like(own)) for own in means])
+    return {
+        name: [interval.low, interval.high]
+        for name, interval in zip(outputs.systems, found, strict=True)
+        if interval.low is not None and interval.high is not None
+    }
+
+
 def _pairs(outputs: StudyOutputs) -> list[tuple[str, str]]:
     present, assembled = [*outputs.systems, *outputs.imported], outputs.assembled
     pairs = [(name, "lead") for name in present if name not in ("random", *ORACLES)]

@@ -2,7 +2,7 @@
 
 from trainables.corpus.unread import unread_warning
 
-from orchestrator.analysis.comparisons import comparisons
+from orchestrator.analysis.comparisons import comparisons, intervals
 from orchestrator.analysis.judge import judge
 from orchestrator.analysis.lengths import mean_lengths
 from orchestrator.analysis.outputs import StudyOutputs
@@ -37,6 +37,7 @@ def build_results(outputs: StudyOutputs) -> Results:
         ranking=_ranking(outputs),
         lead_k=outputs.lead_k,
         lengths={split: mean_lengths(outputs, split) for split in outputs.splits},
+        intervals={split: intervals(outputs, split) for split in outputs.splits},
         judge=judge(outputs),
         warnings=_warnings(outputs),
     )
@@ -127,7 +128,7 @@ def _warnings(outputs: StudyOutputs) -> list[str]:
         warnings.append(unread_warning(outputs.unread, outputs.corpus.max_sentences))
     if not outputs.oracle_is_exact:
         warnings.append(
-            "The oracle is inexact: it comes from a greedy search, so the true one is a little higher."
+            "The oracle is inexact: it comes from a greedy search, and the true one may be higher."
         )
     picks = outputs.of(outputs.assembled["recommended"], split)[0].arrays["picks"]
     if outputs.study.words and (empty := int((picks < 0).all(axis=1).sum())):

@@ -111,6 +111,7 @@ class Results(TypedDict):
     ranking: dict[str, dict[str, RankingResult]]  # by system, then by split
     lead_k: int | None
     lengths: dict[str, Lengths]  # by split
+    intervals: dict[str, dict[str, list[float]]]  # of each saved model's mean, by split and then by system
     judge: JudgeResult
     warnings: list[str]
     stages: NotRequired[dict[str, StageRecord]]  # the driver adds them once the report is done

@@ -2,19 +2,34 @@
 
 import functools
 
+from orchestrator.analysis.cards import card_facts
 from orchestrator.artifacts.exports import Export, update_exports
 from orchestrator.artifacts.results import RESULTS, Results
 from orchestrator.artifacts.study_folder import StudyDescription, describe
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.kinds import Kind
+from trainables.inference.card import write_model_card
+from trainables.model_folder import CARD
 
 
 def export(context: StudyContext, description: StudyDescription, results: Results) -> None:
     save = functools.partial(describe, context.storage, description, context.study)
     update_exports(context.storage, _wanted(context), description, save)
+    is_new = description["stages"].get(Kind.REPORT) != context.manifest(Kind.REPORT).folder
+    _write_cards(context, results, is_new)
     context.storage.write_json(RESULTS, results)
     description["stages"] = {name: manifest.folder for name, manifest in context.done.items()}
     save()
+
+
+def _write_cards(context: StudyContext, results: Results, is_new: bool) -> None:
+    """A user may edit a card, so it is replaced only when there are new results."""
+    storage = context.storage
+    for system in results["systems"]:
+        folder = f"models/{system}"
+        if storage.exists(folder) and (is_new or not storage.exists(f"{folder}/{CARD}")):
+            write_model_card(storage.fetch(folder), card_facts(context.study, results, system))
+            storage.publish(folder)
 
 
 def _wanted(context: StudyContext) -> dict[str, Export]:

@@ -1,7 +1,6 @@
 """The report: one offline page, with its tables and figures beside it."""
 
 from pathlib import Path
-from typing import Any
 
 from orchestrator.analysis.outputs import StudyOutputs
 from orchestrator.artifacts.results import Results

@@ -32,8 +32,8 @@ def _gains(report: ReportContext) -> Figure:
         plot.rows([report.system(entry["system"]).title for entry in entries])
     return Figure(
         title="Gains over the lead",
-        caption=f"Each system’s mean ROUGE less the best lead’s on the {report.documents(split)}, with its 95% "
-        "interval. Two intervals can overlap although the systems differ: the paired comparisons in the "
+        caption=f"Each system’s mean ROUGE less the best lead’s on the {report.documents(split)}, with its "
+        "95% interval. Two intervals can overlap although the systems differ: the paired comparisons in the "
         "table settle that.",
         panels=[plot.panel],
     )

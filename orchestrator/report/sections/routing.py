@@ -135,5 +135,5 @@ def _side(report: ReportContext, name: str, mask: np.ndarray) -> Table:
     return table.extended(
         [Column("Published mean", SCORE)],
         [[theirs.get(n)] for n in scores],
-        "The published means are on other data with Perl ROUGE, at T 0.75 and with BanditSum+BERT as the base.",
+        "The published means are on other data with Perl ROUGE, at T 0.75, with BanditSum+BERT as the base.",
     )
