@@ -46,7 +46,7 @@ class ScoreTest(InferenceStage):
         for name in context.assembled["seeds"]:
             outputs = context.outputs(f"{folder}/systems/{name}/0.safetensors")
             storage.write(f"{folder}/predictions/{name}.jsonl", _lines(_predictions(documents, outputs)))
-        references = [{"id": document.id, "summary": document.reference} for document in documents]
+        references = [_reference(document) for document in documents]
         storage.write(f"{folder}/references.jsonl", _lines(references))
         return {}
 
@@ -75,6 +75,12 @@ def _predictions(documents: list[Document], outputs: Outputs) -> list[dict[str, 
             Summary(indices, [document.sentences[i] for i in indices], document.id, route).record()
         )
     return records
+
+
+def _reference(document: Document) -> dict[str, object]:
+    if document.alternatives:
+        return {"id": document.id, "references": [document.reference, *document.alternatives]}
+    return {"id": document.id, "summary": document.reference}
 
 
 def _lines(records: Sequence[Mapping[str, object]]) -> bytes:

@@ -27,7 +27,9 @@ def test_a_winner_is_retrained_on_everything_with_fresh_seeds(run, tmp_path, cor
     assert [trial["history"][-1]["steps"] for trial in searched + retrained] == [2, 2, 6, 6, 6]
     assert len({trial["seed"] for trial in searched + retrained}) == 5
     seeds = results["systems"]["banditsum"]["seeds"]["test"]
-    (comparison,) = results["comparisons"]["test"]
+    (comparison,) = [
+        c for c in results["comparisons"]["test"] if (c["system"], c["against"]) == ("banditsum", "lead")
+    ]
     assert comparison["seeds"] == [3, 1]
     assert comparison["difference"] == pytest.approx(
         np.mean(seeds) - results["systems"]["lead"]["test"]["mean"]

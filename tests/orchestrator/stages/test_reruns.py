@@ -101,6 +101,21 @@ def test_a_damaged_stage_is_made_again_and_a_deleted_output_comes_back(run, tmp_
     assert (tmp_path / "study/predictions/lead.jsonl").exists()
 
 
+def test_an_export_that_is_damaged_but_keeps_its_size_is_named_and_restored(run, tmp_path, corpus):
+    run(SMALL, corpus)
+    folder = tmp_path / "study/models/banditsum"
+    weights = (folder / "weights.safetensors").read_bytes()
+    (folder / "weights.safetensors").write_bytes(weights[:-4] + b"oops")
+    (tmp_path / "study/models/lead/README.md").write_text("My own card.")
+    with pytest.raises(leadsum.InputError, match=r"weights\.safetensors"):
+        leadsum.load_model(folder)
+    results = run(SMALL, corpus)
+    assert computed(results) == set()
+    assert (folder / "weights.safetensors").read_bytes() == weights
+    assert f"{results['systems']['banditsum']['test']['mean']:.2f}" in (folder / "README.md").read_text()
+    assert (tmp_path / "study/models/lead/README.md").read_text() == "My own card."
+
+
 def test_editing_a_plug_in_reruns_the_stages_that_use_it(run, tmp_path, corpus):
     folder = shutil.copytree(EXAMPLES, tmp_path / "mine")
     settings = {"systems.plain.model": "banditsum", "defaults.epochs": 1}
