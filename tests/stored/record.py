@@ -1,8 +1,11 @@
-"""python -m tests.stored.record NAME stores a sample of today's formats. Add one for each new format."""
+"""python -m tests.stored.record NAME stores a sample of today's formats. Add one for each new format or version."""
 
+import json
 import shutil
 import sys
+import tarfile
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import leadsum
@@ -29,17 +32,64 @@ STUDY = {
 }
 
 
+WHOLE = {
+    "name": "whole",
+    "sentences": "auto",
+    "max_sentences": "auto",
+    "defaults": {"width": 4, "embedding": 2, "vocabulary": 20, "epochs": 2},
+    "systems": {"coverage": {"model": "coverage", "params": {"word_width": 4}}},
+}
+NEWEST = "format-2"
+_LEFT_OUT = ("cache", "ml*", "optuna.db", "tune", "figures", "tables", "report.html", "stages/report/*/*/")
+
+
+def studies(folder):
+    """The finished studies of a sample, each with its data. Together they have every kind of stage."""
+    return {
+        "finished": (STUDY, folder / "data"),
+        "with-plugin": (folder / "plugin/study.yaml", folder / "plugin/data"),
+        "whole": (WHOLE, folder / "raw"),
+    }
+
+
 def record(folder):
-    """The data, a finished study of it, and one that was interrupted after its first checkpoint."""
-    data = write_corpus(folder / "data", sample_documents(train=8, validation=4, test=4))
-    leadsum.run(STUDY, data=data, out=folder / "finished", in_process=True)
+    """The data, finished studies of it, and one that was interrupted after its first checkpoint."""
+    write_corpus(folder / "data", sample_documents(train=8, validation=4, test=4))
+    write_raw_text(folder / "raw")
+    with tarfile.open(Path(__file__).with_name("format-1-plugin.tar.xz")) as archive:
+        inputs = [member for member in archive if not member.name.startswith("./finished")]
+        archive.extractall(folder / "plugin", inputs, filter="data")
+    for name, (study, data) in studies(folder).items():
+        leadsum.run(study, data=data, out=folder / name, in_process=True)
     StageScheduler.observe = interrupt
-    try:
-        leadsum.run(STUDY, data=data, out=folder / "interrupted", in_process=True)
-    except KeyboardInterrupt:
-        for pattern in ("*/cache", "*/ml*", "*/figures", "*/tables", "*/report.html", "*/stages/report/*/*/"):
-            for path in list(folder.glob(pattern)):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+    with suppress(KeyboardInterrupt):
+        leadsum.run(STUDY, data=folder / "data", out=folder / "interrupted", in_process=True)
+    for path in [path for pattern in _LEFT_OUT for path in folder.glob(f"*/{pattern}")]:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def write_raw_text(folder):
+    """Text that has to be split, of many kinds, with two references a document."""
+    folder.mkdir()
+    cases = Path(__file__).parents[1] / "cases"
+    kinds = (
+        "legal.txt",
+        "science.txt",
+        "numbered-list.txt",
+        "chat.txt",
+        "page.html",
+        "notes.md",
+        "from-a-pdf.txt",
+    )
+    texts = [(cases / name).read_text() for name in kinds]
+    for number, d in enumerate(sample_documents(train=8, validation=4, test=4)):
+        text = texts[number] if number < len(texts) else " ".join(d.sentences)
+        record = {"id": d.id, "text": text, "references": [" ".join(d.reference), d.sentences[1]]}
+        with (folder / f"{d.split}.jsonl").open("a") as file:
+            file.write(json.dumps(record) + "\n")
 
 
 def interrupt(*_):
