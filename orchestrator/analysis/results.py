@@ -132,8 +132,6 @@ def _warnings(outputs: StudyOutputs) -> list[str]:
         )
     picks = outputs.of(outputs.assembled["recommended"], split)[0].arrays["picks"]
     if outputs.study.words and (empty := int((picks < 0).all(axis=1).sum())):
-        warnings.append(
-            f"No sentence fits {counted(outputs.study.words, 'word')} in {counted(empty, f'{split} document')}, "
-            "so their summaries are empty and score 0."
-        )
+        budget, documents = counted(outputs.study.words, "word"), counted(empty, f"{split} document")
+        warnings.append(f"No sentence fits {budget} in {documents}, whose summaries are empty and score 0.")
     return warnings

@@ -1,4 +1,4 @@
-"""python -m tests.stored.record NAME stores a sample of today's formats. Add one for each new format or version."""
+"""python -m tests.stored.record NAME stores a sample. Add one for each new format or stage version."""
 
 import json
 import shutil

@@ -3,6 +3,7 @@
 If this fails, raise the `version` of the first stage that it names, and record a new sample.
 """
 
+import filecmp
 import json
 from pathlib import Path
 
@@ -29,9 +30,8 @@ def differences(stored, fresh, files):
             old, new = (safetensors.numpy.load_file(folder / name) for folder in (stored, fresh))
             if old.keys() != new.keys() or not are_close(old, new):
                 yield name
-        elif name.endswith((".values", ".ends", ".jsonl")):
-            if (stored / name).read_bytes() != (fresh / name).read_bytes():
-                yield name
+        elif name.endswith((".values", ".ends", ".jsonl")) and not filecmp.cmp(stored / name, fresh / name):
+            yield name
 
 
 def are_close(old, new):
