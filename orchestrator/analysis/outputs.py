@@ -4,7 +4,6 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
-from trainables.corpus.unread import Unread
 
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.baselines import Baselines
@@ -13,6 +12,7 @@ from orchestrator.stages.imported import OUTPUTS
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import classifiers
 from trainables.corpus.store import Split
+from trainables.corpus.unread import Unread
 from trainables.rouge.scores import Scores
 from trainables.training.outputs import Outputs
 

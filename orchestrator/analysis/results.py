@@ -1,7 +1,5 @@
 """The content of `results.json`, but for the stages' timings."""
 
-from trainables.corpus.unread import unread_warning
-
 from orchestrator.analysis.comparisons import comparisons, intervals
 from orchestrator.analysis.judge import judge
 from orchestrator.analysis.lengths import mean_lengths
@@ -18,6 +16,7 @@ from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import classifiers
 from trainables.corpus.perturbations import PERTURBATIONS
+from trainables.corpus.unread import unread_warning
 from trainables.settings import Params
 from trainables.wording import counted
 

@@ -2,12 +2,10 @@
 
 import logging
 
-from trainables.corpus.unread import unread_warning
-
 from orchestrator.artifacts.code import code_digest
 from orchestrator.artifacts.results import PartialResults, Results, StageRecord
 from orchestrator.artifacts.study_folder import StudyDescription
-from orchestrator.data.fingerprint import warn_of_skipped
+from orchestrator.data.fingerprint import warn_of_skipped, warn_of_unread
 from orchestrator.execution.executors import Executor
 from orchestrator.execution.exporting import export
 from orchestrator.execution.scheduler import StageScheduler
@@ -101,8 +99,7 @@ class Driver:
         corpus = self._context.corpus()
         if study.has_auto_length and not study.words:
             log.info("The references call for about %s a summary.", counted(corpus.sentences, "sentence"))
-        if unread := corpus.unread:
-            log.warning("%s", unread_warning(unread, corpus.max_sentences))
+        warn_of_unread(corpus)
 
     def trial_changed(self, stage: StageState, trial: object) -> None:
         pass

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from trainables.corpus.length import lead_k_curve
 
 from orchestrator.stages.context import StudyContext
 from trainables.corpus.example import Example
+from trainables.corpus.length import lead_k_curve
 from trainables.corpus.store import Split
 from trainables.inference.baselines import baseline_pick
 from trainables.length import MOST_PICKS, Length, word_counts

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from orchestrator.data.fingerprint import is_prepared, source_fingerprint
+from orchestrator.data.fingerprint import PREPARATION_VERSION, is_prepared, preparation_inputs
 from orchestrator.stages.base import DriverStage
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.keys import data_key
@@ -14,9 +14,10 @@ from orchestrator.stages.records import PerturbResult, PrepareResult
 from search_spaces.schema import Study
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.perturbations import perturb
-from trainables.corpus.preparing import Preparation, write_corpus
-from trainables.corpus.readers import ReadOptions, corpus_files, read_corpus
-from trainables.corpus.sample import SAMPLE_VERSION, sample_documents
+from trainables.corpus.preparation import Preparation
+from trainables.corpus.preparing import write_corpus
+from trainables.corpus.readers import read_corpus
+from trainables.corpus.sample import sample_documents
 from trainables.corpus.store import UNSPLIT, Corpus
 from trainables.settings import Params
 
@@ -24,19 +25,13 @@ from trainables.settings import Params
 @dataclass(frozen=True, kw_only=True)
 class Prepare(DriverStage):
     kind = Kind.PREPARE
-    version = 2
+    version = PREPARATION_VERSION
     accepted_versions = (1,)  # a study keeps the sentences that it began with
 
     source: str | None  # on this node; None is the embedded sample
 
     def inputs(self, context: StudyContext) -> object:
-        settings = asdict(_preparation(context.study))
-        if self.source is None:
-            return settings, SAMPLE_VERSION
-        if is_prepared(Path(self.source)):
-            return settings, source_fingerprint(self.source), Corpus(Path(self.source)).description["seed"]
-        names = [file.name for file in corpus_files(self.source)]  # a story's name is its id
-        return settings, source_fingerprint(self.source), names, _reading_key(context.study.data.reading())
+        return preparation_inputs(self.source, _preparation(context.study), context.study.data.reading())
 
     def resolved_settings(self, context: StudyContext) -> Params:
         return asdict(_preparation(context.study)) | asdict(context.study.data.reading())
@@ -63,7 +58,7 @@ class Prepare(DriverStage):
             prepared = Corpus(Path(self.source))
             tokenizer = prepared.tokenizer if settings.tokenizer == "auto" else settings.tokenizer
             settings = replace(settings, tokenizer=tokenizer, seed=prepared.description["seed"])
-            if all(prepared.description[name] == value for name, value in asdict(settings).items()):
+            if not settings.differences(prepared):
                 return Corpus(shutil.copytree(prepared.folder, folder, dirs_exist_ok=True))
             documents = _documents_of(prepared, settings.limit)
         else:
@@ -75,7 +70,7 @@ class Prepare(DriverStage):
 @dataclass(frozen=True, kw_only=True)
 class Perturb(DriverStage):
     kind = Kind.PERTURB
-    version = 2
+    version = PREPARATION_VERSION
     accepted_versions = (1,)
 
     perturbation: str
@@ -89,17 +84,14 @@ class Perturb(DriverStage):
         return [data_key(context.data(self.split)), context.study.seed]
 
     def run(self, context: StudyContext, folder: Path) -> PerturbResult:
-        study, tokenizer = context.study, context.prepared["tokenizer"]
+        study, corpus = context.study, context.corpus()
         documents = perturb(context.split(self.split), self.perturbation, study.seed)
         with context.mapper() as mapper:
-            settings = replace(_preparation(study), tokenizer=tokenizer, limit=None)
+            settings = replace(
+                _preparation(study), sentences=corpus.sentences, tokenizer=corpus.tokenizer, limit=None
+            )
             part = write_corpus(documents, folder, settings, mapper).part(UNSPLIT)
         return {"fingerprint": part.fingerprint, "lead": part.lead.summary()}
-
-
-def _reading_key(options: ReadOptions) -> dict[str, str | None]:
-    first = ("text_field", "summary_field", "id_field", "language")
-    return {name: value for name, value in asdict(options).items() if name in first or value is not None}
 
 
 def _preparation(study: Study) -> Preparation:

@@ -4,6 +4,7 @@ from typing import NotRequired, TypedDict
 
 from orchestrator.artifacts.results import Chosen
 from orchestrator.search.ledger import TrialRecord
+from trainables.corpus.description import Skipped
 from trainables.settings import Params
 
 
@@ -12,7 +13,7 @@ class PrepareResult(TypedDict):
     documents: dict[str, int]  # by split
     fingerprints: dict[str, str]  # by split
     carved: list[str]  # the splits that the source lacks, and that were drawn from its training documents
-    skipped: list[dict[str, str]]  # each document's id, part and reason
+    skipped: list[Skipped]
     tokenizer: str
     mean_sentences: float  # of a training document
     inexact_oracles: int

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
-from trainables.corpus.length import lead_k_curve
 
 from orchestrator.report.blocks import GAIN, SCORE, SHARE, Block, Cell, Column, Figure, Table
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
+from trainables.corpus.length import lead_k_curve
 from trainables.length import MOST_PICKS
 
 _FEWEST_DRAWN = 10  # lengths of the lead; beyond that, up to three times the best
