@@ -58,7 +58,9 @@ class Driver:
                 logger.close("FAILED" if isinstance(error, Exception) else "KILLED")
                 raise
             logger.close("FINISHED", results)
-        return results or PartialResults(study=study.name, stages=self._stage_records())
+        if results is None:
+            return PartialResults(study=study.name, stages=self._stage_records())
+        return results
 
     def _run_stages(self) -> Results | None:
         context = self._context

@@ -120,9 +120,16 @@ def _save_models(
     corpus = context.corpus()
 
     def describe(name: str, model: str, length: Length, **more: float) -> None:
-        reading = (length.sentences or corpus.sentences, corpus.max_sentences, corpus.tokenizer)
-        is_free = length.sentences is None
-        describe_model(folder / name, model, *reading, words=length.words, auto_length=is_free, **more)
+        describe_model(
+            folder / name,
+            model,
+            length.sentences or corpus.sentences,
+            corpus.max_sentences,
+            corpus.tokenizer,
+            words=length.words,
+            auto_length=length.sentences is None,
+            **more,
+        )
 
     describe("lead", "lead", baselines.lead_length)
     if lead_k:

@@ -1,7 +1,8 @@
 # A tour in a few minutes on two cores. With no --data, it runs on the embedded synthetic sample.
 name: demo
 seed: 0
-sentences: 3 # K, the length of a summary
+sentences: 3 # K, the length of a summary; with `auto`, each model chooses
+max_sentences: 100 # read of each document; `auto` reads all of it
 
 # What one trial takes. With more than one worker it runs under Ray Train.
 resources: {workers: 1, gpus_per_worker: 0}
@@ -29,10 +30,14 @@ systems:
     trials: 2
     params:
       temperature: {loguniform: [0.01, 0.1], start: 0.03}
+  coverage: # predicts what the reference will say
+    model: coverage
+    params: {validations: 2}
 
 # LeadClassifySum: a classifier sends each document to the lead or to the late specialist.
 assembly:
   base: best # the system that routing has to beat
+  sweep: banditsum_kl # the system whose sweep of T says which documents are late
   late:
     model: banditsum
     trials: 2

@@ -1,7 +1,8 @@
 # A real corpus on two cores, in under half an hour for 40,000 news articles.
 name: laptop
 seed: 0
-sentences: 3 # K, the length of a summary
+sentences: 3 # K, the length of a summary; with `auto`, each model chooses
+max_sentences: 100 # read of each document; `auto` reads all of it
 data: {sample: false} # add `path`, or pass --data
 
 # What one trial takes. With more than one worker it runs under Ray Train.
@@ -13,6 +14,8 @@ defaults: {encoder: light, epochs: 2}
 # A parameter is a value or a distribution: uniform, loguniform, integers, choice or grid.
 # `start` is its value in the first trial. Trials train on a sample; each winner is retrained on all.
 systems:
+  coverage: # predicts what the reference will say
+    model: coverage
   subset_ranker:
     model: subset_ranker
     trials: 4

@@ -9,8 +9,8 @@ from search_spaces.scale import TINY_BERT
 
 ROOT = Path(__file__).parents[3]
 SYSTEMS = {
-    "demo": {"banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum", "oracle_classifier"},
-    "laptop": {"banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum_gain"},
+    "demo": {"coverage", "banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum", "oracle_classifier"},
+    "laptop": {"coverage", "banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum_gain"},
     "perturbations": {"banditsum", "banditsum_random", "banditsum_reverse", "banditsum_insert_lead3"},
     "ranking": {"bertsum", "matchsum", "summary_ranker", "summary_ranker_fixed", "subset_ranker"},
     "thesis": {
