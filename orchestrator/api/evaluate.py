@@ -1,24 +1,18 @@
-"""From a model and a corpus, or from two files, to the scores object."""
+"""`leadsum evaluate`."""
 
-import logging
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from orchestrator.analysis.evaluation.documents import documents_to_score
-from orchestrator.analysis.evaluation.files import paired_summaries
-from orchestrator.analysis.evaluation.perl import perl_scores, require_perl
+from orchestrator.analysis.evaluation.files import score_files
+from orchestrator.analysis.evaluation.models import score_model, tokenizer_of
+from orchestrator.analysis.evaluation.perl import require_perl
+from orchestrator.analysis.evaluation.scoring import Evaluation
 from orchestrator.api.summarize import load_model
-from orchestrator.data.fingerprint import warn_of_skipped
-from trainables.corpus.readers import ReadOptions, Summary
+from trainables.corpus.readers import ReadOptions
 from trainables.errors import InputError
-from trainables.rouge.texts import score_pairs, tokenizer_for
-from trainables.rouge.tokenizers import choose_tokenizer, get_tokenizer
+from trainables.inference.arguments import Amount, checked_length
 from trainables.summarizing import Model
 
-_log = logging.getLogger("leadsum")
 _LEAD = 3  # sentences, where no model says
 
 
@@ -30,7 +24,9 @@ def evaluate(
     predictions: str | Path | None = None,
     references: str | Path | None = None,
     perl: bool = False,
-    sentences: int | None = None,
+    sentences: Amount | None = None,
+    words: int | None = None,
+    max_sentences: Amount | None = None,
     tokenizer: str = "auto",
     text_field: str | None = None,
     summary_field: str | None = None,
@@ -38,10 +34,41 @@ def evaluate(
     language: str | None = None,
     encoding: str | None = None,
     references_field: str | None = None,
-) -> dict[str, Any]:
+) -> Evaluation:
     """Score `model` on `data`, or `predictions` against `references`.
 
-    `sentences` is the length of the model's summaries, and of the lead in `lead_overlap`.
+    Where a document has several references, each type of ROUGE takes the best of them. Skipped documents
+    and unread text are reported as warnings of the `leadsum` logger.
+
+    Example:
+        >>> leadsum.evaluate("runs/news", data="news.csv", words=60)["mean"]
+
+    Args:
+        model: A `Model`, or any name that `load_model` takes.
+        data: The corpus to score it on, as files or prepared.
+        split: "train", "validation" or "test". By default the test split, or all of a corpus without splits.
+        predictions: A file of any system's summaries.
+        references: A file of references, joined to those by id, or else by position.
+        perl: Whether to score with Perl ROUGE-1.5.5, as most papers do.
+        sentences: How many sentences the model picks, or "auto" to let it choose. By default it keeps its
+            own length. With `predictions`, this is the length of the lead in `lead_overlap`: 3 by default,
+            and with "auto" that of each prediction.
+        words: The most words that the model's summaries may have, counted between spaces.
+        max_sentences: How many sentences of a document the model reads, or "auto" for whole documents.
+        tokenizer: ROUGE's words: "english" or "unicode". "auto" is the model's, or else suits the text.
+        text_field: The field that holds the article. It is guessed by default, as are the next four.
+        summary_field: The field that holds the summary.
+        id_field: The field that holds the id.
+        language: The language whose rules split sentences, such as "fr".
+        encoding: The files' encoding, such as "cp1250".
+        references_field: A field whose list holds alternative summaries. One named "references" always does.
+
+    Returns:
+        `documents`, `rouge1`, `rouge2`, `rougeLsum`, `mean` and `words`; `lead_overlap`, where the positions
+        of the picked sentences are known; and `unread`, where the model left sentences unread.
+
+    Raises:
+        InputError: If a file cannot be read, or the arguments name neither of the two forms.
     """
     reading = ReadOptions(
         text_field=text_field,
@@ -51,58 +78,20 @@ def evaluate(
         encoding=encoding,
         references_field=references_field,
     )
-    if sentences is not None and sentences < 1:
-        raise InputError(f"A summary needs at least 1 sentence, not {sentences}.")
     if perl:
         require_perl()
     if model and data and not (predictions or references):
         loaded = model if isinstance(model, Model) else load_model(model)
-        sentences = sentences or loaded.sentences
-        produced, wanted, tokenizer = _run_model(loaded, data, split, sentences, tokenizer, reading)
-    elif predictions and references and not (model or data or split):
-        produced, wanted = paired_summaries(predictions, references, reading)
-        tokenizer = tokenizer_for([r.sentences for r in wanted]) if tokenizer == "auto" else tokenizer
-    else:
-        raise InputError(
-            "Give either MODEL and --data (with --split, if you like), or --predictions and --references."
-        )
-    return _score(produced, wanted, tokenizer, sentences or _LEAD, perl)
-
-
-def _run_model(
-    model: Model, data: str | Path, split: str | None, k: int, tokenizer: str, reading: ReadOptions
-) -> tuple[list[Summary], list[Summary], str]:
-    documents, stored = documents_to_score(data, split, reading)
-    suitable = stored or choose_tokenizer(s for document in documents[:50] for s in document.sentences[:20])
-    if tokenizer == "auto":
-        tokenizer = suitable if model.tokenizer == "auto" else model.tokenizer
-        if tokenizer == "english" != suitable:
-            _log.warning("The model's tokenizer is english, but the text is not. Try --tokenizer unicode.")
-    words = get_tokenizer(tokenizer).split
-    has_text = [any(map(words, document.sentences)) for document in documents]
-    empty = [d.id for d, usable in zip(documents, has_text, strict=True) if not usable]
-    warn_of_skipped([{"id": identifier, "reason": "no text"} for identifier in empty])
-    documents = [document for document, usable in zip(documents, has_text, strict=True) if usable]
-    produced = [Summary(s.id, s.sentences, s.indices) for s in model.summarize_all(documents, k)]
-    return produced, [Summary(d.id, list(d.reference), None) for d in documents], tokenizer
-
-
-def _score(
-    produced: Sequence[Summary], wanted: Sequence[Summary], tokenizer: str, k: int, perl: bool
-) -> dict[str, Any]:
-    if perl and tokenizer != "english":
-        raise InputError("Perl ROUGE reads English only. Leave out --perl, or pass --tokenizer english.")
-    scores = score_pairs([p.sentences for p in produced], [r.sentences for r in wanted], tokenizer)
-    usable = scores.counts[:, 4] > 0
-    kept, blank = np.flatnonzero(usable).tolist(), np.flatnonzero(~usable).tolist()
-    if not kept:
-        raise InputError("There is nothing to score: no reference has a word in it, or no article has.")
-    warn_of_skipped([{"id": wanted[i].id or f"number {i + 1}", "reason": "no reference"} for i in blank])
-    produced, wanted = [produced[i] for i in kept], [wanted[i] for i in kept]
-    result: dict[str, Any] = scores[usable].summary()
-    if perl:
-        result |= perl_scores([p.sentences for p in produced], [r.sentences for r in wanted])
-    picks = [index for summary in produced for index in summary.indices or ()]
-    if picks and all(summary.indices is not None or not summary.sentences for summary in produced):
-        result["lead_overlap"] = 100 * (sum(index < k for index in picks) / len(picks))
-    return result
+        length, reach = loaded.limits(sentences, words, max_sentences)
+        documents, prepared_with = documents_to_score(data, split, reading)
+        if tokenizer == "auto":
+            tokenizer = tokenizer_of(loaded, documents, prepared_with)
+        return score_model(loaded, documents, length, reach, tokenizer, perl)
+    if predictions and references and not (model or data or split):
+        if words is not None or max_sentences is not None:
+            raise InputError("--words and --max-sentences need a MODEL. Predictions are scored as they are.")
+        lead = _LEAD if sentences is None else checked_length(sentences, None).sentences
+        return score_files(predictions, references, reading, tokenizer, lead, perl)
+    raise InputError(
+        "Give either MODEL and --data (with --split, if you like), or --predictions and --references."
+    )

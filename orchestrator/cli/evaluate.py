@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from orchestrator.cli.amounts import amount
 from orchestrator.cli.options import (
     Encoding,
     IdField,
@@ -15,6 +16,7 @@ from orchestrator.cli.options import (
     TextField,
     Tokenizer,
 )
+from trainables.wording import counted
 
 
 def evaluate(
@@ -30,7 +32,14 @@ def evaluate(
         str | None, typer.Option(metavar="FILE", help="What to score the predictions against.")
     ] = None,
     sentences: Annotated[
-        int | None, typer.Option(metavar="K", help="Sentences in a summary. The model's own by default.")
+        str | None, typer.Option(metavar="K|auto", help="Sentences in a summary. The model's own by default.")
+    ] = None,
+    words: Annotated[
+        int | None, typer.Option(metavar="N", help="The most words in a summary, counted between spaces.")
+    ] = None,
+    max_sentences: Annotated[
+        str | None,
+        typer.Option(metavar="N|auto", help="Sentences of a document to read. auto reads whole documents."),
     ] = None,
     perl: Annotated[bool, typer.Option("--perl", help="Score with Perl ROUGE-1.5.5, as papers do.")] = False,
     as_json: Json = False,
@@ -49,12 +58,24 @@ def evaluate(
     from orchestrator.api import evaluate as api
 
     scores = api.evaluate(
-        model, data=data, split=split, predictions=predictions, references=references, perl=perl,
-        sentences=sentences, tokenizer=tokenizer, text_field=text_field, summary_field=summary_field,
-        id_field=id_field, language=language,
-        encoding=encoding, references_field=references_field,
-    )  # fmt: skip
+        model,
+        data=data,
+        split=split,
+        predictions=predictions,
+        references=references,
+        perl=perl,
+        sentences=amount("--sentences", sentences),
+        words=words,
+        max_sentences=amount("--max-sentences", max_sentences),
+        tokenizer=tokenizer,
+        text_field=text_field,
+        summary_field=summary_field,
+        id_field=id_field,
+        language=language,
+        encoding=encoding,
+        references_field=references_field,
+    )
     if as_json:
         print(json.dumps(scores))
     else:
-        Console().print(display.scores_table({f"{scores['documents']:,} documents": scores}))
+        Console().print(display.scores_table({counted(scores["documents"], "document"): scores}))

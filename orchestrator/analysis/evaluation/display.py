@@ -1,7 +1,6 @@
 """Scores, drawn for a terminal."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from rich import box
 from rich.table import Column, Table
@@ -17,7 +16,7 @@ _COLUMNS = {
 }
 
 
-def scores_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
+def scores_table(rows: Mapping[str, Mapping[str, object]]) -> Table:
     """A row for each scores object, under its name."""
     shown = {key: column for key, column in _COLUMNS.items() if any(key in row for row in rows.values())}
     table = plain_table("", *(title for title, _ in shown.values()))

@@ -1,15 +1,32 @@
-"""Lining up a file of predictions with a file of references."""
+"""Scoring a file of predictions against a file of references."""
 
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from orchestrator.analysis.evaluation.scoring import Evaluation, score
 from orchestrator.storage import localize
 from trainables.corpus.readers import ReadOptions, Summary, read_summaries
 from trainables.errors import InputError
+from trainables.rouge.texts import tokenizer_for
 
 
-def paired_summaries(
+def score_files(
+    predictions: str | Path,
+    references: str | Path,
+    reading: ReadOptions,
+    tokenizer: str,
+    lead: int | None,
+    perl: bool,
+) -> Evaluation:
+    """Line the files up and score them. The last three arguments are those of `score`."""
+    produced, wanted = _paired(predictions, references, reading)
+    if tokenizer == "auto":
+        tokenizer = tokenizer_for([reference.sentences for reference in wanted])
+    return score(produced, wanted, tokenizer, lead, perl)
+
+
+def _paired(
     predictions: str | Path, references: str | Path, reading: ReadOptions
 ) -> tuple[list[Summary], list[Summary]]:
     """Two lists that run in step: by id where both files have ids, else by position."""
@@ -58,4 +75,5 @@ def _by_id(
 
 
 def _some(ids: Sequence[str | None]) -> str:
-    return ", ".join(map(repr, ids[:3])) + ", …" * (len(ids) > 3)
+    named = ", ".join(map(repr, ids[:3]))
+    return f"{named}, …" if len(ids) > 3 else named

@@ -4,6 +4,7 @@
 package and reports the mean of bootstrap samples rather than that of the documents.
 """
 
+import itertools
 import re
 import shutil
 import subprocess
@@ -11,16 +12,19 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from types import ModuleType
 
 from trainables.errors import InputError, RunError
 
+_Text = Sequence[str]  # a summary's sentences
+
 _NAMES = {"1": "rouge1", "2": "rouge2", "L": "rougeLsum"}
-_SCORE = re.compile(r"ROUGE-([12L]) Eval \S+ R:\S+ P:\S+ F:(\S+)")
+_SCORE = re.compile(r"ROUGE-([12L]) Eval (\d+)\.\S+ R:\S+ P:\S+ F:(\S+)")
+_OPTIONS = ("-e", ".", "-n", "2", "-m", "-d", "-r", "2", "-z", "SPL")
 _SYSTEM_PACKAGES = "On Debian or Ubuntu: apt-get install perl libxml-parser-perl"
 
 
-def require_perl() -> Any:
+def require_perl() -> ModuleType:
     """The paths of the script and its data, or an error that says what to install."""
     try:
         from rouge_metric import perl_cmd
@@ -34,10 +38,27 @@ def require_perl() -> Any:
     return perl_cmd
 
 
-def perl_scores(
-    predictions: Sequence[Sequence[str]], references: Sequence[Sequence[str]]
-) -> dict[str, float]:
-    """Mean F1 × 100, with the papers' options: stemming, stop words kept, no length limit."""
+def perl_scores(predictions: Sequence[_Text], references: Sequence[Sequence[_Text]]) -> dict[str, float]:
+    """Mean F1 × 100, with the papers' options: stemming, stop words kept, no length limit.
+
+    Each prediction has one reference or more, and each type of ROUGE takes the one with the highest F1.
+    The script's own choice would go by recall, so it is given one pair at a time.
+    """
+    owners = [number for number, own in enumerate(references) for _ in own]
+    pairs = list(zip([predictions[owner] for owner in owners], itertools.chain(*references), strict=True))
+    found = _SCORE.findall(_run_script(pairs))
+    if len(found) != len(_NAMES) * len(pairs):
+        raise RunError(f"Perl ROUGE gave {len(found)} scores for {len(pairs)} summaries.")
+    best = {name: [0.0] * len(predictions) for name in _NAMES.values()}
+    for kind, pair, f1 in found:
+        column, owner = best[_NAMES[kind]], owners[int(pair) - 1]
+        column[owner] = max(column[owner], float(f1))
+    scores = {name: 100 * fmean(column) for name, column in best.items()}
+    return scores | {"mean": fmean(scores.values())}
+
+
+def _run_script(pairs: Sequence[tuple[_Text, _Text]]) -> str:
+    """What the script prints. It numbers the pairs from 1."""
     paths = require_perl()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -46,17 +67,12 @@ def perl_scores(
         _perl(
             folder, paths.ROUGE_BUILD_DB_SCRIPT, paths.ROUGE_WORDNET_DIR, "smart_common_words.txt", database
         )
-        for side, summaries in (("p", predictions), ("r", references)):
-            for number, summary in enumerate(summaries):
+        for number, pair in enumerate(pairs):
+            for side, summary in zip("pr", pair, strict=True):
                 lines = "".join(" ".join(sentence.split()) + "\n" for sentence in summary)
                 (folder / f"{side}{number}").write_bytes(lines.encode())
-        (folder / "pairs").write_text("".join(f"p{n} r{n}\n" for n in range(len(references))))
-        output = _perl(folder, paths.ROUGE_EXEC, *"-e . -n 2 -m -d -r 2 -z SPL pairs".split())  # noqa: SIM905
-    found = _SCORE.findall(output)
-    if len(found) != len(_NAMES) * len(references):
-        raise RunError(f"Perl ROUGE gave {len(found)} scores for {len(references)} summaries.")
-    scores = {name: 100 * fmean(float(f) for kind, f in found if kind == key) for key, name in _NAMES.items()}
-    return scores | {"mean": fmean(scores.values())}
+        (folder / "pairs").write_text("".join(f"p{n} r{n}\n" for n in range(len(pairs))))
+        return _perl(folder, paths.ROUGE_EXEC, *_OPTIONS, "pairs")
 
 
 def _perl(folder: Path, *arguments: str) -> str:

@@ -1,18 +1,25 @@
 import json
 import re
 import sys
+import unicodedata
+from pathlib import Path
+from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rouge_score.rouge_scorer import RougeScorer
 
 from orchestrator.analysis.evaluation.perl import require_perl
 from orchestrator.api.evaluate import evaluate
 from orchestrator.api.prepare import prepare
 from tests.orchestrator.cli.samples import NAMES, mean_rouge, records, rouge, write_lines
 from trainables.errors import InputError
+from trainables.inference.choosers import LengthChooser
 from trainables.rouge.texts import score_pairs
+from trainables.summarizing import Model, Summary
 
+CASES = Path(__file__).parents[2] / "cases"
 WORDS = st.sampled_from(["a", "b", "c", "runs", "running", "É", "."])
 SUMMARIES = st.lists(st.lists(WORDS, max_size=40).map(" ".join), max_size=4)
 
@@ -113,11 +120,15 @@ def test_published_systems_equal_rouge_score(shared_data, system):
     assert f1(evaluate(predictions=files[0], references=files[1])) == list(mean_rouge(*marked).values())
 
 
-def test_perl_really_runs(score):
+def skip_without_perl():
     try:
         require_perl()
     except InputError as error:
         pytest.skip(str(error))
+
+
+def test_perl_really_runs(score):
+    skip_without_perl()
     predictions, references = (
         "Cats sleep late. Dogs bark loudly.\n\n",
         "Dogs bark loudly. Cats sleep late.\nx y\n",
@@ -131,3 +142,83 @@ def test_a_missing_perl_extra_is_named(score, monkeypatch):
     monkeypatch.setitem(sys.modules, "rouge_metric", None)
     with pytest.raises(InputError, match=r"leadsum\[perl\]"):
         score("a", "a", perl=True)
+
+
+def test_a_prediction_equal_to_one_of_two_references_scores_100(command):
+    files = [CASES / f"two-references.{role}.jsonl" for role in ("predictions", "references")]
+    printed = command("evaluate", "--predictions", files[0], "--references", files[1], "--json")
+    assert f1(json.loads(printed)) == [100, 100, 100]
+
+
+def test_each_type_of_rouge_takes_its_best_reference(score):
+    predictions = ["red fox sees blue owl", "green frog", "brown bear"]
+    references = [["owl blue sees fox red", "red fox ran"], ["...", "green toad"], ["brown bear"]]
+    best = [
+        RougeScorer(NAMES, use_stemmer=True).score_multi(own, prediction)
+        for prediction, own in zip(predictions, references, strict=True)
+    ]
+    expected = [100 * fmean(scores[name].fmeasure for scores in best) for name in NAMES]
+    files = [{"prediction": p} for p in predictions], [{"references": own} for own in references]
+    assert f1(score(*files)) == expected
+    renamed = [{"gold": own} for own in references]
+    assert f1(score(files[0], renamed, references_field="gold")) == expected
+    skip_without_perl()
+    assert f1(score(*files, perl=True)) == expected
+
+
+def test_a_model_is_scored_against_the_best_reference(tmp_path):
+    made = [r | {"others": [" ".join(r["article"][:3])]} for r in records(3, split="test")]
+    path = write_lines(tmp_path / "c.jsonl", made)
+    assert evaluate("lead", data=path)["mean"] == 0
+    assert evaluate("lead", data=path, references_field="others")["mean"] == 100
+    assert (
+        evaluate("lead", data=prepare(path, tmp_path / "out", references_field="others").folder)["mean"]
+        == 100
+    )
+
+
+def test_decomposed_accents_tell_words_apart(score):
+    predictions, references = (
+        (CASES / f"nfd.{role}.txt").read_text() for role in ("predictions", "references")
+    )
+    assert score(predictions, references)["rouge1"] == pytest.approx(20)
+    for forms in (("NFC", "NFD"), ("NFD", "NFC")):
+        assert f1(score(*(unicodedata.normalize(form, references) for form in forms))) == [100, 100, 100]
+
+
+def test_the_encoding_can_be_named(tmp_path):
+    (tmp_path / "p.txt").write_bytes("Řeka teče.".encode("utf-16-le"))
+    (tmp_path / "r.txt").write_bytes("Řeka stojí.".encode("utf-16-le"))
+    scores = evaluate(predictions=tmp_path / "p.txt", references=tmp_path / "r.txt", encoding="utf-16-le")
+    assert scores["rouge1"] == 50
+
+
+def test_a_word_budget_caps_the_summaries(command, score, tmp_path):
+    made = records(3, best=1, split="test")
+    path = write_lines(tmp_path / "c.jsonl", made)
+    scores = json.loads(command("evaluate", "lead", "--data", path, "--words", 13, "--json"))
+    expected = mean_rouge([r["article"][:2] for r in made], [r["summary"] for r in made])
+    assert (scores["words"], scores["lead_overlap"], f1(scores)) == (12, 100, list(expected.values()))
+    with pytest.raises(InputError, match="need a MODEL"):
+        score("a", "a", words=5)
+    with pytest.raises(InputError, match="--sentences takes a whole number or auto"):
+        command("evaluate", "lead", "--data", path, "--sentences", "few")
+
+
+class LastSentences(LengthChooser):
+    """Left to itself, it picks the last sentence that it read."""
+
+    def summarize(self, examples, length):
+        return [Summary(list(range(len(e)))[-(length.sentences or 1) :]) for e in examples]
+
+
+def test_a_model_keeps_its_own_length_and_reports_unread_text(tmp_path, caplog):
+    path = write_lines(tmp_path / "c.jsonl", records(3, best=5, split="test"))
+    model = Model(LastSentences(), sentences=3, max_sentences=4, auto_length=True)
+    cut = evaluate(model, data=path)
+    assert (cut["words"], cut["mean"], cut["unread"]) == (6, 0, 6)
+    assert "6 of 18 sentences" in caplog.text
+    whole = evaluate(model, data=path, max_sentences="auto")
+    assert whole["rouge1"] == pytest.approx(100 * 5 / 6)
+    assert "unread" not in whole
+    assert evaluate(model, data=path, sentences=2)["words"] == 12
