@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from orchestrator.cli.amounts import amount
 from orchestrator.cli.options import (
     Encoding,
     IdField,
@@ -29,10 +30,14 @@ def audit(
         str | None, typer.Option(metavar="FILE", help="Write a JSON line for each document here.")
     ] = None,
     sentences: Annotated[
-        int | None, typer.Option(metavar="K", help="Sentences in a summary. 3 by default.")
+        str | None,
+        typer.Option(
+            metavar="K|auto", help="Sentences in a summary: 3 by default; auto is the advised number."
+        ),
     ] = None,
     max_sentences: Annotated[
-        int | None, typer.Option(metavar="N", help="Sentences read of each document. 100 by default.")
+        str | None,
+        typer.Option(metavar="N|auto", help="Sentences read of each document: 100 by default; auto is all."),
     ] = None,
     processes: Processes = None,
     text_field: TextField = None,
@@ -44,19 +49,31 @@ def audit(
     tokenizer: Tokenizer = "auto",
     limit: Limit = None,
 ) -> None:
-    """Without training: how lead-biased is this corpus, and is a model worth training?"""
+    """Without training: is a model worth training on this corpus, and how long should a summary be?"""
     from rich.console import Console
 
     from orchestrator.analysis.audit import display
     from orchestrator.api import audit as api
 
     found = api.audit(
-        path, split=split, per_document=per_document, sentences=sentences, max_sentences=max_sentences,
-        tokenizer=tokenizer, limit=limit, text_field=text_field, summary_field=summary_field,
-        id_field=id_field, language=language, processes=processes,
-        encoding=encoding, references_field=references_field,
-    )  # fmt: skip
+        path,
+        split=split,
+        per_document=per_document,
+        sentences=amount("--sentences", sentences),
+        max_sentences=amount("--max-sentences", max_sentences),
+        tokenizer=tokenizer,
+        limit=limit,
+        text_field=text_field,
+        summary_field=summary_field,
+        id_field=id_field,
+        language=language,
+        encoding=encoding,
+        references_field=references_field,
+        processes=processes,
+    )
     if as_json:
         print(json.dumps(found))
-    else:
-        Console().print(display.draw(found))
+        return
+    Console().print(display.draw(found))
+    if command := found["advice"]["command"]:
+        print(f"\n{command}")

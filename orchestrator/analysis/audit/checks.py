@@ -3,33 +3,41 @@
 import hashlib
 import itertools
 import re
-from collections import Counter, defaultdict
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from orchestrator.analysis.audit.reading import Uncut
+from orchestrator.analysis.audit.records import Check, CheckWarning
 from trainables.corpus.example import Example
 from trainables.corpus.store import Corpus, Split
+from trainables.corpus.unread import Unread, unread_warning
 from trainables.rouge.leads import lead_counts
 
-# Each check: the percentage of documents from which it is worth a warning, and what the warning says.
-CHECKS = {
-    "pasted_summaries": (
-        1,
-        "hold their whole summary word for word. A model would learn to find the copy: remove it",
+
+class _Rule(NamedTuple):
+    warns_from: float  # % of documents
+    fault: str  # what the warning says of them
+
+
+_RULES = {
+    "pasted_summaries": _Rule(
+        1, "hold their whole summary word for word. A model would learn to find the copy: remove it."
     ),
-    "duplicates": (0, "have a copy that is, or may land, in another split, which flatters test scores"),
-    "bylines": (
-        2,
-        "have a byline or a date line in their lead, which lowers its score and so flatters a model",
+    "duplicates": _Rule(0, "have a copy that is, or may land, in another split, which flatters test scores."),
+    "bylines": _Rule(
+        2, "have a byline or a date line in their lead, which lowers its score and so flatters a model."
     ),
-    "html": (1, "have HTML tags or entities, which ROUGE counts as words"),
-    "over_limit": (1, "run past {limit} sentences, and the rest is never read: raise max_sentences"),
-    "abstractive": (
-        30,
-        "have a summary with over 80% of its bigrams found nowhere in the text, so extraction scores low",
+    "html": _Rule(1, "have HTML tags or entities, which ROUGE counts as words."),
+    "over_limit": _Rule(0, "run past the limit."),
+    "abstractive": _Rule(
+        30, "have a summary with over 80% of its bigrams found nowhere in the text, so extraction scores low."
     ),
 }
+_LEAD = 3  # sentences in which a date line is looked for
 _EXAMPLES = 5
 _TELLING_LENGTH = 5  # words; a shorter summary may be in the text by chance
 _HTML = re.compile(
@@ -45,42 +53,50 @@ _DATE_LINE = re.compile(
 )
 
 
-def run_checks(corpus: Corpus, parts: dict[str, Split]) -> dict[str, dict[str, Any]]:
+def run_checks(corpus: Corpus, parts: Sequence[Split]) -> dict[str, Check]:
     """For each check, how many of the documents in `parts` fail it, and the ids of the first few."""
     copied = _copied_texts(corpus)
-    counts: Counter[str] = Counter()
-    examples = defaultdict(list)
-    for example in (part[index] for part in parts.values() for index in range(len(part))):
-        faults = _faults(example, corpus.sentences) | {"duplicates": _text_key(example) in copied}
-        for name in filter(faults.get, faults):
-            counts[name] += 1
-            if counts[name] <= _EXAMPLES:
-                examples[name].append(example.document().id)
-    total = sum(map(len, parts.values()))
-    return {n: {"documents": counts[n], "share": 100 * counts[n] / total, "ids": examples[n]} for n in CHECKS}
+    failing: dict[str, list[str]] = {name: [] for name in _RULES}
+    for part in parts:
+        for index, whole in enumerate(Uncut(corpus, part)):
+            faults = _faults(whole) | {
+                "duplicates": _text_key(part[index]) in copied,
+                "over_limit": len(whole.document().sentences) > corpus.max_sentences,
+            }
+            for name, fails in faults.items():
+                if fails:
+                    failing[name].append(whole.document().id)
+    total = sum(map(len, parts))
+    return {
+        name: {"documents": len(ids), "share": 100 * len(ids) / total, "ids": ids[:_EXAMPLES]}
+        for name, ids in failing.items()
+    }
 
 
-def warnings(checks: dict[str, dict[str, Any]], max_sentences: int) -> list[dict[str, str]]:
-    return [
-        {
-            "check": name,
-            "message": f"{found['documents']:,} of the documents ({found['share']:.1f}%) "
-            f"{CHECKS[name][1].format(limit=max_sentences)}. See {', '.join(found['ids'][:2])}.",
-        }
-        for name, found in checks.items()
-        if found["documents"] and found["share"] >= CHECKS[name][0]
-    ]
+def warnings_of(checks: Mapping[str, Check], unread: Unread, max_sentences: int) -> list[CheckWarning]:
+    """A message for each check that enough documents fail."""
+    warnings: list[CheckWarning] = []
+    for name, check in checks.items():
+        if not check["documents"] or check["share"] < _RULES[name].warns_from:
+            continue
+        if name == "over_limit":
+            message = unread_warning(unread, max_sentences)
+        else:
+            message = f"{check['documents']:,} of the documents ({check['share']:.1f}%) {_RULES[name].fault}"
+        warnings.append({"check": name, "message": f"{message} See {', '.join(check['ids'][:2])}."})
+    return warnings
 
 
-def _faults(example: Example, k: int) -> dict[str, bool]:
+def _faults(example: Example) -> dict[str, bool]:
     document = example.document()
     text = " ".join([*document.sentences, *document.reference])
-    _, bigrams, _, _, length = lead_counts(example, np.array([len(example)]))[0].tolist()
+    first_reference = replace(example, alternatives=()) if example.alternatives else example
+    _, bigrams, _, _, length, *_ = lead_counts(first_reference, np.array([len(example)]))[0].tolist()
+    has_date_line = any(map(_DATE_LINE.match, document.sentences[:_LEAD]))
     return {
         "pasted_summaries": length >= _TELLING_LENGTH and _holds_its_summary(example),
-        "bylines": _is_byline(document.sentences[0]) or any(map(_DATE_LINE.match, document.sentences[:k])),
+        "bylines": has_date_line or _is_byline(document.sentences[0]),
         "html": ("<" in text or "&" in text) and _HTML.search(text) is not None,
-        "over_limit": len(document.sentences) > len(example),
         "abstractive": bigrams < 0.2 * (length - 1),
     }
 

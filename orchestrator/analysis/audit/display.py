@@ -1,81 +1,126 @@
 """The audit, drawn for a terminal."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
-from rich.bar import Bar
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.analysis.audit.bias import REMOVALS, THRESHOLDS
+from orchestrator.analysis.audit.bias import REMOVALS, THRESHOLD, THRESHOLDS
+from orchestrator.analysis.audit.charts import Row, bars, side_by_side
+from orchestrator.analysis.audit.records import Audit, WholeDocuments
 from orchestrator.analysis.evaluation.display import plain_table, scores_table
+from trainables.wording import counted
 
-_BAR = 36  # columns
-_POSITIONS = 10
+_LEADS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)
 _RANKS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
-def draw(found: dict[str, Any]) -> Group:
+def draw(found: Audit) -> Group:
+    """All but the advised command, which must be printed without wrapping."""
     parts: list[RenderableType] = [Text(found["verdict"]["message"], "bold")]
     for title, body in _sections(found):
         parts += [Text(), Text(title, "bold"), body]
     return Group(*parts)
 
 
-def _sections(found: dict[str, Any]) -> Iterator[tuple[str, RenderableType]]:
+def _sections(found: Audit) -> Iterator[tuple[str, RenderableType]]:
     if found["warnings"]:
         listed = Table.grid(padding=(0, 1))
         for warning in found["warnings"]:
             listed.add_row(Text("!", "yellow"), Text(warning["message"]))
         yield "Warnings", listed
     splits = ", ".join(f"{name} {scores['lead']['documents']:,}" for name, scores in found["splits"].items())
-    yield f"Scores on {found['documents']:,} documents ({splits}; {found['skipped']} skipped)", _leads(found)
-    yield "Proportion score, lead / oracle (% of documents)", _proportions(found)
-    yield "Where the best sentences lie (% of the oracle's sentences)", _positions(found["oracle_positions"])
-    yield (
-        "Late documents (%) at each T, once those nearest to T are removed",
-        _balance(found["class_balance"]),
+    documents, k = counted(found["documents"], "document"), found["sentences"]
+    yield f"Scores on {documents} ({splits}; {found['skipped']} skipped)", _scores(found)
+    yield f"Lengths, in {_sample(found)}", _lengths(found["whole_documents"])
+    yield "Lead-k: the mean ROUGE of the first k sentences", _leads(found)
+    yield "Where the oracle's sentences lie (%), by position and by tenth of the text", _positions(found)
+    yield f"Proportion score, Lead-{k} / Oracle-{k} (% of documents)", _proportions(found)
+    yield "Late documents (%) at each threshold, once those nearest to it are removed", _balance(found)
+    yield f"Mean ROUGE of the best {k}-sentence summaries, by rank", _ranks(found)
+    yield "Advice", Text(_advice(found))
+
+
+def _sample(found: Audit) -> str:
+    documents = found["whole_documents"]["documents"]
+    whole = counted(documents, "whole document")
+    return whole if documents == found["documents"] else f"a sample of {whole}"
+
+
+def _scores(found: Audit) -> RenderableType:
+    k, best, whole = found["sentences"], found["best_k"], found["whole_documents"]
+    rows = {f"Lead-{k}": found["lead_k"][str(k)]}
+    note = "No best lead is chosen: there are no training or validation documents."
+    if best:
+        on_curve = min(best["k"], len(found["lead_k"]))
+        rows[f"Lead-{best['k']}"] = found["lead_k"][str(on_curve)]
+        note = f"The best lead is Lead-{best['k']}, chosen on {best['chosen_on']}."
+    rows[f"Oracle-{k} (inexact)" if found["inexact_oracles"] else f"Oracle-{k}"] = found["oracle"]
+    rows["Oracle, any length"] = whole["oracle"]
+    note += (
+        " An oracle picks with the reference in hand, so no model will reach it. The last row is of "
+        f"{_sample(found)}, where it is {whole['headroom']:.1f} above Lead-{whole['lead_sentences']}."
     )
-    candidates = found["candidates"]
-    yield (
-        f"Mean ROUGE of the best summaries, by rank ({candidates['documents']} documents)",
-        _ranks(candidates),
-    )
+    shown = {name: {n: v for n, v in row.items() if n != "lead_overlap"} for name, row in rows.items()}
+    return Group(scores_table(shown), Text(note))
 
 
-def _leads(found: dict[str, Any]) -> RenderableType:
-    rows = {f"Lead-{k}": scores for k, scores in found["lead_k"].items()}
-    oracle = f"Oracle-{found['sentences']}" + " (inexact)" * bool(found["inexact_oracles"])
-    note = f"Headroom {found['headroom']:.2f}. "
-    if best := found["best_k"]:
-        note += f"The best lead is Lead-{best['k']}, chosen on {best['chosen_on']}."
-    else:
-        note += "No best lead is chosen: there are no training or validation documents."
-    return Group(scores_table(rows | {oracle: found["oracle"]}), Text(note))
+def _lengths(whole: WholeDocuments) -> Table:
+    table = plain_table("", "Sentences", "Middle 80%", "Words", "Middle 80%")
+    for name, label in (
+        ("document", "Document"),
+        ("reference", "Reference"),
+        ("oracle", "Oracle, any length"),
+    ):
+        cells = []
+        for spread in (whole["lengths"][name]["sentences"], whole["lengths"][name]["words"]):
+            cells += [f"{spread['mean']:,.1f}", f"{spread['low']:,}–{spread['high']:,}"]
+        table.add_row(label, *cells)
+    return table
 
 
-def _proportions(found: dict[str, Any]) -> RenderableType:
+def _leads(found: Audit) -> Table:
+    curve, best = found["lead_k"], found["best_k"]
+    rows = []
+    for k, scores in enumerate(curve.values(), 1):
+        words = f"{scores['words']:,.0f} words"
+        if best and k == best["k"]:
+            rows.append(Row(f"Lead-{k}", scores["mean"], f"{words}, the best"))
+        elif k in _LEADS or k in (found["sentences"], len(curve)):
+            rows.append(Row(f"Lead-{k}", scores["mean"], words))
+    return bars(rows)
+
+
+def _positions(found: Audit) -> RenderableType:
+    whole = found["whole_documents"]
+    shares = whole["oracle_positions"]
+    if not shares:
+        return Text("Nowhere: no sentence shares a word with its reference.")
+    first = [Row(f"sentence {position}", share) for position, share in enumerate(shares[:10], 1)]
+    tenths = [Row(f"{10 * i}–{10 * i + 10}%", share) for i, share in enumerate(whole["oracle_tenths"])]
+    note = f"The first 10 sentences hold {sum(shares[:10]):.1f}% of them."
+    if whole["oracle_unread"]:
+        note += f" The text past sentence {found['max_sentences']:,} holds {whole['oracle_unread']:.1f}%."
+    return Group(side_by_side(first, tenths), Text(note))
+
+
+def _proportions(found: Audit) -> RenderableType:
     counts = found["proportion_histogram"]["documents"]
-    tenths = [100 * sum(counts[i : i + 2]) / found["documents"] for i in range(0, len(counts), 2)]
-    note = f"{found['late_share']:.1f}% lie below 0.75."
+    rows = [
+        Row(f"{i / 10:.1f}–{(i + 1) / 10:.1f}", 100 * sum(counts[2 * i : 2 * i + 2]) / found["documents"])
+        for i in range(10)
+    ]
+    note = f"{found['late_share']:.1f}% lie below {THRESHOLD}, and are called late."
     if found["no_proportion"]:
-        note += f" {found['no_proportion']} have none, as their oracle scores 0."
-    return Group(_bars([(f"{i / 10:.1f}–{(i + 1) / 10:.1f}", v) for i, v in enumerate(tenths)]), Text(note))
+        note += f" It is undefined for {counted(found['no_proportion'], 'document')} whose oracle scores 0."
+    return Group(bars(rows), Text(note))
 
 
-def _positions(shares: Sequence[float]) -> Table:
-    rows = [(f"sentence {position}", share) for position, share in enumerate(shares[:_POSITIONS], 1)]
-    for start, end in ((10, 15), (15, 20), (20, 30), (30, 50), (50, len(shares))):
-        if shares[start:end]:
-            rows.append((f"{start + 1}–{min(end, len(shares))}", sum(shares[start:end])))
-    return _bars(rows)
-
-
-def _balance(balance: list[dict[str, Any]]) -> Table:
+def _balance(found: Audit) -> Table:
     late = {
         (row["threshold"], row["removal"]): f"{100 * row['late'] / total:.0f}"
-        for row in balance
+        for row in found["class_balance"]
         if row["trimming"] == "nearest" and (total := row["early"] + row["late"])
     }
     table = plain_table("Removed", *(f"{threshold:.2f}" for threshold in THRESHOLDS))
@@ -84,20 +129,31 @@ def _balance(balance: list[dict[str, Any]]) -> Table:
     return table
 
 
-def _ranks(candidates: dict[str, Any]) -> RenderableType:
-    distinct = candidates["distinct_sentences"]
+def _ranks(found: Audit) -> RenderableType:
+    candidates = found["candidates"]
+    distinct, count = candidates["distinct_sentences"], candidates["candidates"]
+    possible = f"{count:,.0f}" if count < 1e9 else f"{count:.0e}"
     note = (
-        f"A document has {candidates['sentences']:.0f} sentences and {candidates['candidates']:,.0f} "
-        f"possible summaries on average. The top 5 lie within {candidates['gap']['5']:.1f}; the top 10 "
-        f"use {distinct['10']:.1f} sentences, and the top 20 use {distinct['20']:.1f}."
+        f"Means over {counted(candidates['documents'], 'document')}, with {possible} possible summaries "
+        f"each. The top 5 lie within {candidates['gap']['5']:.1f}; the top 10 use {distinct['10']:.1f} "
+        f"sentences, and the top 20 use {distinct['20']:.1f}."
     )
-    return Group(_bars([(f"rank {r}", candidates["score_by_rank"][r - 1]) for r in _RANKS]), Text(note))
+    if candidates["inexact"]:
+        note += (
+            f" In {candidates['inexact']:,} of them, only summaries one swap from the oracle's were ranked."
+        )
+    rows = [Row(f"rank {rank}", candidates["score_by_rank"][rank - 1]) for rank in _RANKS]
+    return Group(bars(rows), Text(note))
 
 
-def _bars(rows: Sequence[tuple[str, float]]) -> Table:
-    table, longest = Table.grid(padding=(0, 1)), max(value for _, value in rows) or 1
-    table.add_column(justify="right", min_width=11)
-    table.add_column(justify="right", min_width=5)
-    for label, value in rows:
-        table.add_row(label, f"{value:.1f}", Bar(longest, 0, value, width=_BAR, color="cyan"))
-    return table
+def _advice(found: Audit) -> str:
+    k, answer = found["advice"]["sentences"], found["verdict"]["answer"]
+    if k is None:
+        return "No length is advised: the corpus has no training documents to draw one from."
+    length = f"A trained model should pick about {counted(k, 'sentence')}."
+    if answer == "lead":
+        lead = found["whole_documents"]["lead_sentences"]
+        return f"Use `leadsum summarize lead --sentences {lead}`. {length} To train one all the same, run:"
+    if answer == "mend":
+        return f"Take the summaries out of the texts, and audit again. {length} To train one as it is, run:"
+    return f"{length} This command reads whole documents, and lets each model settle its own length:"

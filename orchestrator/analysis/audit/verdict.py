@@ -1,6 +1,9 @@
 """The audit's answer in words. The limits are rules of thumb, and docs/audit.md states them."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+
+from orchestrator.analysis.audit.records import Answer, Check, CheckWarning, Verdict, WholeDocuments
+from trainables.wording import counted
 
 _LITTLE_HEADROOM = 5  # mean ROUGE
 _FEW_LATE = 15  # % of documents
@@ -8,35 +11,30 @@ _MANY_PASTED = 20  # % of documents
 _FEW_DOCUMENTS = 500
 
 
-def verdict(found: dict[str, Any]) -> dict[str, str]:
-    """`answer` is `mend`, `lead` or `train`; `message` says why."""
-    answer, reason = _answer(found)
-    return {"answer": answer, "message": " ".join([reason, *_caveats(found, answer)])}
+def verdict(
+    whole: WholeDocuments, documents: int, checks: Mapping[str, Check], warnings: Sequence[CheckWarning]
+) -> Verdict:
+    """Whether to mend the corpus, keep the lead or train a model, and why."""
+    answer, reason = _answer(whole, checks)
+    sentences, warned = [reason], {warning["check"] for warning in warnings}
+    if "bylines" in warned:
+        sentences.append("Remove the bylines and audit again, since they hold the lead down.")
+    if "abstractive" in warned:
+        sentences.append("The summaries reword the text, so an abstractive model may suit them better.")
+    if answer == "train" and documents < _FEW_DOCUMENTS:
+        few = counted(documents, "document")
+        sentences.append(f"With only {few}, a model may not learn enough to beat the lead.")
+    return {"answer": answer, "message": " ".join(sentences)}
 
 
-def _answer(found: dict[str, Any]) -> tuple[str, str]:
-    headroom, late = found["headroom"], found["late_share"]
-    if found["checks"]["pasted_summaries"]["share"] >= _MANY_PASTED:
+def _answer(whole: WholeDocuments, checks: Mapping[str, Check]) -> tuple[Answer, str]:
+    if checks["pasted_summaries"]["share"] >= _MANY_PASTED:
         return "mend", "Check the corpus first: summaries are in the text, so scores reward finding the copy."
+    lead = f"Lead-{whole['lead_sentences']}"
     facts = (
-        f"the best possible extract scores {headroom:.1f} above Lead-{found['sentences']}, "
-        f"and the lead falls well short of it on {late:.0f}% of the documents."
+        f"sentences picked with the reference in hand score {whole['headroom']:.1f} above {lead}, "
+        f"which falls well short of them on {whole['late_share']:.0f}% of the documents."
     )
-    if headroom < _LITTLE_HEADROOM or late < _FEW_LATE:
+    if whole["headroom"] < _LITTLE_HEADROOM or whole["late_share"] < _FEW_LATE:
         return "lead", f"Keep the lead: {facts} A model would win only a part of that."
     return "train", f"A model is worth training: {facts} Expect it to win a part of that, not all."
-
-
-def _caveats(found: dict[str, Any], answer: str) -> list[str]:
-    caveats, k = [], found["sentences"]
-    best = found["best_k"]["k"] if found["best_k"] else k
-    warned = {warning["check"] for warning in found["warnings"]}
-    if "bylines" in warned:
-        caveats.append("Remove the bylines and audit again, since they hold the lead down.")
-    elif (gain := found["lead_k"][str(best)]["mean"] - found["lead"]["mean"]) >= 0.5:
-        caveats.append(f"Lead-{best} scores {gain:.1f} above Lead-{k}, so try --sentences {best}.")
-    if "abstractive" in warned:
-        caveats.append("The summaries reword the text, so an abstractive model may suit them better.")
-    if answer == "train" and found["documents"] < _FEW_DOCUMENTS:
-        caveats.append(f"With only {found['documents']} documents, it may not learn enough to beat the lead.")
-    return caveats

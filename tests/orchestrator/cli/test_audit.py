@@ -1,11 +1,15 @@
 import itertools
 import json
+import shlex
 from statistics import fmean
 
 import pytest
+import typer
 
 from orchestrator.analysis.audit.candidates import candidate_statistics
 from orchestrator.api.audit import audit
+from orchestrator.api.prepare import prepare
+from orchestrator.cli import app
 from orchestrator.data.prepare import open_corpus
 from tests.orchestrator.cli.samples import NAMES, mean_rouge, records, rouge, write_lines
 from trainables.errors import InputError
@@ -78,7 +82,7 @@ def test_candidates_equal_a_brute_force_ranking(tmp_path):
 
 
 def test_the_command_draws_ids_as_text(command, tmp_path):
-    path = write_lines(tmp_path / "c.jsonl", [{"id": "[/bold]", "article": "<p>One.", "summary": "Two."}])
+    path = write_lines(tmp_path / "c.jsonl", [{"id": "[/bold]", "article": ["<p>One."], "summary": "Two."}])
     assert "[/bold]" in command("audit", path)
     assert json.loads(command("audit", path, "--json"))["no_proportion"] == 1
 
@@ -99,3 +103,77 @@ def test_every_real_format_is_read_and_twins_agree(shared_data, tmp_path):
         scores[path.name] = [(line["lead"], line["oracle"]) for line in lines]
     assert scores["huggingface.csv"] == scores["huggingface.parquet"]
     assert scores["bertsum.json"] == scores["matchsum.jsonl"]
+
+
+def long_records(count, picks, sentences=120, **fields):
+    """Sentences of four words that no other shares. The summary rewords the end of those at `picks`."""
+    made = []
+    for number in range(count):
+        article = [f"a{number}x{i} b{i} c{i} d{i}." for i in range(sentences)]
+        summary = [article[i].replace(f"d{i}.", "new.") for i in picks]
+        made.append({"article": article, "summary": summary, **fields})
+    return made
+
+
+def test_whole_documents_are_read_past_the_limit(tmp_path):
+    made = long_records(5, picks=[0, 60, 110, 119])
+    path = write_lines(tmp_path / "c.jsonl", made)
+    found = audit(path, sentences=1)
+    whole = found["whole_documents"]
+    expected = mean_rouge(
+        [[r["article"][i] for i in (0, 60, 110, 119)] for r in made], [r["summary"] for r in made]
+    )
+    assert {name: whole["oracle"][name] for name in NAMES} == pytest.approx(expected)
+    assert whole["lengths"]["document"]["sentences"] == {"mean": 120, "low": 120, "high": 120}
+    assert whole["lengths"]["reference"]["words"]["mean"] == 16
+    assert whole["oracle_tenths"] == pytest.approx([25, 0, 0, 0, 0, 25, 0, 0, 0, 50])
+    assert (whole["oracle_unread"], found["advice"]["sentences"]) == (50, 4)
+    assert (found["unread"]["sentences"], found["unread"]["total_sentences"]) == (100, 600)
+    assert "100 of 600 sentences" in found["warnings"][0]["message"]
+
+    automatic = audit(path, sentences="auto", max_sentences="auto")
+    assert (automatic["sentences"], automatic["unread"]["documents"], automatic["warnings"]) == (4, 0, [])
+    assert automatic["oracle"]["mean"] == pytest.approx(whole["oracle"]["mean"])
+
+
+def test_one_long_document_among_many_is_reported(tmp_path):
+    path = write_lines(tmp_path / "c.jsonl", [*records(150), *long_records(1, picks=[0], sentences=8)])
+    (warning,) = audit(path, max_sentences=7)["warnings"]
+    assert "1 of 151 documents" in warning["message"]
+
+
+def test_the_lead_is_judged_at_its_best_length(tmp_path):
+    made = long_records(5, picks=range(14), sentences=30)
+    found = audit(write_lines(tmp_path / "c.jsonl", made), max_sentences=10)
+    assert (found["best_k"]["k"], len(found["lead_k"]), found["verdict"]["answer"]) == (14, 30, "lead")
+    expected = mean_rouge([r["article"][:25] for r in made], [r["summary"] for r in made])
+    assert {name: found["lead_k"]["25"][name] for name in NAMES} == pytest.approx(expected)
+
+
+def test_the_advice_never_comes_from_test(tmp_path):
+    write_lines(tmp_path / "c/train.jsonl", long_records(4, picks=[3, 5], sentences=9))
+    test = write_lines(tmp_path / "c/test.jsonl", long_records(40, picks=range(7), sentences=8))
+    assert audit(tmp_path / "c", split="test")["advice"]["sentences"] == 2
+    assert audit(test)["advice"] == {"sentences": None, "command": None}
+
+
+def test_a_summary_pasted_past_the_limit_is_found(tmp_path):
+    made = [r | {"article": r["article"] + r["summary"]} for r in records(5)]
+    assert audit(write_lines(tmp_path / "c.jsonl", made), max_sentences=6)["verdict"]["answer"] == "mend"
+
+
+def test_the_last_line_is_a_command_that_run_takes(command, tmp_path):
+    made = [{"the body": r["article"], "summary": r["summary"]} for r in records(10)]
+    path = write_lines(tmp_path / "it's $HOME; a long name, longer than a terminal is wide.jsonl", made)
+    printed = command("audit", path, "--text-field", "the body", "--tokenizer", "unicode", "--limit", 8)
+    program, name, *arguments = shlex.split(printed.splitlines()[-1])
+    parsed = typer.main.get_command(app).commands[name].make_context(name, arguments).params
+    assert (program, name, parsed["data"], parsed["text_field"]) == ("leadsum", "run", str(path), "the body")
+    assert (parsed["sentences"], parsed["max_sentences"]) == ("auto", "auto")
+    assert list(parsed["settings"]) == ["data.tokenizer=unicode", "data.limit=8"]
+
+
+def test_a_prepared_corpus_is_audited_as_its_files_are(corpus, tmp_path):
+    prepared, files = audit(prepare(corpus, tmp_path / "out").folder), audit(corpus)
+    assert prepared["advice"].pop("command") != files["advice"].pop("command")
+    assert prepared == files
