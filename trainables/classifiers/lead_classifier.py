@@ -1,8 +1,9 @@
 """The thesis's four lead classifiers (§4.2.1) and its PCA regulariser (§4.5.2)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -12,9 +13,10 @@ from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Encoded, Encoder
-from trainables.settings import Count, Whole
+from trainables.settings import Count, Params, Whole
 
 _PCA_DOCUMENTS = 1000
+_PCA_SENTENCES = 100  # of each, at most
 
 
 class Reader(nn.Module):
@@ -27,9 +29,8 @@ class Reader(nn.Module):
 
     def forward(self, encoded: Encoded) -> Tensor:
         if self.lstm:
-            return self.mlp(
-                self.lstm(encoded.vectors)[0][range(len(encoded.counts)), encoded.mask.sum(1) - 1]
-            )
+            documents = torch.arange(len(encoded.counts), device=encoded.mask.device)
+            return self.mlp(self.lstm(encoded.vectors)[0][documents, encoded.mask.sum(1) - 1])
         largest = encoded.vectors.masked_fill(~encoded.mask[..., None], -torch.inf).amax(dim=1)
         return self.mlp(torch.cat([encoded.mean(), largest], dim=1))
 
@@ -44,15 +45,17 @@ class Components(nn.Module):
         super().__init__()
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("basis", torch.zeros(width, min(kept, width)))
+        self.fitted = False  # kept in Python, so that asking does not wait for the device
+        self.register_load_state_dict_post_hook(Components._note_fit)
 
-    @property
-    def fitted(self) -> bool:
-        return bool(self.basis.any())
+    def _note_fit(self, _keys: object = None) -> None:
+        self.fitted = bool(self.basis.any())
 
     def fit(self, vectors: Tensor) -> None:
         self.centre.copy_(vectors.mean(dim=0))
         centred = vectors - self.centre
         self.basis.copy_(torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -self.basis.shape[1] :])
+        self._note_fit()
 
     def forward(self, vectors: Tensor) -> Tensor:
         return (vectors - self.centre) @ self.basis @ self.basis.T + self.centre
@@ -70,7 +73,7 @@ class LeadClassifier(Classifier):
         def ignored(self) -> dict[str, str]:
             return super().ignored() | ({} if self.pca else {"pca_after": "pca is not set"})
 
-    def __init__(self, params: dict[str, Any], context: Context) -> None:
+    def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         config, width = self.config, self.encoder.width
         self.lead_encoder = self.build_encoder() if config.architecture == "separate" else None
@@ -108,7 +111,8 @@ class LeadClassifier(Classifier):
                 self.lead_components.fit(self._vectors(self._leads(examples), self.lead_encoder))
 
     def _vectors(self, examples: Sequence[Example], encoder: Encoder) -> Tensor:
-        return torch.cat([self.encode([example], encoder).vectors[0] for example in examples])
+        documents = (self.encode([example], encoder).vectors[0] for example in examples)
+        return torch.cat([d[:: math.ceil(len(d) / _PCA_SENTENCES)].clone() for d in documents])
 
     def _leads(self, examples: Sequence[Example]) -> list[Example]:
         return [example.select(range(min(self.context.sentences, len(example)))) for example in examples]

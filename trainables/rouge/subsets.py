@@ -19,6 +19,10 @@ def is_exhaustive(n: int, k: int) -> bool:
     return math.comb(n, min(k, n)) <= EXHAUSTIVE_LIMIT
 
 
+def shortlist_size(k: int) -> int:
+    return max(SHORTLIST, 2 * k)
+
+
 @functools.lru_cache(maxsize=256)
 def all_subsets(n: int, k: int) -> np.ndarray:
     """Every subset of min(k, n) sentences, in lexicographic order. Shared: do not write to it."""
@@ -50,7 +54,7 @@ def best_subset(n: int, k: int, score: SubsetScorer) -> np.ndarray:
 
 def _shortlist(n: int, k: int, score: SubsetScorer) -> np.ndarray:
     """The lead, and the sentences that score best alone."""
-    best = np.argsort(-score(all_subsets(n, 1)), kind="stable")[: max(SHORTLIST, 2 * k)]
+    best = np.argsort(-score(all_subsets(n, 1)), kind="stable")[: shortlist_size(k)]
     return np.union1d(np.arange(k), best).astype(np.int16)
 
 

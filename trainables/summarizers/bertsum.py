@@ -1,13 +1,9 @@
 """BertSum (Liu and Lapata, 2019): sentence labelling, with trigram blocking."""
 
-import functools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,24 +12,10 @@ from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.rouge.oracle import greedy_oracle, ranked_candidates
-from trainables.settings import Count, Share, Whole
+from trainables.rouge.subsets import is_exhaustive
+from trainables.settings import Count, Params, Share, Whole
 from trainables.summarizers.base import Pick, Summarizer, top_k, unpad
-
-
-class InterSentence(nn.Module):
-    """Transformer layers over a document's sentence vectors."""
-
-    def __init__(self, width: int, layers: int, heads: int, feedforward: int, dropout: float) -> None:
-        super().__init__()
-        layer = functools.partial(nn.TransformerEncoderLayer, batch_first=True, norm_first=True)
-        heads = math.gcd(width, heads)
-        self.layers = nn.ModuleList(layer(width, heads, feedforward, dropout) for _ in range(layers))
-        self.norm = nn.LayerNorm(width)
-
-    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
-        for layer in self.layers:
-            vectors = layer(vectors, src_key_padding_mask=~mask)
-        return self.norm(vectors)
+from trainables.summarizers.inter_sentence import InterSentence
 
 
 class BertSum(Summarizer):
@@ -45,7 +27,7 @@ class BertSum(Summarizer):
         layer_dropout: Share = 0.1
         trigram_blocking: bool = True
 
-    def __init__(self, params: dict[str, Any], context: Context) -> None:
+    def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         config, width = self.config, self.encoder.width
         self.layers = InterSentence(
@@ -64,9 +46,10 @@ class BertSum(Summarizer):
 
     def forward(self, batch: Batch) -> Tensor:
         logits, mask = self._logits(batch.examples)
-        chosen = [greedy_oracle(example, self.context.sentences) for example in batch.examples]
-        labels = np.array([np.isin(np.arange(mask.shape[1]), indices) for indices in chosen])
-        return labelling_loss(logits, mask, self.tensor(labels, torch.float32))
+        labels = np.zeros(mask.shape, np.float32)
+        for row, example in zip(labels, batch.examples, strict=True):
+            row[[s for s in greedy_oracle(example, self.context.sentences) if s < len(row)]] = 1
+        return labelling_loss(logits, mask, self.tensor(labels))
 
     def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
         picks = super().pick(examples, k)
@@ -77,12 +60,17 @@ class BertSum(Summarizer):
         ]
 
     def diagnostics(self, validation: Split) -> dict[str, float]:
-        """The ranking paper's Figure 2: how many of the true top 20 the top K + 2 sentences can make."""
+        """The ranking paper's Figure 2: how many of the true top 20 the top K + 2 sentences can make.
+
+        The true top 20 are known only for documents whose summaries are few enough to be listed.
+        """
         k, sample, found = self.context.sentences, validation.sample(300), []
         for example in (sample[i] for i in range(len(sample))):
+            if not is_exhaustive(len(example), k):
+                continue
             shortlist = top_k(unpad(*self.affinities([example]))[0], k + 2)
             found.append(np.isin(ranked_candidates(example, k)[0][:20], shortlist).all(axis=1).sum())
-        return {"candidate_quality": float(np.mean(found))}
+        return {"candidate_quality": float(np.mean(found))} if found else {}
 
 
 def labelling_loss(logits: Tensor, mask: Tensor, labels: Tensor) -> Tensor:

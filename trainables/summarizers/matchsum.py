@@ -3,10 +3,10 @@
 import functools
 import itertools
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -21,9 +21,11 @@ from trainables.formats import file_digest
 from trainables.rouge.scorer import rewards
 from trainables.rouge.subsets import SubsetScorer
 from trainables.saved import WEIGHTS, load_trainable
-from trainables.settings import Weight
+from trainables.settings import Params, Weight
 from trainables.summarizers.base import Pick, Summarizer, top_k
 from trainables.summarizers.margins import rank_gap_loss, reference_loss
+
+_ALL_CANDIDATES = 5  # the largest K whose candidates, 56, are all encoded
 
 
 class MatchSum(Summarizer):
@@ -34,7 +36,7 @@ class MatchSum(Summarizer):
 
     inputs = ("extractor",)
 
-    def __init__(self, params: dict[str, Any], context: Context) -> None:
+    def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         role = f"extractor/{self.config.checkpoint}"
         recipe = file_digest(context.inputs[role] / WEIGHTS) if context.fresh else None
@@ -50,7 +52,8 @@ class MatchSum(Summarizer):
         losses = []
         for example, affinity in zip(batch.examples, self._extract(batch.examples), strict=True):
             subsets = shortlist(affinity, self.context.sentences)
-            order = np.argsort([-rewards(example, np.array([s]))[0] for s in subsets], kind="stable")
+            by_size = [np.array(list(group)) for _, group in itertools.groupby(subsets, len)]
+            order = np.argsort(-np.concatenate([rewards(example, rows) for rows in by_size]), kind="stable")
             scores = self._match(
                 example, [*(example.select(subsets[i]) for i in order), example.of_reference()]
             )
@@ -71,7 +74,7 @@ class MatchSum(Summarizer):
         return [functools.partial(self._scores, example) for example in examples]
 
     @torch.no_grad()
-    def _scores(self, example: Example, subsets: Any) -> np.ndarray:
+    def _scores(self, example: Example, subsets: Iterable[Sequence[int]] | np.ndarray) -> np.ndarray:
         return self._match(example, [*map(example.select, subsets)]).cpu().numpy()
 
     def _match(self, document: Example, summaries: list[Example]) -> Tensor:
@@ -88,7 +91,13 @@ class MatchSum(Summarizer):
 
 
 def shortlist(affinity: np.ndarray, k: int) -> list[tuple[int, ...]]:
-    """The subsets of k − 1 or k of the k + 2 best sentences: for k = 3, the 20 pairs and triplets of five."""
+    """The subsets of k − 1 or k of the k + 2 best sentences: for k = 3, the 20 pairs and triplets of five.
+
+    They grow as k³, so at a large k all hold the k − 3 best sentences, and differ in the next five.
+    """
     best = top_k(affinity, k + 2).tolist()
     sizes = sorted({min(max(size, 1), len(best)) for size in (k - 1, k)})
-    return [subset for size in sizes for subset in itertools.combinations(best, size)]
+    settled = top_k(affinity, k - 3).tolist() if k > _ALL_CANDIDATES else []
+    others = [s for s in best if s not in settled]
+    choices = (choice for size in sizes for choice in itertools.combinations(others, size - len(settled)))
+    return [tuple(sorted([*settled, *choice])) for choice in choices]

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -12,17 +12,31 @@ from torch import Tensor, nn
 from trainables.base import Batch, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.rouge.scorer import rewards, sentence_rewards
-from trainables.rouge.subsets import SubsetScorer, all_subsets, best_subset, is_exhaustive, random_subsets
-from trainables.settings import Count, ModelName, Positive, Share, Weight, Whole
+from trainables.rouge.scorer import rewards
+from trainables.rouge.subsets import (
+    SHORTLIST,
+    SubsetScorer,
+    random_subsets,
+    shortlist_size,
+)
+from trainables.settings import Count, ModelName, Params, Positive, Share, Weight, Whole
 from trainables.summarizers.base import Pick, Summarizer
-from trainables.summarizers.bertsum import InterSentence
-from trainables.summarizers.subset_losses import listed_loss, subset_scores, target_marginals, triplet_loss
+from trainables.summarizers.inter_sentence import InterSentence
+from trainables.summarizers.overlaps import SharedWords
+from trainables.summarizers.subset_losses import listed_loss, target_marginals, triplet_loss
+from trainables.summarizers.subset_search import TermsAmong, decode, score, training_pool, training_shortlist
 from trainables.summarizers.word_terms import WordTerms
 
-_POOL = 512  # subsets a step where K > 3, or where there are too many triplets
 _PAIR_WIDTH = 12
 _COLD = 1e-9  # a temperature that leaves only the best
+
+
+class _Read(NamedTuple):
+    states: Tensor  # [documents, sentences, width]
+    mask: Tensor
+    seen: list[Example]  # as much of each document as the encoder read
+    shared: SharedWords | None
+    word_loss: Tensor
 
 
 class SubsetRanker(Summarizer):
@@ -48,7 +62,7 @@ class SubsetRanker(Summarizer):
             of_words = ("word_width", "word_vocabulary", "word_dropout", "word_loss", "word_vectors")
             return unused | dict.fromkeys(() if self.word_terms else of_words, "word_terms is off")
 
-    def __init__(self, params: dict[str, Any], context: Context) -> None:
+    def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         config, width = self.config, self.encoder.width
         self.words = None
@@ -68,55 +82,68 @@ class SubsetRanker(Summarizer):
             self.together = nn.Linear(_PAIR_WIDTH, 1, bias=False)
 
     def forward(self, batch: Batch) -> Tensor:
+        read, k = self._read(batch.examples), self.context.sentences
+        if read.mask.shape[1] <= shortlist_size(k):
+            terms = self._terms(read.states, np.arange(read.mask.shape[1]), read.shared)
+            loss = self._loss(terms, read.mask, read.seen, batch.rngs)
+        else:
+            losses = []
+            for d, (example, rng) in enumerate(zip(read.seen, batch.rngs, strict=True)):
+                kept = training_shortlist(example, k, rng)
+                terms, mask = self._terms_among(read, d, kept), read.mask.new_ones(1, len(kept))
+                losses.append(self._loss(terms, mask, [example.select(kept)], [rng]))
+            loss = torch.cat(losses)
+        return loss + self.config.word_loss * read.word_loss
+
+    def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
+        return [decode(terms_among, n, k) for terms_among, n in self._documents(examples)]
+
+    def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
+        return [functools.partial(score, *document) for document in self._documents(examples)]
+
+    def _loss(
+        self, terms: Tensor, mask: Tensor, examples: list[Example], rngs: Sequence[np.random.Generator]
+    ) -> Tensor:
         config, k = self.config, self.context.sentences
-        terms, mask, counts, word_loss = self._terms(batch.examples)
         temperature = _COLD if config.candidates == "best" else config.temperature
         listed, targets = [], []
-        for example, rng, n in zip(batch.examples, batch.rngs, counts, strict=True):
-            listed.append(subsets := self._candidates(example, n, k, rng))
+        for example, rng in zip(examples, rngs, strict=True):
+            if config.candidates == "sampled":
+                subsets = np.unique(random_subsets(len(example), k, config.samples, rng), axis=0)
+            else:
+                subsets = training_pool(example, k, rng)
+            listed.append(subsets)
             targets.append(target_marginals(subsets, rewards(example, subsets), temperature, mask.shape[1]))
         marginals = self.tensor(np.stack(targets))
         if k == 3 and config.candidates != "sampled":
-            loss = triplet_loss(terms, mask, marginals)
-        else:
-            indices = [self.tensor(subsets, torch.long) for subsets in listed]
-            loss = torch.stack([*map(listed_loss, terms.unbind(), indices, marginals)])
-        return loss + config.word_loss * word_loss
+            return triplet_loss(terms, mask, marginals)
+        indices = [self.tensor(subsets, torch.long) for subsets in listed]
+        return torch.stack([*map(listed_loss, terms.unbind(), indices, marginals)])
 
-    def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
-        return [
-            Pick(best_subset(len(terms), k, functools.partial(subset_scores, terms)), _affinity(terms))
-            for terms in self._unpadded_terms(examples)
-        ]
-
-    def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
-        return [functools.partial(subset_scores, terms) for terms in self._unpadded_terms(examples)]
-
-    def _candidates(self, example: Example, n: int, k: int, rng: np.random.Generator) -> np.ndarray:
-        if self.config.candidates == "sampled":
-            return np.unique(random_subsets(n, k, self.config.samples, rng), axis=0)
-        if k <= 3 and is_exhaustive(n, k):
-            return all_subsets(n, k)
-        # Gumbel top-k draws, from uniform to nearly greedy on the sentences' own rewards.
-        greed = np.linspace(0, 60, _POOL)[:, None]
-        keys = greed * sentence_rewards(example)[:n] + rng.gumbel(size=(_POOL, n))
-        return np.unique(np.sort(np.argsort(-keys)[:, :k]), axis=0).astype(np.int16)
-
-    def _terms(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor, list[int], Tensor]:
-        """[documents, sentences, sentences]: sentences' terms on the diagonal, pairs' terms off it."""
+    def _read(self, examples: Sequence[Example]) -> _Read:
         inputs, mask, counts = encoded = self.encode(examples)
-        distance = self.tensor(np.abs(np.subtract.outer(*[np.arange(mask.shape[1])] * 2)), torch.float32)
-        relations = torch.stack([distance == 1, 2 / (distance + 1)], dim=2).expand(len(mask), -1, -1, -1)
-        word_loss = inputs.new_zeros(len(mask))
+        seen = [e if n == len(e) else e.select(range(n)) for e, n in zip(examples, counts, strict=True)]
+        shared, word_loss = None, inputs.new_zeros(len(mask))
         if self.words:
-            seen = [e if n == len(e) else e.select(range(n)) for e, n in zip(examples, counts, strict=True)]
-            expected, overlaps, word_loss = self.words(seen, encoded)
-            inputs, relations = torch.cat([inputs, expected], dim=2), torch.cat([relations, overlaps], dim=3)
+            expected, shared, word_loss = self.words(seen, encoded)
+            inputs = torch.cat([inputs, expected], dim=2)
         states = torch.cat([self.layers(self.project(inputs), mask), inputs], dim=2)
+        return _Read(states, mask, seen, shared, word_loss)
+
+    def _terms(self, states: Tensor, positions: np.ndarray, shared: SharedWords | None) -> Tensor:
+        """[documents, sentences, sentences]: sentences' terms on the diagonal, pairs' terms off it."""
         terms = torch.diag_embed(self.alone(states).squeeze(2))
-        if self.config.pair_terms:
-            terms = terms + self._pair_terms(states, relations) * (distance > 0)
-        return terms, mask, counts, word_loss
+        if not self.config.pair_terms:
+            return terms
+        distance = self.tensor(np.abs(np.subtract.outer(positions, positions)), torch.float32)
+        relations = torch.stack([distance == 1, 2 / (distance + 1)], dim=2).expand(len(states), -1, -1, -1)
+        if shared:
+            relations = torch.cat([relations, shared.overlaps(self)], dim=3)
+        return terms + self._pair_terms(states, relations) * (distance > 0)
+
+    def _terms_among(self, read: _Read, document: int, kept: np.ndarray) -> Tensor:
+        states = read.states[document, self.tensor(kept)][None]
+        return self._terms(states, kept, read.shared.among(document, kept, self) if read.shared else None)
 
     def _pair_terms(self, states: Tensor, relations: Tensor) -> Tensor:
         own, left, right = self.partner(states).chunk(3, dim=2)
@@ -124,17 +151,19 @@ class SubsetRanker(Summarizer):
         product = left @ right.mT / _PAIR_WIDTH
         return self.together(hidden).squeeze(3) + product + product.mT - relations[..., 2:].sum(dim=3) / 2
 
-    def _unpadded_terms(self, examples: Sequence[Example]) -> list[np.ndarray]:
-        terms, _, counts, _ = self._terms(examples)
-        return [matrix[:n, :n].copy() for matrix, n in zip(terms.detach().cpu().numpy(), counts, strict=True)]
+    @torch.no_grad()
+    def _documents(self, examples: Sequence[Example]) -> list[tuple[TermsAmong, int]]:
+        """Each document's terms, and its number of sentences. A batch of short ones is computed at once."""
+        read = self._read(examples)
+        documents, longest = read.mask.shape
+        whole = None
+        if longest <= SHORTLIST:
+            whole = self._terms(read.states, np.arange(longest), read.shared).cpu().numpy()
 
+        @torch.no_grad()
+        def terms_among(document: int, kept: np.ndarray) -> np.ndarray:
+            if whole is not None:
+                return np.ascontiguousarray(whole[document][np.ix_(kept, kept)])
+            return self._terms_among(read, document, kept)[0].cpu().numpy()
 
-def _affinity(terms: np.ndarray) -> np.ndarray:
-    """The model's probability that each sentence is in a three-sentence summary."""
-    if len(terms) <= 3:
-        return np.ones(len(terms))
-    edges = terms + np.add.outer(terms.diagonal(), terms.diagonal()).astype(np.float64) / 2
-    np.fill_diagonal(edges, -np.inf)
-    weights = np.exp(edges - edges.max())
-    triangles = ((weights @ weights) * weights).sum(axis=1)
-    return 3 * triangles / max(triangles.sum(), 1e-300)
+        return [(functools.partial(terms_among, d), len(read.seen[d])) for d in range(documents)]

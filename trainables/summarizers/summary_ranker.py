@@ -4,7 +4,6 @@ import functools
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.rouge.scorer import rewards
 from trainables.rouge.subsets import SubsetScorer, all_subsets, best_subset, random_subsets
-from trainables.settings import Count, Weight
+from trainables.settings import Count, Params, Weight
 from trainables.summarizers.base import Pick, Summarizer, top_k
 from trainables.summarizers.margins import rank_gap_loss
 
@@ -32,7 +31,7 @@ class SummaryRanker(Summarizer):
         hidden: Count = 64
         shortlist: Count = 12  # a summary is the best subset of the sentences that score best alone
 
-    def __init__(self, params: dict[str, Any], context: Context) -> None:
+    def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         self.reader = nn.LSTM(self.encoder.width, self.config.hidden, batch_first=True)
 
@@ -50,10 +49,11 @@ class SummaryRanker(Summarizer):
         return torch.stack(losses)
 
     def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
+        size = max(self.config.shortlist, k + 2 if k > 3 else k)  # a long summary still has a choice
         picks = []
         for sentences, whole in self._read(examples):
             alone = self._scores(sentences, whole, all_subsets(len(sentences), 1))
-            kept = top_k(alone, max(self.config.shortlist, k))
+            kept = top_k(alone, size)
             score = functools.partial(self._scores, sentences[self.tensor(kept)], whole)
             picks.append(Pick(kept[best_subset(len(kept), k, score)], alone))
         return picks

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,6 +13,7 @@ from trainables.corpus.example import Example
 from trainables.encoders.base import Component, Encoded
 from trainables.encoders.vocabulary import Vocabulary
 from trainables.encoders.word_vectors import stem_vectors
+from trainables.summarizers.overlaps import SharedWords, sum_by
 from trainables.summarizers.word_features import WORD_FEATURES, read_words, reference_labels
 
 _EXPECTATIONS = 7
@@ -19,7 +21,7 @@ _EXPECTATIONS = 7
 
 class Expectations(NamedTuple):
     sentences: Tensor  # [documents, sentences, width] expected matches, and the words' pooled states
-    overlaps: Tensor  # [documents, sentences, sentences, 2] expected word and bigram matches that two share
+    shared: SharedWords  # for the matches that two sentences share
     loss: Tensor  # [documents]; 0 outside training, where the reference is never read
 
 
@@ -51,15 +53,16 @@ class WordTerms(Component):
     def forward(self, examples: Sequence[Example], encoded: Encoded) -> Expectations:
         documents, longest = encoded.mask.shape
         words = read_words(examples, longest, self.vocabulary, self.limit)
-        features, sentence, stem, counted, column, stem_row, stem_document = map(self.tensor, words)
+        features, sentence, stem, counted = map(self.tensor, words[:4])
+        stem_row, stem_document = self.tensor(words.stem_row), self.tensor(words.stem_document)
         joined = (sentence[1:] == sentence[:-1])[:, None]  # no word sees into another sentence
 
         embedded = self.dropout(self.embedding(stem_row))
         situation = self.situate(encoded.vectors).flatten(0, 1)
         state = self.describe(features) + embedded.index_select(0, stem) + situation.index_select(0, sentence)
         state = self.in_sentence(torch.cat([_previous(state, joined), state, _next(state, joined)], 1)).relu()
-        uses = torch.bincount(stem, minlength=len(stem_row)).clamp(min=1)[:, None]
-        stem_state = _sum(state, stem, len(stem_row)) * uses.rsqrt()
+        uses = self.tensor(np.bincount(words.stem, minlength=len(stem_row))).clamp(min=1)[:, None]
+        stem_state = sum_by(state, stem, len(stem_row)) * uses.rsqrt()
         stem_state = self.in_document(torch.cat([stem_state, embedded], dim=1)).relu()
         state = state + stem_state.index_select(0, stem)
         state = self.in_phrase(torch.cat([state, _next(state, joined)], dim=1)).relu()
@@ -68,40 +71,24 @@ class WordTerms(Component):
         in_reference, wasted = stem_logits.sigmoid().index_select(0, stem).unbind(1)
         matches = torch.stack([in_reference, bigram_logits.sigmoid()], dim=1) * counted
         shape = (documents, longest)
-        overlaps = [
-            _overlap(matches[:, 0] * wasted, sentence, column[:, 0], shape),
-            _overlap(matches[:, 1], sentence, column[:, 1], shape),
-        ]
+        shared = SharedWords((matches[:, 0] * wasted, matches[:, 1]), words.sentence, words.column, shape)
         loss = features.new_zeros(documents)
         if self.training:
             stem_labels, bigram_labels = map(self.tensor, reference_labels(examples))
-            loss = _sum(_bce(stem_logits[:, 0], stem_labels), stem_document, documents)
-            loss = loss + _sum(
+            loss = sum_by(_bce(stem_logits[:, 0], stem_labels), stem_document, documents)
+            loss = loss + sum_by(
                 _bce(bigram_logits, bigram_labels) * counted[:, 1], sentence // longest, documents
             )
-        return Expectations(_by_sentence(state, matches, sentence, shape), torch.stack(overlaps, dim=3), loss)
+        return Expectations(_by_sentence(state, matches, sentence, shape), shared, loss)
 
 
 def _by_sentence(state: Tensor, matches: Tensor, sentence: Tensor, shape: tuple[int, int]) -> Tensor:
     slots = shape[0] * shape[1]
-    length = torch.bincount(sentence, minlength=slots)[:, None].float()
-    expected, pooled = _sum(matches, sentence, slots), _sum(state, sentence, slots) / length.clamp(min=1)
+    length = sum_by(matches.new_ones(len(sentence), 1), sentence, slots)
+    expected, pooled = sum_by(matches, sentence, slots), sum_by(state, sentence, slots) / length.clamp(min=1)
     share_of_f1 = 20 * expected / (length + 20)  # a third of the summary, against a third of the reference
     terms = [pooled, expected / 4, 5 * expected / (length + 1), share_of_f1 / 2, length.clamp(max=100) / 20]
     return torch.cat(terms, dim=1).unflatten(0, shape)
-
-
-def _overlap(matches: Tensor, sentence: Tensor, column: Tensor, shape: tuple[int, int]) -> Tensor:
-    """The second term of inclusion–exclusion: Σ of the probabilities of what both sentences hold."""
-    columns = int(column.max()) + 1 if len(column) else 1
-    cell, cells = sentence * columns + column, shape[0] * shape[1] * columns
-    weighted, held = (_sum(v, cell, cells).view(*shape, columns) for v in (matches, (column > 0).float()))
-    overlap = weighted @ held.mT
-    return (overlap + overlap.mT) / 2
-
-
-def _sum(values: Tensor, group: Tensor, groups: int) -> Tensor:
-    return values.new_zeros(groups, *values.shape[1:]).index_add(0, group, values)
 
 
 def _previous(state: Tensor, joined: Tensor) -> Tensor:

@@ -1,0 +1,47 @@
+"""The expected matches that two sentences share: the second term of inclusion–exclusion."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.encoders.base import Component
+
+
+class SharedWords(NamedTuple):
+    """The words of a batch, document after document. See `Words` for `sentence` and `column`."""
+
+    matches: tuple[Tensor, Tensor]  # [words] the expected match of each word, and of its bigram
+    sentence: np.ndarray
+    column: np.ndarray
+    shape: tuple[int, int]  # documents, sentences
+
+    def among(self, document: int, kept: np.ndarray, model: Component) -> "SharedWords":
+        """Only the `kept` sentences of one document, which are ascending."""
+        slots = document * self.shape[1] + kept
+        starts, stops = np.searchsorted(self.sentence, slots), np.searchsorted(self.sentence, slots + 1)
+        words = np.concatenate(list(map(np.arange, starts, stops)))
+        columns = [np.searchsorted(np.union1d(column, 0), column) for column in self.column[words].T]
+        indices = model.tensor(words)
+        matches = (self.matches[0].index_select(0, indices), self.matches[1].index_select(0, indices))
+        sentence = np.arange(len(kept)).repeat(stops - starts)
+        return SharedWords(matches, sentence, np.stack(columns, axis=1), (1, len(kept)))
+
+    def overlaps(self, model: Component) -> Tensor:
+        """[documents, sentences, sentences, 2]: Σ of the probabilities of the words, and bigrams, of both."""
+        kinds = []
+        for matches, column in zip(self.matches, self.column.T, strict=True):
+            columns = int(column.max(initial=0)) + 1
+            cell, cells = model.tensor(self.sentence * columns + column), np.prod(self.shape) * columns
+            weighted, held = (
+                sum_by(values, cell, cells).view(*self.shape, columns)
+                for values in (matches, model.tensor(column > 0, torch.float32))
+            )
+            overlap = weighted @ held.mT
+            kinds.append((overlap + overlap.mT) / 2)
+        return torch.stack(kinds, dim=3)
+
+
+def sum_by(values: Tensor, group: Tensor, groups: int) -> Tensor:
+    return values.new_zeros(groups, *values.shape[1:]).index_add(0, group, values)
