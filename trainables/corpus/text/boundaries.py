@@ -18,6 +18,8 @@ _TOKENISED_END = re.compile(r"\s(?:\.|[!?]+)(?:\s(?:''|”|\)|-rrb-))*(?!\S)", r
 _WINDOW = 8000  # characters
 _QUOTES = re.compile(r"[\"“”„«»`\r\n'‘’](?<!\w['‘’](?=\w))")  # but no apostrophe
 _CLOSING_QUOTES = re.compile(r"[\"'“”’«»]{1,3}(?!\S)|”|\s[»›](?!\S)")
+_UNCLOSED = re.compile(r"\((?![^()]{0,400}+\)|[^()]{0,99}+\([^()]{0,99}+\)[^()]{0,99}+\))")
+_SENTENCE_IN_PARENTHESES = re.compile(r"\((?:(?<=^.)|(?<=[.!?] .))[A-Z][^()]{0,400}+(?<=[.!?])\)(?= +[A-Z])")
 _BRACKETED_NOTES = r"(?:\[[^\[\]\n]{1,30}+\])++|[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,˒]*+|[*†‡]{1,2}"
 _BARE_NOTES = r"\d{1,3}+(?:[,–-]\d{1,3}+)*+"
 # A bare number needs a word before its stop: "3.5" and "v.2" have no footnote.
@@ -35,7 +37,9 @@ _SHORT_FORM = re.compile(r"\s++[A-Z][a-z]{0,4}\.")
 def is_tokenised(text: str) -> bool:
     """Whether spaces stand before punctuation, as in "the u.s. team won ."."""
     loose = len(_LOOSE_MARK.findall(text))
-    return loose > 0 and loose > 5 * len(_ATTACHED_MARK.findall(text))
+    if not loose:
+        return False
+    return loose > 5 * (len(_ATTACHED_MARK.findall(text)) + text.count("।") + text.count("。"))
 
 
 def tokenised_ends(paragraph: str) -> Iterator[int]:
@@ -53,6 +57,9 @@ def prose_ends(paragraph: str, language: str, *, cased: bool) -> Iterator[int]:
     notes = {note.start() + 1: note.end() for note in _FOOTNOTES.finditer(paragraph)}
     plain = _FOOTNOTES.sub(lambda note: note[0][0].ljust(len(note[0])), paragraph) if notes else paragraph
     plain = _QUOTES.sub(" ", plain)
+    if "(" in plain:
+        yield from (aside.end() for aside in _SENTENCE_IN_PARENTHESES.finditer(plain))
+        plain = _UNCLOSED.sub(" ", plain)  # or it would swallow every sentence up to the next ")"
     if language == "hi" and "।" in plain:  # where the danda ends sentences, a full stop only abbreviates
         plain = plain.replace(".", " ")
     for end in _library_ends(plain, language):

@@ -76,6 +76,8 @@ KINDS = {
         " ",
         ["« Qui est là ?\xa0»", "Personne ne répond au Dr. Roux.", "La porte se ferme."],
     ),
+    "parentheses": (" ", ["It rained (a lot.", "We left (at ten) by car.", "(Laughter.)", "Nobody minded."]),
+    "a loose comma in Hindi": (" ", ["हाँ , शर्मा आज आए।", "मौसम अच्छा है।"]),
     "a year after a full-width stop": ("", ["他出生在北京。", "1956年，他搬到了上海。"]),
 }
 
