@@ -1,10 +1,11 @@
 """`leadsum prepare`."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from orchestrator.cli.amounts import amount
 from orchestrator.cli.options import (
     Encoding,
     IdField,
@@ -48,7 +49,8 @@ def prepare(
     from orchestrator.api import prepare as api
 
     corpus = api.prepare(
-        path, out, sentences=_count(sentences), max_sentences=_count(max_sentences),
+        path, out, sentences=amount("--sentences", sentences),
+        max_sentences=amount("--max-sentences", max_sentences),
         tokenizer=tokenizer, seed=seed,
         limit=limit, text_field=text_field, summary_field=summary_field, id_field=id_field,
         language=language, processes=processes,
@@ -69,11 +71,3 @@ def prepare(
         print(
             f"The oracle of {counted(inexact, 'document')} is inexact: a greedy search with swaps found it."
         )
-
-
-def _count(text: str) -> Any:
-    """A number, or else the text, which `Preparation` refuses unless it is auto."""
-    try:
-        return int(text)
-    except ValueError:
-        return text

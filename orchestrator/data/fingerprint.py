@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from trainables.corpus.description import Skipped
@@ -19,7 +18,6 @@ from trainables.formats import digest, file_digest
 from trainables.wording import counted
 
 PREPARATION_VERSION = 2  # raise it when the same files would be prepared differently
-_ALWAYS_IN_KEY = ("text_field", "summary_field", "id_field", "language")  # other options only when set
 _DESCRIPTION_START = re.compile(rb'\{\s*"format": \d+,\s*"sentences": \d+,')
 _NAMED = 10
 _log = logging.getLogger("leadsum")
@@ -33,15 +31,19 @@ def preparation_inputs(source: str | None, settings: Preparation, reading: ReadO
         settings: How the documents are scored.
         reading: How the files are read.
     """
-    if source is None:
-        return asdict(settings), SAMPLE_VERSION
-    if is_prepared(Path(source)):
-        return asdict(settings), source_fingerprint(source), Corpus(Path(source)).description["seed"]
-    names = [file.name for file in corpus_files(source)]  # a story's name is its id
-    options = {
-        name: value for name, value in asdict(reading).items() if name in _ALWAYS_IN_KEY or value is not None
+    scoring = {
+        "sentences": settings.sentences,
+        "max_sentences": settings.max_sentences,
+        "tokenizer": settings.tokenizer,
+        "seed": settings.seed,
+        "limit": settings.limit,
     }
-    return asdict(settings), source_fingerprint(source), names, options
+    if source is None:
+        return scoring, SAMPLE_VERSION
+    if is_prepared(Path(source)):
+        return scoring, source_fingerprint(source), Corpus(Path(source)).description["seed"]
+    names = [file.name for file in corpus_files(source)]  # a story's name is its id
+    return scoring, source_fingerprint(source), names, _reading_key(reading)
 
 
 def source_fingerprint(local_path: str | Path) -> str:
@@ -78,6 +80,18 @@ def named_split(corpus: Corpus, name: str) -> Split:
     drawn = corpus.split(name)
     _log.warning("The corpus has no %s split, so %d documents were drawn as one.", name, len(drawn))
     return drawn
+
+
+def _reading_key(reading: ReadOptions) -> dict[str, str | None]:
+    """The optional ones count only when they are set, so that stored keys without them still match."""
+    key = {
+        "text_field": reading.text_field,
+        "summary_field": reading.summary_field,
+        "id_field": reading.id_field,
+        "language": reading.language,
+    }
+    optional = {"encoding": reading.encoding, "references_field": reading.references_field}
+    return key | {name: value for name, value in optional.items() if value is not None}
 
 
 def _content(file: Path) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from trainables.length import MOST_PICKS
 from trainables.rouge.greedy import greedy_search
 from trainables.rouge.numbering import Numbered, packed
-from trainables.rouge.scorer import rewards
+from trainables.rouge.scorer import reward_bounds, rewards
 from trainables.rouge.subsets import SHORTLIST, all_subsets, best_subset, is_exhaustive
 
 _SUBSETS_A_SENTENCE = 100  # that the oracle may try in a long document, so that its cost stays linear
@@ -26,7 +26,7 @@ def oracle(example: Numbered, k: int) -> np.ndarray:
     That summary may fall short of the best, but never of the lead.
     """
     if oracle_is_exact(len(example), k):
-        return best_subset(len(example), k, functools.partial(rewards, example))
+        return best_subset(len(example), k, functools.partial(reward_bounds, example))
     return _greedy(example, k, kinds=3, fixed=True)
 
 

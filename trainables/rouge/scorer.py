@@ -13,7 +13,9 @@ from trainables.rouge.scores import COUNTS
 from trainables.rouge.subset_counts import count_references, score_references, score_subsets
 from trainables.rouge.tables import reference_tables
 
-__all__ = ["match_counts", "rewards", "score_subsets", "sentence_rewards", "summary_counts"]
+__all__ = ["match_counts", "reward_bounds", "rewards", "score_subsets", "sentence_rewards", "summary_counts"]
+
+_REWARDS, _BEST, _COUNTS = range(3)  # what the kernel is asked for
 
 
 def rewards(example: Numbered, subsets: np.ndarray) -> np.ndarray:
@@ -23,7 +25,17 @@ def rewards(example: Numbered, subsets: np.ndarray) -> np.ndarray:
         example: A document with its reference.
         subsets: [subsets, size] sentence indices, ascending along each row.
     """
-    return _score(*packed(example), np.ascontiguousarray(subsets, np.int16), False)[0]
+    return _score(*packed(example), np.ascontiguousarray(subsets, np.int16), _REWARDS)[0]
+
+
+def reward_bounds(example: Numbered, subsets: np.ndarray) -> np.ndarray:
+    """A faster `rewards`, for finding the best subset. The others may be overstated, but stay below it.
+
+    Args:
+        example: A document with its reference.
+        subsets: [subsets, size] sentence indices, ascending along each row.
+    """
+    return _score(*packed(example), np.ascontiguousarray(subsets, np.int16), _BEST)[0]
 
 
 def sentence_rewards(example: Numbered) -> np.ndarray:
@@ -65,7 +77,7 @@ def _counts(example: Numbered, subsets: np.ndarray) -> np.ndarray:
         counts = np.zeros((len(subsets), COUNTS), np.int32)
         counts[:, 4:] = len(example.reference)
         return counts
-    return _score(*packed(example), np.ascontiguousarray(subsets, np.int16), True)[1]
+    return _score(*packed(example), np.ascontiguousarray(subsets, np.int16), _COUNTS)[1]
 
 
 @kernel
@@ -76,7 +88,7 @@ def _score(
     ends: np.ndarray,
     lcs: np.ndarray,
     subsets: np.ndarray,
-    counted: bool,
+    wanted: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rewards, or else the counts. Sentences after the last that is named are not looked at."""
     n = subsets.max() + 1 if subsets.size else len(lcs)
@@ -84,7 +96,10 @@ def _score(
         raise IndexError("a subset names a sentence that the document does not have")
     tables = reference_tables(words[: bounds[n]], bounds[: n + 1], references, ends, lcs[:n])
     out = np.empty(len(subsets))
-    if counted:
+    if wanted == _COUNTS:
         return out, count_references(tables, subsets)
-    score_references(tables, subsets, out)
+    if wanted == _BEST and len(tables) == 1:
+        score_subsets(tables[0], subsets, out, np.empty((0, 5), np.int32), True)
+    else:
+        score_references(tables, subsets, out)
     return out, np.empty((0, COUNTS), np.int32)

@@ -13,7 +13,7 @@ from trainables.rouge.tables import Tables
 def score_references(tables: list[Tables], subsets: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the reward of each int16 row of ascending indices. See `reference_tables`."""
     if len(tables) == 1:
-        score_subsets(tables[0], subsets, out, np.empty((0, 5), np.int32))
+        score_subsets(tables[0], subsets, out, np.empty((0, 5), np.int32), False)
         return
     counts = count_references(tables, subsets)
     for row in range(len(subsets)):
@@ -26,15 +26,24 @@ def count_references(tables: list[Tables], subsets: np.ndarray) -> np.ndarray:
     best, counts = np.empty((len(subsets), COUNTS), np.int32), np.empty((len(subsets), 5), np.int32)
     rewards = np.empty(len(subsets))
     for r in range(len(tables)):
-        score_subsets(tables[r], subsets, rewards, counts)
+        score_subsets(tables[r], subsets, rewards, counts, False)
         keep_best(best, counts, r == 0)
     return best
 
 
+@kernel(inline="always")
+def _reward(words: int, bigrams: int, total: int) -> float:
+    """F1 = 2 · matches / (summary's grams + reference's grams). `words` are ROUGE-1's and ROUGE-L's."""
+    return (2 / 3) * (words / max(total, 1) + bigrams / max(total - 2, 1))
+
+
 @kernel(error_model="numpy")
-def score_subsets(tables: Tables, subsets: np.ndarray, out: np.ndarray, detail: np.ndarray) -> None:
+def score_subsets(
+    tables: Tables, subsets: np.ndarray, out: np.ndarray, detail: np.ndarray, best_only: bool = False
+) -> None:
     """Rows that differ only in their last sentence share the work on the others, their *stem*.
 
+    With `best_only`, a row that cannot be the best gets an upper bound, which is still below the best.
     This is one function because Numba counts references to every array at each call that it makes.
     """
     lengths, reference_length, shared_words, quota, first_bit, owned, bits = tables[:7]
@@ -46,6 +55,7 @@ def score_subsets(tables: Tables, subsets: np.ndarray, out: np.ndarray, detail: 
     suspects = np.empty(2 * shared_words, np.int32)  # reused words: the stem's, then the last sentence's
     listed = np.full(shared_words, -1)  # the row at which each word joined the stem's suspects
     stem_row = stem_words = stem_bigrams = stem_length = stem_suspects = tail = -1
+    best = 0.0
 
     for row in range(len(subsets)):
         same_stem = row > 0
@@ -89,6 +99,12 @@ def score_subsets(tables: Tables, subsets: np.ndarray, out: np.ndarray, detail: 
             position = first_bit[join] + left[join] - 1
             bigrams += (bits[s, position >> 6] & bit(position)) == 0
 
+        total = length + reference_length
+        if best_only:
+            out[row] = _reward(words + common, bigrams, total)
+            if out[row] < best - 1e-9:
+                continue
+
         all_suspects = stem_suspects
         for m in range(reused_bounds[s], reused_bounds[s + 1]):
             suspects[all_suspects] = reused[m]
@@ -101,8 +117,8 @@ def score_subsets(tables: Tables, subsets: np.ndarray, out: np.ndarray, detail: 
                 excess -= popcount(bits[s, block] & owned[gram, block])
             common -= max(excess, 0)
 
-        total = length + reference_length  # F1 = 2 · matches / (summary's grams + reference's grams)
-        out[row] = (2 / 3) * ((words + common) / max(total, 1) + bigrams / max(total - 2, 1))
+        out[row] = _reward(words + common, bigrams, total)
+        best = max(best, out[row])
         if row < len(detail):
             detail[row, 0], detail[row, 1], detail[row, 2] = words, bigrams, common
             detail[row, 3], detail[row, 4] = length, reference_length

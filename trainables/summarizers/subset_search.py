@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
 from trainables.corpus.example import Example
 from trainables.rouge.oracle import oracle
@@ -79,5 +80,8 @@ def _affinity(terms: np.ndarray) -> np.ndarray:
     edges = terms + np.add.outer(terms.diagonal(), terms.diagonal()).astype(np.float64) / 2
     np.fill_diagonal(edges, -np.inf)
     weights = np.exp(edges - edges.max())
-    triangles = ((weights @ weights) * weights).sum(axis=1)
+    paths = torch.from_numpy(weights) @ torch.from_numpy(
+        weights
+    )  # NumPy's threads would ignore torch's limit
+    triangles = (paths.numpy() * weights).sum(axis=1)
     return 3 * triangles / max(triangles.sum(), 1e-300)

@@ -111,3 +111,16 @@ def test_two_processes_write_the_same_bytes_as_one(corpus, tmp_path, monkeypatch
     one, two = (prepare(corpus, tmp_path / str(n), processes=n).folder for n in (1, 2))
     assert contents(one) == contents(two)
     assert json.loads((two / "corpus.json").read_text())["parts"] == Corpus(one).parts
+
+
+def test_auto_is_resolved_and_unread_text_is_reported(command, corpus, tmp_path, caplog):
+    printed = command(
+        "prepare", corpus, "--out", tmp_path / "a", "--sentences", "auto", "--max-sentences", "auto"
+    )
+    advised = open_corpus(tmp_path / "a", sentences="auto", max_sentences="auto")
+    assert f"call for summaries of {advised.sentences} sentence" in printed
+    assert advised.max_sentences == 5000
+    prepare(corpus, tmp_path / "b", max_sentences=4)
+    assert "in 20 of 20 documents (100%): 40 of 120 sentences" in caplog.text
+    with pytest.raises(InputError, match="sentences=3, not auto"):
+        open_corpus(tmp_path / "b", sentences="auto")

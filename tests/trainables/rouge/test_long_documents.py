@@ -97,6 +97,14 @@ def test_the_greedy_searches_follow_their_definitions(references):
         assert rewards(example, found[None])[0] >= rewards(example, np.array(rivals)).max() - 1e-9
 
 
+def test_the_exact_oracle_is_the_first_of_the_best():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        example = example_of(random_text(rng, 9, 6, 8), [random_text(rng, 5, 12, 8)])
+        scores = rewards(example, all_subsets(9, 3))
+        assert oracle(example, 3).tolist() == all_subsets(9, 3)[scores.round(11).argmax()].tolist()
+
+
 def test_swaps_undo_a_greedy_mistake():
     example = example_of(["x"] * 300 + ["b c d e", "a b c", "d e f"], [["a b c d e f"]])
     assert not oracle_is_exact(303, 2)
