@@ -1,10 +1,13 @@
 """The interface that local folders and S3 prefixes share."""
 
 import json
+import shutil
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
+
+from orchestrator.storage import disk
 
 
 class Storage(ABC):
@@ -52,6 +55,12 @@ class Storage(ABC):
     @abstractmethod
     def lock(self) -> AbstractContextManager[None]:
         """Be the study's only driver, or raise an InputError that names the other."""
+
+    def write_file(self, name: str, source: Path) -> None:
+        """Store a copy of a file of any size, without holding it in memory."""
+        with source.open("rb") as original, disk.replacing(self.path(name)) as copy:
+            shutil.copyfileobj(original, copy)
+        self.publish(name)
 
     def read_json(self, name: str) -> Any:
         return json.loads(self.read(name))

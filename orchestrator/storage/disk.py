@@ -1,7 +1,6 @@
 """File operations that stay correct when the disk fills or another process is at work."""
 
 import errno
-import fcntl
 import os
 import shutil
 import uuid
@@ -12,6 +11,8 @@ from typing import BinaryIO
 
 from orchestrator.storage.names import PARTIAL
 from trainables.errors import RunError
+
+FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in FULL:
             raise
         raise RunError(
             f"Cannot write {path}: {error.strerror}. Free some space, then run the same command again."
@@ -53,12 +54,3 @@ def remove(path: Path) -> None:
             shutil.rmtree(path)
         else:
             path.unlink()
-
-
-@contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """Wait until no other thread or process of this node holds `path`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield

@@ -1,10 +1,11 @@
 """A study in a folder of this machine, or of a file system that all nodes share."""
 
-import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+
+from filelock import FileLock, Timeout
 
 from orchestrator.storage import disk, names
 from orchestrator.storage.base import Storage
@@ -54,20 +55,24 @@ class LocalStorage(Storage):
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        with self._open_lock() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                file.seek(0)
-                raise Holder.decode(file.read()).refusal(self.location) from None
-            file.truncate(0)
-            file.write(Holder.this_process().encode())
-            yield
-
-    def _open_lock(self) -> BinaryIO:
+        path = self.path(names.LOCK)
+        lock = FileLock(path, blocking=False, preserve_lock_file=True, on_acquired=_sign)
         try:
-            self._root.mkdir(parents=True, exist_ok=True)
-            return self.path(names.LOCK).open("a+b", buffering=0)
+            lock.acquire()
+        except Timeout:
+            raise Holder.decode(path.read_bytes()).refusal(self.location) from None
         except OSError as error:
+            if error.errno in disk.FULL:
+                raise
             message = f"A study folder must be writable, but {self._root} is not: {error.strerror}."
             raise InputError(message) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def _sign(descriptor: int) -> None:
+    """Leave this process's name in the lock file, for the message to a second driver."""
+    os.ftruncate(descriptor, 0)
+    os.write(descriptor, Holder.this_process().encode())

@@ -11,6 +11,8 @@ from contextlib import suppress
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+from filelock import FileLock
+
 from orchestrator.storage import disk, names
 from orchestrator.storage.objects import Objects
 from trainables.user_cache import cache_folder
@@ -49,13 +51,13 @@ class Mirror:
 
     def keep(self, name: str, data: bytes, etag: str) -> None:
         """Take in an object just written, which a later `publish` would otherwise delete."""
-        with disk.exclusive(self._lock(name)):
+        with self._lock(name):
             with disk.replacing(self.root / name) as file:
                 file.write(data)
             self._accept(name, etag)
 
     def _download(self, name: str, etag: str) -> None:
-        with disk.exclusive(self._lock(name)), suppress(FileNotFoundError):  # deleted since the listing
+        with self._lock(name), suppress(FileNotFoundError):  # deleted since the listing
             if not self._is_current(name, etag):
                 self._accept(name, self._objects.download(name, self.root / name))
 
@@ -102,8 +104,9 @@ class Mirror:
     def _receipt(self, name: str) -> Path:
         return self._home / "receipts" / _digest(name)
 
-    def _lock(self, name: str) -> Path:
-        return self._home / "locks" / _digest(name)[:3]
+    def _lock(self, name: str) -> FileLock:
+        """Keeps out the other threads and processes of this node."""
+        return FileLock(self._home / "locks" / _digest(name)[:3])
 
 
 def _digest(text: str) -> str:

@@ -1,12 +1,15 @@
 """The objects under one S3 prefix, by name."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from orchestrator.storage import disk, names
 from orchestrator.storage.requests import request
+
+PART_SIZE = 8 << 20  # boto3's: from this size on, its managed transfer sends a file in parts
 
 
 class Version(NamedTuple):
@@ -49,8 +52,13 @@ class Objects:
         return request(self.url(name), call, self.patience)
 
     def upload(self, name: str, path: Path) -> str:
+        return self.put_in_parts(name, lambda: path.open("rb"))
+
+    def put_in_parts(self, name: str, open_file: Callable[[], BinaryIO]) -> str:
+        """Store an object of any size, where one PUT takes at most 5 GB, and return its ETag."""
+
         def call(client: Any) -> str:
-            with path.open("rb") as file:
+            with open_file() as file:
                 client.upload_fileobj(file, self.bucket, self._key(name))
             return client.head_object(Bucket=self.bucket, Key=self._key(name))["ETag"]
 

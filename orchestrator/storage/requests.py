@@ -106,4 +106,9 @@ def _explained(error: Exception, url: str) -> Exception:
             )
         case "AccessDenied" | "403" | "InvalidAccessKeyId" | "SignatureDoesNotMatch":
             return InputError(f"The AWS credentials must give access to {url}, but S3 answered {code}.")
+        case "XAmzContentSHA256Mismatch" | "MissingContentLength" | "NotImplemented" | "InvalidArgument":
+            return RunError(
+                f"S3 refused a request for {url} ({code}). If the server is not AWS, it may not know boto3's "
+                "checksums: set AWS_REQUEST_CHECKSUM_CALCULATION=when_required on every node."
+            )
     return RunError(f"S3 refused a request for {url} ({code}).")

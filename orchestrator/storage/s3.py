@@ -1,5 +1,6 @@
 """A study under an S3 prefix, with a mirror on each node that works on it."""
 
+import io
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from orchestrator.storage import disk, names
 from orchestrator.storage.base import Storage
 from orchestrator.storage.lease import Lease
 from orchestrator.storage.mirror import Mirror
-from orchestrator.storage.objects import Objects
+from orchestrator.storage.objects import PART_SIZE, Objects
 from trainables.errors import RunError
 
 
@@ -29,7 +30,11 @@ class S3Storage(Storage):
 
     def write(self, name: str, data: bytes) -> None:
         self._check_not_superseded()
-        self._mirror.keep(name, data, etag=self._objects.put(names.checked(name), data))
+        if len(data) < PART_SIZE:
+            etag = self._objects.put(names.checked(name), data)
+        else:
+            etag = self._objects.put_in_parts(names.checked(name), lambda: io.BytesIO(data))
+        self._mirror.keep(name, data, etag)
 
     def exists(self, name: str) -> bool:
         return any(map(names.is_content, self._objects.at(names.checked(name))))

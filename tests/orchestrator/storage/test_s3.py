@@ -64,6 +64,29 @@ def test_only_changes_travel_between_nodes(remote, transfers, monkeypatch, tmp_p
     assert not remote.path("t/old").exists()
 
 
+def test_large_files_go_up_in_parts(remote, s3, tmp_path):
+    data = bytes(range(256)) * (9 << 12)
+    (tmp_path / "large").write_bytes(data)
+    remote.write("bytes", data)
+    remote.write_file("file", tmp_path / "large")
+    for name in ("bytes", "file"):
+        key = f"{remote.location.removeprefix('s3://studies/')}/{name}"
+        assert s3.client().head_object(Bucket="studies", Key=key)["ETag"].endswith('-2"')  # two parts
+        assert remote.read(name) == data
+
+
+@pytest.mark.parametrize("setting", ["when_supported", "when_required"])
+def test_the_documented_variable_turns_checksums_off(remote, monkeypatch, setting):
+    monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", setting)
+    headers = []
+    requests._client().meta.events.register(
+        "before-send.s3", lambda request, **_: headers.extend(request.headers)
+    )
+    remote.write("small", b"1")
+    remote.write("large", bytes(9 << 20))
+    assert any("checksum" in name.lower() for name in headers) == (setting == "when_supported")
+
+
 def test_a_damaged_copy_is_fetched_again(remote):
     remote.write("weights", b"1234")
     remote.path("weights").write_bytes(b"12")
