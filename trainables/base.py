@@ -13,39 +13,76 @@ from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Component, Encoded, Encoder
 from trainables.registry import ENCODERS
-from trainables.settings import Settings
+from trainables.settings import Params, Settings
 
 
 class Batch(NamedTuple):
+    """The documents of one forward pass in training.
+
+    Attributes:
+        examples: The documents.
+        rngs: A generator for each. Draw from these, and a document's samples are the same on any worker.
+        targets: For classifiers, [documents, 2]: a label and a weight.
+    """
+
     examples: Sequence[Example]
-    rngs: Sequence[np.random.Generator]  # a document's draws are the same on any worker
-    targets: np.ndarray | None = None  # for classifiers: [documents, 2], a label and a weight
+    rngs: Sequence[np.random.Generator]
+    targets: np.ndarray | None = None
 
 
 class Trainable(Component):
-    """`forward` gives each document's loss; the loop averages them over the global batch."""
+    """A model that the trainer can train. A plug-in extends `Summarizer` or `Classifier`, which extend this.
+
+    A checkpoint holds `state_dict()` and `decoding`, so keep whatever training changes in one of them.
+
+    Args:
+        params: The trial's parameters. The model, its encoder and the trainer each take their own.
+        context: The corpus's settings, the training documents, and a place for what is derived from them.
+
+    Attributes:
+        inputs: The roles of the trained models that this one is built on; see `Context.inputs`.
+        config: An instance of the model's `Config`, filled from `params`.
+        encoder: The encoder that `config` names. Call it through `encode`.
+        decoding: What `calibrate` chose. It is saved with the model.
+    """
 
     @dataclass(frozen=True, kw_only=True)
     class Config(Settings):
+        """The model's settings, which a study can set or search. A model extends it with its own.
+
+        Attributes:
+            encoder: A name in the registry of encoders.
+            precision: Of the encoder. `auto` is bf16 on GPUs that have it, and otherwise fp32.
+        """
+
         encoder: str = "light"
-        precision: Literal["auto", "fp32", "bf16"] = "auto"  # auto is bf16 on GPUs that have it
+        precision: Literal["auto", "fp32", "bf16"] = "auto"
 
-    inputs: ClassVar[tuple[str, ...]] = ()  # the roles of the trained models that this one is built on
+    inputs: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, params: dict[str, Any], context: Context) -> None:
+    def __init__(self, params: Params, context: Context) -> None:
         super().__init__()
         self.params = params
         self.config: Any = self.Config.from_params(params)
         self.context = context
-        self.decoding: dict[str, float] = {}  # what `calibrate` chose; saved with the model
+        self.decoding: dict[str, float] = {}
         self.encoder = self.build_encoder()
 
     def build_encoder(self) -> Encoder:
+        """A new encoder of the kind that the parameters name. Call it again for a second one."""
         encoder = ENCODERS[self.config.encoder]
         return encoder(encoder.Config.from_params(self.params), self.context)
 
     def encode(self, examples: Sequence[Example], encoder: Encoder | None = None) -> Encoded:
-        """Only the encoder runs in mixed precision: it does the heavy work, and the losses want exactness."""
+        """Run the encoder. Only it uses mixed precision: it does the heavy work, and losses want exactness.
+
+        Args:
+            examples: A batch of documents. Pass `batch.examples` itself, to use what was prefetched.
+            encoder: By default, the model's own.
+
+        Returns:
+            The sentences' vectors, in fp32.
+        """
         device = next(self.parameters()).device.type
         fast = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         mixed = self.config.precision == "bf16" or (self.config.precision == "auto" and fast)
@@ -54,6 +91,14 @@ class Trainable(Component):
         return encoded._replace(vectors=encoded.vectors.float())
 
     def forward(self, batch: Batch) -> Tensor:
+        """The training loss. On a GPU, reading a tensor here (`.item()`, `.tolist()`, `if`) stalls the step.
+
+        Args:
+            batch: Some documents of the global batch.
+
+        Returns:
+            [documents]: each one's loss, which the trainer averages over the global batch.
+        """
         raise NotImplementedError
 
     @property
@@ -62,14 +107,24 @@ class Trainable(Component):
         return 0
 
     def begin_epoch(self, epoch: int, train: Split) -> None:
-        """A chance to change between phases of training. Every worker gets the same `train`."""
+        """A chance to change between phases of training. A run that resumes within an epoch skips the call.
+
+        Args:
+            epoch: Counted from 0.
+            train: All the training documents, the same on every worker.
+        """
 
     def calibrate(self, validation: Split) -> None:
         """Choose the settings that need no training, into `self.decoding`, before each validation.
 
-        Every worker gets the same `validation`, and must come to the same choice.
+        Args:
+            validation: The same documents on every worker, and all workers must come to the same choice.
         """
 
     def diagnostics(self, validation: Split) -> dict[str, float]:
-        """Further figures for the training curve."""
+        """Further metrics for the training curve, after each validation.
+
+        Args:
+            validation: The validation documents.
+        """
         return {}

@@ -1,36 +1,53 @@
-"""What a component may ask for while it is being built: files derived from the training set, and a cache."""
+"""What a component may ask for while it is being built: files derived from the training set, and caches."""
 
-import hashlib
 import shutil
-import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-import safetensors.numpy
 from filelock import FileLock
 
-from trainables.corpus.example import Example
 from trainables.corpus.store import Split
+from trainables.feature_cache import Arrays, FeatureCache, scoring_key
 from trainables.formats import digest
 from trainables.length import Length
 
-Arrays = dict[str, np.ndarray]
+__all__ = ["Arrays", "Context", "FeatureCache", "Memo"]
+
+Memo = FeatureCache  # the name that earlier plug-ins import
 
 
 @dataclass
 class Context:
-    sentences: int  # K
+    """The surroundings of a model and its encoder.
+
+    A component is built twice over: for training, and again when its saved model is loaded. The second time
+    there is no corpus, so whatever it derives from the training documents must go through `asset`.
+
+    Attributes:
+        sentences: K, the number of sentences in a summary.
+        max_sentences: How many sentences of a document are read.
+        tokenizer: The name of the tokenizer that ROUGE uses.
+        folder: In training, a cache that the trials of a node share. Otherwise the saved model's assets.
+        train: The training documents, or None when a saved model is being loaded.
+        inputs: The folders of the trained models that this one is built on, by role.
+        assets: The folders that `asset` has handed out, which the model is saved with.
+        auto_length: Whether the model may pick another number of sentences than K.
+        words: The word budget of a summary, if there is one.
+        revisions: The commit that the study's keys hash, by a model's name on the Hugging Face Hub. Load
+            that one: `revision=context.revisions.get(name)`.
+    """
+
+    sentences: int
     max_sentences: int
     tokenizer: str
-    folder: Path  # when training, a cache that the trials of a node share; else the saved model's assets
-    train: Split | None = None  # None when a saved model is being loaded
-    inputs: dict[str, Path] = field(default_factory=dict)  # models of earlier stages, by role
-    assets: dict[str, Path] = field(default_factory=dict)  # those asked for, which the model is saved with
-    auto_length: bool = False  # whether the model may pick another number of sentences than K
-    words: int | None = None  # the word budget of a summary
-    revisions: dict[str, str] = field(default_factory=dict)  # the commit to load, by a model's Hub name
+    folder: Path
+    train: Split | None = None
+    inputs: dict[str, Path] = field(default_factory=dict)
+    assets: dict[str, Path] = field(default_factory=dict)
+    auto_length: bool = False
+    words: int | None = None
+    revisions: dict[str, str] = field(default_factory=dict)
 
     @property
     def length(self) -> Length:
@@ -43,7 +60,16 @@ class Context:
         return self.train is not None
 
     def asset(self, name: str, recipe: object, build: Callable[[Split, Path], None]) -> Path:
-        """A folder that `build(train, folder)` fills once for each `recipe`, and saved models carry."""
+        """A folder of files, such as a vocabulary, that is built once on a node and saved with the model.
+
+        Args:
+            name: The folder's name in a saved model.
+            recipe: JSON values: all that the files depend on, besides the training documents.
+            build: Gets the training documents and an empty folder, and fills it.
+
+        Returns:
+            The folder, to read from.
+        """
         if self.train is None:
             return self.folder / name
         path = self.assets[name] = self.folder / f"{name}-{digest(recipe, self.train.fingerprint)}"
@@ -57,41 +83,19 @@ class Context:
                 partial.rename(path)
         return path
 
-    def memo(self, *recipe: object) -> "FeatureCache":
+    def memo(self, *recipe: object) -> FeatureCache:
+        """A cache for what depends on a document's text alone, such as its tokens.
+
+        Args:
+            *recipe: JSON values: all else that the arrays depend on. Equal recipes share one cache.
+        """
         return FeatureCache(self.folder / f"memo-{digest(recipe)}.sqlite" if self.fresh else None)
 
+    def target_cache(self, *recipe: object) -> FeatureCache:
+        """A cache for what depends on ROUGE against a document's references, such as the oracle's labels.
 
-class FeatureCache:
-    """Arrays that depend only on a document's text, computed once for all the trials of a node."""
-
-    def __init__(self, path: Path | None) -> None:
-        self._database = None
-        if path is not None:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{path}.lock"):
-                self._database = sqlite3.connect(path, timeout=600, check_same_thread=False)
-                self._database.executescript(
-                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
-                    "CREATE TABLE IF NOT EXISTS memo (key BLOB PRIMARY KEY, arrays BLOB)"
-                )
-
-    def get(
-        self, examples: Sequence[Example], compute: Callable[[list[Example]], list[Arrays]]
-    ) -> list[Arrays]:
-        if self._database is None:
-            return compute(list(examples))
-        keys = [hashlib.sha256("\0".join(example.sentences).encode()).digest() for example in examples]
-        rows = [self._database.execute("SELECT arrays FROM memo WHERE key = ?", [k]).fetchone() for k in keys]
-        stored = {key: row[0] for key, row in zip(keys, rows, strict=True) if row}
-        if missing := {
-            key: example for key, example in zip(keys, examples, strict=True) if key not in stored
-        }:
-            computed = map(safetensors.numpy.save, compute(list(missing.values())))
-            new = dict(zip(missing, computed, strict=True))
-            with self._database:
-                self._database.executemany("INSERT OR IGNORE INTO memo VALUES (?, ?)", new.items())
-            stored |= new
-        return [safetensors.numpy.load(stored[key]) for key in keys]
-
-
-Memo = FeatureCache  # the name that earlier plug-ins import
+        Args:
+            *recipe: JSON values: all else that the arrays depend on. Equal recipes share one cache.
+        """
+        path = self.folder / f"targets-{digest(recipe)}.sqlite"
+        return FeatureCache(path if self.fresh else None, scoring_key)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.storage import Storage
+from orchestrator.storage import Storage, localize
 from trainables.errors import InputError, RunError
 from trainables.formats import digest
 from trainables.plugins import load_plugin, trust
@@ -29,14 +29,40 @@ class WorkerContext:
         """One for each node, because SQLite cannot be shared over a network file system."""
         return self.storage.path(f"cache/{socket.gethostname()}/{digest(self.revisions, self.plugins)}")
 
+    @property
+    def hub_commits(self) -> dict[str, str]:
+        """The commit of each model that comes from the Hugging Face Hub, whose revision is NAME@COMMIT."""
+        return {
+            name: revision.removeprefix(f"{name}@")
+            for name, revision in self.revisions.items()
+            if revision.startswith(f"{name}@")
+        }
+
     def load_plugins(self) -> None:
+        """For a process that has not run them yet."""
         for name, source in self.plugins.items():
             load_plugin(name, source)
+        self.trust_plugins()
+
+    def trust_plugins(self) -> None:
+        """Let this user load the study's models later, on this node, without a question."""
+        for source in self.plugins.values():
             with suppress(OSError):  # with no cache folder, loading the model will say what to do
                 trust(source)
 
     def with_local_files(self, params: Params) -> Params:
-        return {n: str(self.fetch(self.copies[v])) if v in self.copies else v for n, v in params.items()}
+        """The parameters, with this node's path for each file or folder that lies elsewhere."""
+        return {
+            name: self._local(value) if isinstance(value, str) else value for name, value in params.items()
+        }
+
+    def _local(self, value: str) -> str:
+        if value in self.copies:
+            return str(self.fetch(self.copies[value]))
+        if value in self.revisions and "://" in value:
+            with _halting():
+                return localize(value)
+        return value
 
     def fetch(self, name: str) -> Path:
         with _halting():

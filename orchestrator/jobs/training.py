@@ -37,10 +37,9 @@ class TrainingJob(Job):
         for history in self.trainer(workers).rounds():
             if not np.isfinite([history[-1]["score"], history[-1]["loss"]]).all():
                 raise RunError(f"The loss is {history[-1]['loss']} at step {history[-1]['step']}.")
-            if workers.rank == 0:
-                self.context.publish(self.location)
-                if not self.context.storage.is_local and history[-1]["step"] == history[-1]["steps"]:
-                    shutil.rmtree(folder / "checkpoints", ignore_errors=True)  # only the node's copy
+            is_last = history[-1]["step"] == history[-1]["steps"]
+            if is_last and workers.rank == 0 and not self.context.storage.is_local:
+                shutil.rmtree(folder / "checkpoints", ignore_errors=True)  # only the node's copy
             yield history
 
     def trainer(self, workers: Workers) -> Trainer:
@@ -56,7 +55,13 @@ class TrainingJob(Job):
         torch.manual_seed(self.seed)
         params = worker.with_local_files(self.params)
         context = Context(
-            *reading, worker.cache, whole.take(rows), inputs, auto_length=task.auto_length, words=task.words
+            *reading,
+            worker.cache,
+            whole.take(rows),
+            inputs,
+            auto_length=task.auto_length,
+            words=task.words,
+            revisions=worker.hub_commits,
         )
         model = MODELS[task.model](params, context)
         config = Training.from_params(params)
@@ -71,6 +76,7 @@ class TrainingJob(Job):
             workers=workers,
             plugins=task.plugins,
             keep_first=task.keep_first,
+            publish=lambda: worker.publish(self.location),
         )
 
     def _batches(self, model: Any, config: Training, whole: Split, rows: np.ndarray) -> Batches:

@@ -33,16 +33,16 @@ def find_revisions(spaces: Iterable[Space]) -> dict[str, str]:
 
 
 def copy_files(storage: Storage, revisions: dict[str, str]) -> dict[str, str]:
-    """Nodes that share no disk get the named files through the storage."""
+    """Nodes that share no disk get the named files through the storage, unless those are on S3 already."""
     if storage.is_local:
         return {}
     copies = {value: f"inputs/{revision}" for value, revision in revisions.items() if Path(value).exists()}
+    stored = storage.list("inputs") if copies else {}
     for value, location in copies.items():
-        stored = storage.list("inputs")
         for file in _files(Path(value)):
             name = f"{location}/{file.relative_to(value)}".removesuffix("/.")
             if name not in stored:
-                storage.write(name, file.read_bytes())
+                storage.write_file(name, file)
     return copies
 
 
@@ -56,11 +56,15 @@ def _named(space: Space) -> Iterator[tuple[str, str]]:
 
 
 def _revision(value: str, kind: str) -> str:
-    path = Path(value)
+    path = Path(localize(value) if "://" in value else value)
     if path.is_file() or (kind == "model" and (path / "config.json").is_file()):
         return digest([file_digest(file) for file in _files(path)])
     if kind == "file":
-        raise InputError(f"The file {value} does not exist.")
+        raise InputError(
+            f"{value} is a folder, not a file." if path.is_dir() else f"The file {value} does not exist."
+        )
+    if "://" in value:
+        raise InputError(f"{value} is not a model's folder: it has no config.json.")
     return _hub_revision(value)
 
 
@@ -69,15 +73,6 @@ def _files(path: Path) -> list[Path]:
 
 
 def _hub_revision(name: str) -> str:
-    """The commit in the local cache, if there is one, so that a finished study reruns offline."""
-    import huggingface_hub
+    from trainables.encoders.hub import current_commit
 
-    try:
-        cached = huggingface_hub.try_to_load_from_cache(name, "config.json")
-        config = cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, "config.json")
-    except Exception as error:
-        reason = f"{type(error).__name__}: {str(error).splitlines()[0]}"
-        raise InputError(
-            f"{name!r} is neither a model's folder nor on the Hugging Face Hub ({reason})."
-        ) from error
-    return f"{name}@{Path(config).parent.name}"
+    return f"{name}@{current_commit(name)}"

@@ -5,8 +5,11 @@ import pytest
 import torch
 
 from tests.trainables.bench import ENCODERS, SUMMARIZERS, examples, finish, gradients, outputs
+from tests.trainables.interruptions import die_at, watch_steps
 from tests.trainables.two_workers import run, run_on_two
 from trainables.base import Batch
+from trainables.encoders.bilstm import BiLstm
+from trainables.errors import RunError
 from trainables.saved import load_trainable
 from trainables.training.workers import Workers
 
@@ -29,7 +32,7 @@ def test_a_step_on_the_device_gives_a_model_that_the_cpu_agrees_with(bench, devi
     torch.testing.assert_close(losses[0].cpu(), losses[1], atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize("encoder", ["light", "transformer"])
 def test_bf16_is_close_to_fp32_and_learns(bench, device, encoder):
     params = {"encoder": encoder, "pooling": "mean", "workers": Workers(device), "steps": 24, "lr": 0.02}
     exact, mixed = (bench.loop("subset_ranker", precision=kind, **params) for kind in ("fp32", "bf16"))
@@ -37,6 +40,38 @@ def test_bf16_is_close_to_fp32_and_learns(bench, device, encoder):
     expected, found = (loop.model.eval().encode(documents).vectors for loop in (exact, mixed))
     assert 0 < (found - expected).norm() < 0.03 * expected.norm()
     assert finish(mixed)[-1]["score"] > 90
+
+
+def test_the_lstm_stays_in_fp32_where_bf16_is_asked_for(bench, device):
+    params = {"encoder": "bilstm", "regularizer": "kl", "workers": Workers(device), "steps": 24, "lr": 0.02}
+    exact, mixed = (bench.loop("banditsum", precision=kind, **params) for kind in ("fp32", "bf16"))
+    torch.testing.assert_close(gradients(mixed), gradients(exact), rtol=1e-4, atol=1e-8)
+
+    lstm, states = BiLstm(3, 4, 2).to(device), torch.randn(2, 5, 3, device=device).bfloat16()
+    mask = torch.ones(2, 5, dtype=torch.bool, device=device)
+    with torch.autocast(device.type, torch.bfloat16):
+        found = lstm(states, mask)
+    torch.testing.assert_close(found, lstm(states.float(), mask))
+    assert finish(bench.loop("subset_ranker", precision="bf16", **params))[-1]["score"] > 90
+
+
+def test_a_run_resumes_within_a_round_with_the_same_dropout(bench, device, tmp_path):
+    params = {"workers": Workers(device), "steps": 6, "dropout": 0.5, "precision": "fp32"}
+    expected = finish(bench.loop("bertsum", **params))
+    die_at(3, bench.loop("bertsum", folder=tmp_path, **params))
+    resumed = bench.loop("bertsum", folder=tmp_path, **params)
+    taken = watch_steps(resumed)
+    assert finish(resumed)[0]["loss"] == pytest.approx(expected[0]["loss"], rel=1e-4)
+    assert taken == [2, 3, 4, 5]
+
+
+def test_the_device_skips_an_update_that_is_not_finite(bench, device):
+    loop = bench.loop("bertsum", workers=Workers(device), steps=3)
+    before = [weight.clone() for weight in loop.model.parameters()]
+    loop.model.output.weight.register_hook(lambda gradient: gradient * torch.nan)
+    with pytest.raises(RunError, match="gradient is nan at step 0"):
+        finish(loop)
+    assert all(map(torch.equal, before, loop.model.parameters()))
 
 
 @pytest.mark.parametrize("encoder", ENCODERS)

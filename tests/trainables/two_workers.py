@@ -1,15 +1,20 @@
 """The same small runs, on one worker and on two processes."""
 
+import pytest
 import torch
 from torch import distributed, multiprocessing
 
-from tests.trainables.bench import Bench, finish, gradients
+from tests.trainables.bench import Bench, finish, gradients, random_bert
+from tests.trainables.interruptions import die_at, watch_steps
 from trainables.corpus.document import Document
+from trainables.errors import RunError
 from trainables.training.workers import Workers
 
 
 def run(folder, workers):
     bench, results = Bench(folder), {}
+    if workers.rank == 0:  # transformers saves nothing on the others
+        random_bert(folder / "bert")
     exact = {"workers": workers, "gradient_norm": 1e9, "word_dropout": 0, "precision": "fp32"}
     for name, params in [
         ("banditsum", {"regularizer": "kl"}),
@@ -27,7 +32,31 @@ def run(folder, workers):
     loop = bench.loop("banditsum", five, three, batch_size=4, epochs=1, **exact)
     loop.objective = lambda outputs: {"score": outputs.scores.f1[:, 0].mean() / 100}
     results["mean"] = torch.tensor(finish(loop)[-1]["score"])
+    results["resumed"] = _largest_change_by_resuming(bench, folder / f"shared by {workers.count}", workers)
+
+    loop = bench.loop("banditsum", steps=3, **exact)
+    if workers.rank == workers.count - 1:
+        loop.model.decoder[0].weight.register_hook(lambda gradient: gradient * torch.nan)
+    with pytest.raises(RunError, match="gradient is nan at step 0"):
+        finish(loop)
     return results
+
+
+def _largest_change_by_resuming(bench, folder, workers):
+    params = {"workers": workers, "encoder": "transformer", "precision": "fp32", "steps": 6, "lr": 1e-3}
+    params["pretrained"] = str(bench.folder / "bert")
+    whole = bench.loop("bertsum", **params)
+    expected = finish(whole)
+    die_at(3, bench.loop("bertsum", folder=folder, **params))
+    workers.gather("Rank 0 has written the checkpoint.")
+    resumed = bench.loop("bertsum", folder=folder, **params)
+    taken = watch_steps(resumed)
+    change = abs(finish(resumed)[0]["loss"] - expected[0]["loss"])
+    assert taken == [2, 3, 4, 5]
+    if workers.device.type == "cpu":
+        assert change == 0
+        torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
+    return torch.tensor(change)
 
 
 def run_on_two(folder, device):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Encoded, Encoder
+from trainables.encoders.transfer import staged
 from trainables.encoders.word_vectors import glove_width, read_glove
 from trainables.settings import Count, FileName, Settings
 
@@ -24,7 +26,11 @@ _GROUP = 96  # sentences of similar length that are padded together
 
 
 class BiLstm(nn.Module):
-    """Exact on padded input without packing, which is several times slower on a CPU."""
+    """Exact on padded input without packing, which is several times slower on a CPU.
+
+    It always runs in fp32. Under autocast cuDNN would use fp16 even where bf16 is asked for, and small
+    gradients would vanish, since nothing scales the loss.
+    """
 
     def __init__(self, inputs: int, units: int, layers: int) -> None:
         super().__init__()
@@ -36,9 +42,20 @@ class BiLstm(nn.Module):
         steps = torch.arange(mask.shape[1], device=mask.device)
         rows = torch.arange(len(mask), device=mask.device)[:, None]
         mirror = torch.where(mask, mask.sum(dim=1, keepdim=True) - 1 - steps, steps)  # padding stays last
-        for forward, backward in zip(self.forwards, self.backwards, strict=True):
-            states = torch.cat([forward(states)[0], backward(states[rows, mirror])[0][rows, mirror]], dim=2)
+        states = states.float()
+        with torch.autocast(states.device.type, enabled=False):
+            for forward, backward in zip(self.forwards, self.backwards, strict=True):
+                ahead, back = forward(states)[0], backward(states[rows, mirror])[0]
+                states = torch.cat([ahead, back[rows, mirror]], dim=2)
         return states * mask[..., None]
+
+
+class Words(NamedTuple):
+    """A batch's words, and its sentences in groups of similar length."""
+
+    rows: Tensor  # [words] into the embedding
+    groups: list[tuple[Tensor, Tensor]]  # [sentences, steps] indices into `rows`, and their mask
+    places: Tensor  # [sentences] where each sentence lies in the groups
 
 
 class BiLstmEncoder(Encoder):
@@ -71,19 +88,25 @@ class BiLstmEncoder(Encoder):
                 self.embedding.weight.data[self.rows[word]] = torch.from_numpy(vector)
 
     def forward(self, examples: Sequence[Example]) -> Encoded:
+        words: Words = self.collated(examples)
+        embedded, means = self.embedding(self.tensor(words.rows)), []
+        for group in words.groups:
+            at, mask = map(self.tensor, group)
+            states = self.over_words(nn.functional.embedding(at, embedded), mask)
+            means.append(states.sum(dim=1) / mask.sum(dim=1, keepdim=True))
+        encoded = Encoded.pad(torch.cat(means)[self.tensor(words.places)], [len(e) for e in examples])
+        return encoded.replace(self.over_sentences(encoded.vectors, encoded.mask))
+
+    def collate(self, examples: Sequence[Example]) -> Words:
         documents = self.memo.get(examples, lambda missing: [self._number(e) for e in missing])
         rows, lengths = (np.concatenate([d[name] for d in documents]) for name in ("rows", "lengths"))
         starts, order = lengths.cumsum() - lengths, np.argsort(lengths, kind="stable")
-        embedded = self.embedding(self.tensor(rows))
-        means = []
+        device, groups = self.embedding.weight.device, []
         for group in np.array_split(order, -(-len(order) // _GROUP)):
             steps = np.arange(lengths[group].max())
-            mask = self.tensor(steps < lengths[group, None])
-            at = self.tensor(np.minimum(starts[group, None] + steps, len(rows) - 1))
-            states = self.over_words(nn.functional.embedding(at, embedded), mask)
-            means.append(states.sum(dim=1) / mask.sum(dim=1, keepdim=True))
-        encoded = Encoded.pad(torch.cat(means)[self.tensor(order.argsort())], [len(e) for e in examples])
-        return encoded.replace(self.over_sentences(encoded.vectors, encoded.mask))
+            at = np.minimum(starts[group, None] + steps, len(rows) - 1)
+            groups.append((staged(at, device), staged(steps < lengths[group, None], device)))
+        return Words(staged(rows, device), groups, staged(order.argsort(), device))
 
     def _number(self, example: Example) -> Arrays:
         sentences = [_WORD.findall(text.lower())[:_LONGEST_SENTENCE] or [""] for text in example.sentences]

@@ -1,7 +1,6 @@
 """Any Hugging Face encoder, reading `[CLS] sentence [SEP]` after one another, as BertSum does."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,18 +11,20 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from trainables.context import Arrays, Context, FeatureCache
+from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Encoded, Encoder
 from trainables.encoders.pretrained import (
+    attention_mask,
     fingerprint,
     load_architecture,
     load_pretrained,
     load_tokenizer,
     set_dropout,
+    usable_positions,
 )
-from trainables.encoders.windows import Windows, pack_windows
+from trainables.encoders.windows import Pass, pack_windows, split_passes
 from trainables.errors import InputError
 from trainables.formats import file_digest
 from trainables.settings import Count, ModelName, Positive, Settings, Share
@@ -50,13 +51,20 @@ class TransformerEncoder(Encoder):
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)
-        folder = context.asset("transformer", config.pretrained, self._describe)
+        self.revision = context.revisions.get(config.pretrained)
+        folder = context.asset("transformer", (config.pretrained, self.revision), self._describe)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.encode_special_tokens = True  # "[SEP]" in a text is text
         self.special = json.loads((folder / "special.json").read_bytes())
-        self.body = load_pretrained(config.pretrained) if context.fresh else load_architecture(folder)
+        if context.fresh:
+            self.body = load_pretrained(config.pretrained, self.revision)
+        else:
+            self.body = load_architecture(folder)
+        self.window = min(config.window, self.special["longest"], usable_positions(self.body))
         self.body.requires_grad_(not config.frozen)
         if config.gradient_checkpointing and not config.frozen:
+            if not self.body.supports_gradient_checkpointing:
+                raise InputError(f"{config.pretrained} does not support gradient_checkpointing.")
             self.body.activation_checkpointing_enable({"use_reentrant": False})
         if config.pretrained_dropout is not None:
             set_dropout(self.body, config.pretrained_dropout)
@@ -66,18 +74,25 @@ class TransformerEncoder(Encoder):
         # Keyed by content and not by the training set, so that specialists and folds share them too.
         reading = file_digest(folder / "tokenizer.json"), self.special
         self.pieces = context.memo(reading)
-        recipe = reading, fingerprint(self.body), config.window, config.overflow, config.pooling
-        self.frozen_vectors = context.memo(recipe) if config.frozen else FeatureCache(None)
+        if config.frozen:
+            recipe = reading, fingerprint(self.body), self.window, config.overflow, config.pooling
+            self.frozen_vectors = {kind: context.memo(recipe, kind) for kind in ("fp32", "bf16")}
 
     def forward(self, examples: Sequence[Example]) -> Encoded:
         if self.config.frozen:
-            stored = [arrays["vectors"] for arrays in self.frozen_vectors.get(examples, self._encode_frozen)]
+            is_mixed = torch.is_autocast_enabled(self.position.weight.device.type)
+            cache = self.frozen_vectors["bf16" if is_mixed else "fp32"]
+            stored = [arrays["vectors"] for arrays in cache.get(examples, self._encode_frozen)]
             flat, counts = self.tensor(np.concatenate(stored), torch.float32), [len(v) for v in stored]
         else:
             flat, counts = self._encode(examples)
         encoded = Encoded.pad(flat, counts)
         positions = self.tensor(np.arange(max(counts)).clip(max=_POSITIONS - 1))
         return encoded.replace(encoded.vectors + self.position(positions))
+
+    def collate(self, examples: Sequence[Example]) -> tuple[list[Pass], list[int]] | None:
+        """A frozen encoder reads only the documents that its cache lacks, so nothing is done ahead."""
+        return None if self.config.frozen else self._pack(examples)
 
     def pool(self, encoded: Encoded) -> Tensor:
         """The papers take the first [CLS], but that sees nothing beyond its own window."""
@@ -88,33 +103,31 @@ class TransformerEncoder(Encoder):
         rate = self.config.pretrained_lr
         return [{"params": list(self.body.parameters()), "lr": rate}] if rate else []
 
-    def _encode(self, examples: Sequence[Example]) -> tuple[Tensor, list[int]]:
+    def _pack(self, examples: Sequence[Example]) -> tuple[list[Pass], list[int]]:
+        config, device = self.config, self.position.weight.device
         documents = self.pieces.get(examples, lambda missing: [self._tokenize(e) for e in missing])
-        size = min(self.config.window, self.special["longest"])
-        windows = pack_windows(documents, size, self.config.overflow == "truncate", self.special["pad"])
-        lengths = (windows.sentence >= 0).sum(axis=1)
-        tokens = _GPU_TOKENS if self.position.weight.is_cuda else _CPU_TOKENS
-        passes = min(len(lengths), math.ceil(lengths.sum() / tokens))
-        groups = np.array_split(np.argsort(lengths, kind="stable"), passes)
-        return torch.stack([self._read(windows, group) for group in groups]).sum(dim=0), windows.counts
+        windows = pack_windows(documents, self.window, config.overflow == "truncate", self.special["pad"])
+        tokens = _GPU_TOKENS if device.type == "cuda" else _CPU_TOKENS
+        return split_passes(windows, tokens, config.pooling == "cls", device), windows.counts
 
-    def _read(self, windows: Windows, group: np.ndarray) -> Tensor:
-        """[sentences of the batch, width], filled in for those that lie in this group of windows."""
-        longest = (windows.sentence[group] >= 0).sum(axis=1).max()
-        ids, sentence, offset, segment = (self.tensor(array[group, :longest]) for array in windows[:4])
-        segments = {"token_type_ids": segment} if getattr(self.body.config, "type_vocab_size", 0) > 1 else {}
-        states = self.body(input_ids=ids, attention_mask=(sentence >= 0).long(), **segments).last_hidden_state
-        pooled = (sentence >= 0) & (offset == 0) if self.config.pooling == "cls" else sentence >= 0
-        total = sum(windows.counts)
-        sums = torch.zeros(total, self.width, device=states.device)
-        sums = sums.index_add(0, sentence[pooled], states[pooled].float())
-        return sums / torch.bincount(sentence[pooled], minlength=total).clamp(min=1)[:, None]
+    def _encode(self, examples: Sequence[Example]) -> tuple[Tensor, list[int]]:
+        passes, counts = self.collated(examples) or self._pack(examples)
+        return torch.stack([self._read(windows) for windows in passes]).sum(dim=0), counts
+
+    def _read(self, windows: Pass) -> Tensor:
+        """[sentences of the batch, width], filled in for those that lie in these windows."""
+        ids, segment, attended, pooled, sentence, sizes = map(self.tensor, windows)
+        inputs = {"input_ids": ids, "attention_mask": attention_mask(self.body, attended)}
+        if getattr(self.body.config, "type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = segment
+        states = self.body(**inputs).last_hidden_state.flatten(0, 1).index_select(0, pooled).float()
+        return states.new_zeros(len(sizes), self.width).index_add(0, sentence, states) / sizes[:, None]
 
     @torch.no_grad()
     def _encode_frozen(self, examples: list[Example]) -> list[Arrays]:
         self.body.eval()
         flat, counts = self._encode(examples)
-        return [{"vectors": vectors.half().cpu().numpy()} for vectors in flat.split(counts)]
+        return [{"vectors": vectors.numpy()} for vectors in flat.half().cpu().split(counts)]
 
     def _tokenize(self, example: Example) -> Arrays:
         encodings = self.tokenizer.encode_batch_fast(list(example.sentences), add_special_tokens=False)
@@ -126,7 +139,7 @@ class TransformerEncoder(Encoder):
 
     def _describe(self, train: Split, folder: Path) -> None:
         name = self.config.pretrained
-        config, tokenizer = load_tokenizer(name)
+        config, tokenizer = load_tokenizer(name, self.revision)
         if tokenizer.cls_token_id is None or tokenizer.sep_token_id is None:
             raise InputError(f"{name} has no [CLS] or [SEP] token: name an encoder of the BERT family.")
         config.save_pretrained(folder)

@@ -1,11 +1,15 @@
 """Packing whole sentences into a transformer's fixed number of tokens."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from trainables.context import Arrays
+from trainables.encoders.transfer import staged
 
 
 class Windows(NamedTuple):
@@ -16,6 +20,17 @@ class Windows(NamedTuple):
     offset: np.ndarray  # its place in that sentence
     segment: np.ndarray  # 0 and 1 by turns
     counts: list[int]  # sentences of each document that found a place
+
+
+class Pass(NamedTuple):
+    """Windows of similar length, which go through the transformer together."""
+
+    ids: Tensor  # [windows, tokens]
+    segment: Tensor
+    attended: Tensor  # false in the padding
+    pooled: Tensor  # the tokens that make up sentences' vectors, as indices into the flattened windows
+    sentence: Tensor  # that of each of those tokens
+    sizes: Tensor  # [sentences of the batch] how many of them each has, and at least 1
 
 
 def pack_windows(documents: Sequence[Arrays], size: int, truncate: bool, pad: int) -> Windows:
@@ -35,6 +50,20 @@ def pack_windows(documents: Sequence[Arrays], size: int, truncate: bool, pad: in
             used, count = used + len(ids), count + 1
         counts.append(count)
     return _lay_out(windows, size, pad, counts)
+
+
+def split_passes(windows: Windows, tokens: int, first_only: bool, device: torch.device) -> list[Pass]:
+    """Passes of about `tokens` tokens, ready to be copied to `device`. `first_only` pools just each [CLS]."""
+    lengths, passes = (windows.sentence >= 0).sum(axis=1), []
+    count = min(len(lengths), math.ceil(lengths.sum() / tokens))
+    for group in np.array_split(np.argsort(lengths, kind="stable"), count):
+        ids, sentence, offset, segment = (array[group, : lengths[group].max()] for array in windows[:4])
+        attended = sentence >= 0
+        pooled = attended & (offset == 0) if first_only else attended
+        sizes = np.bincount(sentence[pooled], minlength=sum(windows.counts)).clip(min=1)
+        arrays = ids, segment, attended, np.flatnonzero(pooled), sentence[pooled], sizes
+        passes.append(Pass(*(staged(array, device) for array in arrays)))
+    return passes
 
 
 def _lay_out(windows: list[list[np.ndarray]], size: int, pad: int, counts: list[int]) -> Windows:

@@ -35,13 +35,15 @@ def _vector(values: list[str], width: int, where: str) -> np.ndarray:
         raise InputError(f"{where}: expected a word and {width} numbers, as in a GloVe text file.") from error
 
 
-def stem_vectors(name: str, tokenizer: str, width: int) -> tuple[np.ndarray, np.ndarray]:
+def stem_vectors(
+    name: str, tokenizer: str, width: int, revision: str | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The stems that are whole words of a Hugging Face encoder, and its vectors for them, reduced by PCA."""
     from trainables.encoders.pretrained import load_pretrained, load_tokenizer
     from trainables.rouge.tokenizers import get_tokenizer
 
-    pieces = load_tokenizer(name)[1].get_vocab()
-    table = load_pretrained(name).get_input_embeddings().weight.detach().numpy()
+    pieces = load_tokenizer(name, revision)[1].get_vocab()
+    table = load_pretrained(name, revision).get_input_embeddings().weight.detach().numpy()
     rows: dict[int, int] = {}
     for piece, row in sorted(pieces.items(), key=lambda item: item[1]):  # the commonest form of a stem wins
         word = piece.lstrip("Ġ▁")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -13,9 +13,12 @@ from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.errors import InputError
 from trainables.registry import REGULARIZERS
-from trainables.settings import Count, Share, Weight
+from trainables.rouge.numbering import packed
+from trainables.settings import Count, Params, Share, Weight
 from trainables.summarizers.base import Summarizer
 from trainables.summarizers.sampling import explore
+
+_PADDING = -1.0  # no affinity is negative
 
 
 class BanditSum(Summarizer):
@@ -40,7 +43,7 @@ class BanditSum(Summarizer):
                 return dict.fromkeys(("beta", "samples", "epsilon", "baseline"), "policy_gradient is off")
             return {"beta": "there is no regularizer"} if self.regularizer == "none" else {}
 
-    def __init__(self, params: dict[str, Any], context: Context) -> None:
+    def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         hidden = self.config.hidden
         self.decoder = nn.Sequential(nn.Linear(self.encoder.width, hidden), nn.Tanh(), nn.Linear(hidden, 1))
@@ -53,9 +56,9 @@ class BanditSum(Summarizer):
         affinity, mask = self.affinities(batch.examples)
         affinity = affinity.clamp(1e-6, 1 - 1e-6)
         config = self.config
-        draws, advantages, scores = self._explore(
-            batch, affinity.detach().cpu().numpy(), mask.sum(dim=1).tolist()
-        )
+        # The rewards are computed on the host, so this copy is the step's one wait for a GPU.
+        on_host = affinity.detach().masked_fill(~mask, _PADDING).cpu().numpy()
+        draws, advantages, scores = self._explore(batch, on_host, (on_host != _PADDING).sum(axis=1).tolist())
         if not config.policy_gradient:
             return REGULARIZERS[config.regularizer](affinity, mask, scores)
         loss = policy_loss(log_probability(affinity, mask, draws, config.epsilon), advantages)
@@ -70,11 +73,9 @@ class BanditSum(Summarizer):
         config, k = self.config, self.context.sentences
         draws = np.zeros((len(counts), config.samples, k), np.int64)
         rewards, scores = np.empty((len(counts), config.samples + 1)), np.zeros(affinities.shape)
-        for d, (e, rng, n) in enumerate(zip(batch.examples, batch.rngs, counts, strict=True)):
+        for d, (example, rng, n) in enumerate(zip(batch.examples, batch.rngs, counts, strict=True)):
             uniforms, filled = rng.random((config.samples, min(k, n))), (draws[d], rewards[d], scores[d])
-            explore(
-                e.words, e.bounds, e.reference, e.lcs, affinities[d, :n], uniforms, config.epsilon, *filled
-            )
+            explore(*packed(example), affinities[d, :n], uniforms, config.epsilon, *filled)
         sampled, greedy = rewards[:, :-1], rewards[:, -1:]
         baseline = greedy if config.baseline == "greedy" else sampled.mean(axis=1, keepdims=True)
         return self.tensor(draws), self.tensor(sampled - baseline), self.tensor(scores)

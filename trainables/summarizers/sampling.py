@@ -1,17 +1,18 @@
 """BanditSum's exploration of one document, compiled: its samples, and all the rewards that its loss needs."""
 
 import numpy as np
-from numba import njit
 
-from trainables.rouge.scorer import score_subsets
-from trainables.rouge.tables import build_tables
+from trainables.kernels import kernel
+from trainables.rouge.subset_counts import score_references
+from trainables.rouge.tables import reference_tables
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def explore(
     words: np.ndarray,
     bounds: np.ndarray,
-    reference: np.ndarray,
+    references: np.ndarray,
+    ends: np.ndarray,
     lcs: np.ndarray,
     affinity: np.ndarray,
     uniforms: np.ndarray,
@@ -21,7 +22,7 @@ def explore(
     sentence_rewards: np.ndarray,
 ) -> None:
     """Fills `draws`, `rewards` (of each sample, and last of the greedy summary) and `sentence_rewards`."""
-    (samples, k), no_counts = uniforms.shape, np.empty((0, 5), np.int32)
+    samples, k = uniforms.shape
     draws[:, :k] = draw(affinity, uniforms, epsilon)
     subsets = np.empty((samples + 1, k), np.int16)
     subsets[:samples] = draws[:, :k]
@@ -31,14 +32,12 @@ def explore(
             for j in range(i, 0, -1):
                 if subsets[row, j] < subsets[row, j - 1]:
                     subsets[row, j], subsets[row, j - 1] = subsets[row, j - 1], subsets[row, j]
-    tables = build_tables(words, bounds, reference, lcs)
-    score_subsets(tables, subsets, rewards, no_counts)
-    score_subsets(
-        tables, np.arange(len(affinity), dtype=np.int16).reshape(-1, 1), sentence_rewards, no_counts
-    )
+    tables = reference_tables(words, bounds, references, ends, lcs)
+    score_references(tables, subsets, rewards)
+    score_references(tables, np.arange(len(affinity), dtype=np.int16).reshape(-1, 1), sentence_rewards)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def draw(affinity: np.ndarray, uniforms: np.ndarray, epsilon: float) -> np.ndarray:
     """A row of sentences without replacement for each row of uniforms, by inverting the q below."""
     n = len(affinity)

@@ -1,5 +1,6 @@
 """Which documents make each step. It follows from the seed and the step, whatever the number of workers."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 
@@ -30,6 +31,19 @@ class Batches:
             self._plan = {epoch: self._bucket(np.random.default_rng([self.seed, epoch]))}
         return self._plan[epoch][offset]
 
+    def shares(self, indices: np.ndarray, workers: int) -> list[np.ndarray]:
+        """A batch's documents for each worker, with about as many words, since all wait for the slowest."""
+        if workers == 1:
+            return [indices]
+        shares: list[list[int]] = [[] for _ in range(workers)]
+        words = np.zeros(workers, np.int64)
+        longest_first = indices[np.argsort(-self._word_counts[indices], kind="stable")]
+        for deal in chunks(longest_first, workers):
+            for index, rank in zip(deal, np.argsort(words, kind="stable"), strict=False):
+                shares[rank].append(index)
+                words[rank] += self._word_counts[index]
+        return [np.array(share, np.int64) for share in shares]
+
     def load(self, step: int, indices: np.ndarray) -> Batch:
         epoch, _ = self.epoch_and_offset(step)
         split = self.shuffled if self.shuffled and epoch < self.shuffled_epochs else self.train
@@ -40,6 +54,10 @@ class Batches:
             [np.random.Generator(np.random.PCG64(key)) for key in keys],
             None if self.targets is None else self.targets[indices],
         )
+
+    @functools.cached_property
+    def _word_counts(self) -> np.ndarray:
+        return self.train.columns["words"].lengths()[self.train.rows]
 
     def _bucket(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Documents of similar length share a batch, so that little of it is padding."""

@@ -1,57 +1,90 @@
-"""What it takes to go on exactly where training stopped: a folder for each round, `state.json` last."""
+"""What it takes to go on exactly where training stopped.
 
+A checkpoint is a folder: `<round>/` at the end of a round, and `step-<step>/` within one. Its `state.json`
+is written last, and holds the checksum of its tensors.
+"""
+
+import hashlib
 import shutil
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor
 
+from trainables.base import Trainable
 from trainables.errors import InputError
 from trainables.formats import file_digest, read_description, write_description
 from trainables.saved import detached
+from trainables.training.progress import RoundProgress
 
 FORMAT = 1
 _TENSORS, _STATE = "tensors.safetensors", "state.json"
 History = list[dict[str, float]]  # the metrics of each round
 
 
-def save_checkpoint(
-    folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer, history: History
-) -> None:
+@dataclass(frozen=True)
+class Checkpoint:
+    """All of a checkpoint but its tensors."""
+
+    history: History = field(default_factory=list)
+    decoding: dict[str, float] = field(default_factory=dict)
+    workers: list[RoundProgress] = field(default_factory=list)  # by rank; none at the end of a round
+
+    @property
+    def name(self) -> str:
+        return f"step-{self.step}" if self.workers else str(len(self.history))
+
+    @property
+    def step(self) -> int:
+        if self.workers:
+            return self.workers[0].step
+        return int(self.history[-1]["step"]) if self.history else 0
+
+
+def snapshot(model: Trainable, optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
+    """Copies on the host, which training does not change while they are written."""
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     for parameter, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{parameter}/{name}": tensor for name, tensor in state.items()}
-    path = folder / str(len(history))
-    path.mkdir(parents=True, exist_ok=True)
-    (path / _TENSORS).write_bytes(safetensors.torch.save(detached(tensors)))
-    write_description(path / _STATE, FORMAT, {"history": history, "sha256": file_digest(path / _TENSORS)})
-    keep_only(folder, {len(history) - 1, len(history)})  # the previous one stays, in case this one is damaged
+    return detached(tensors)
 
 
-def restore_checkpoint(folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> History:
-    """Load the latest whole checkpoint, and return its history; with none, change nothing."""
-    for path in sorted(folder.glob("[0-9]*"), key=lambda path: -int(path.name)):
-        try:
-            state = read_description(path / _STATE, FORMAT)
-            if file_digest(path / _TENSORS) == state["sha256"]:
-                _load(safetensors.torch.load_file(path / _TENSORS), model, optimizer)
-                return state["history"]
-        except (FileNotFoundError, InputError):
-            continue
-    return []
+def write_tensors(path: Path, tensors: dict[str, Tensor]) -> str:
+    """Begin the checkpoint at `path`, and return the checksum that `write_state` completes it with."""
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    data = safetensors.torch.save(tensors)
+    (path / _TENSORS).write_bytes(data)
+    return hashlib.sha256(data).hexdigest()
 
 
-def keep_only(folder: Path, rounds: set[int]) -> None:
-    for path in folder.glob("[0-9]*"):
-        if int(path.name) not in rounds:
-            shutil.rmtree(path)
+def write_state(path: Path, checkpoint: Checkpoint, checksum: str) -> None:
+    write_description(path / _STATE, FORMAT, asdict(checkpoint) | {"sha256": checksum})
 
 
-def _load(tensors: dict[str, torch.Tensor], model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-    weights: dict[str, Any] = {}
-    moments: dict[int, dict[str, Any]] = {}
+def restore_checkpoint(folder: Path, model: Trainable, optimizer: torch.optim.Optimizer) -> Checkpoint:
+    """Load the latest whole checkpoint. With none, change nothing and return an empty one."""
+    stored = []
+    for path in folder.glob(f"*/{_STATE}"):
+        with suppress(InputError):
+            state = read_description(path, FORMAT)
+            workers = [RoundProgress(**progress) for progress in state.get("workers", [])]
+            checkpoint = Checkpoint(state["history"], state.get("decoding", {}), workers)
+            stored.append((checkpoint, path.with_name(_TENSORS), state["sha256"]))
+    for checkpoint, tensors, checksum in sorted(stored, key=lambda entry: -entry[0].step):
+        if tensors.exists() and file_digest(tensors) == checksum:
+            _load(safetensors.torch.load_file(tensors), model, optimizer)
+            model.decoding.update(checkpoint.decoding)
+            return checkpoint
+    return Checkpoint()
+
+
+def _load(tensors: dict[str, Tensor], model: Trainable, optimizer: torch.optim.Optimizer) -> None:
+    weights: dict[str, Tensor] = {}
+    moments: dict[int, dict[str, Tensor]] = {}
     for key, tensor in tensors.items():
         match key.split("/"):
             case ["model", name]:

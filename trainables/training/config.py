@@ -27,8 +27,12 @@ class Training(Settings):
     gradient_norm: Positive = 1.0
 
     def ignored(self) -> dict[str, str]:
-        unused = {} if self.schedule == "noam" else {"warmup_steps": "the schedule is not noam"}
-        return unused | ({"epochs": "steps is set"} if self.steps else {})
+        unused = {}
+        if self.schedule != "noam":
+            unused["warmup_steps"] = "the schedule is not noam"
+        if self.steps:
+            unused["epochs"] = "steps is set"
+        return unused
 
     def total_steps(self, documents: int) -> int:
         steps_per_epoch = math.ceil(documents / self.batch_size)

@@ -1,39 +1,40 @@
 """The one training loop: for every model, in one process or under DistributedDataParallel."""
 
 import contextlib
-import shutil
+import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
 from trainables.base import Trainable
 from trainables.corpus.store import Split
 from trainables.errors import RunError
 from trainables.saved import save_trainable
-from trainables.training.batches import Batches, chunks
-from trainables.training.checkpoints import History, keep_only, restore_checkpoint, save_checkpoint
+from trainables.training.batches import Batches
+from trainables.training.checkpoints import Checkpoint, History, restore_checkpoint, snapshot
 from trainables.training.config import Training
+from trainables.training.loader import Loader
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 from trainables.training.prediction import predict
-from trainables.training.workers import Workers
+from trainables.training.progress import RoundProgress, generator_states, own_progress, set_generators
+from trainables.training.workers import Workers, without_exchange
+from trainables.training.writer import TrialWriter, best_round
 
+__all__ = ["Trainer", "best_round"]
 
-def best_round(history: History) -> int:
-    """Counted from 1. The earliest wins a tie."""
-    return 1 + int(np.argmax([metrics["score"] for metrics in history]))
+STEPS_BETWEEN_READS = 20  # of the losses and the clock. A read waits for the GPU, and for the other workers.
 
 
 @dataclass(kw_only=True)
 class Trainer:
     """Trains in *rounds*. Each ends with a validation, a checkpoint and, if it is the best, a saved model.
 
-    `folder` gets `checkpoints/<round>/`, and `rounds/<round>/` with `model/` and the validation outputs.
+    `folder` gets `checkpoints/`, and `rounds/<round>/` with `model/` and the validation outputs.
     """
 
     model: Trainable
@@ -46,11 +47,14 @@ class Trainer:
     workers: Workers = field(default_factory=Workers)
     plugins: dict[str, str] = field(default_factory=dict)
     keep_first: bool = False  # keep the first round's model too
+    publish: Callable[[], None] = lambda: None  # called on rank 0, in any thread, once `folder` has changed
 
     def __post_init__(self) -> None:
         self.model.to(self.workers.device)
         self.optimizer = self.config.optimizer(self.model)
         self.micro_batch = self.config.micro_batch or self.config.batch_size
+        on_gpu = self.workers.device.type == "cuda"
+        self.loader = Loader(self.batches, self.model.encoder, self.workers, prefetch=on_gpu)
         ends, provisional = self.config.round_ends(len(self.batches.train)), self.model.provisional_epochs
         self.ends = [end for end in ends if self.batches.epoch_and_offset(end - 1)[0] >= provisional]
         if not self.ends:
@@ -59,23 +63,24 @@ class Trainer:
             )
 
     def rounds(self) -> Iterator[History]:
-        """The history so far, after each round. A resumed run first repeats the one it stopped at."""
-        history = restore_checkpoint(self.folder / "checkpoints", self.model, self.optimizer)
+        """The history so far, after each round is published. A resumed run first repeats the last one."""
+        self._writer = TrialWriter(self.folder, self.publish, self.keep_first)
+        checkpoint = restore_checkpoint(self._writer.checkpoints, self.model, self.optimizer)
         self.replicated = self.workers.wrap(self.model)
-        if history:
-            yield history
-        for start, end in list(zip([0, *self.ends], self.ends, strict=False))[len(history) :]:
+        if checkpoint.history:
+            yield checkpoint.history
+        for end in self.ends[len(checkpoint.history) :]:
             try:
-                metrics, outputs = self._round(start, end)
-            except torch.OutOfMemoryError as error:
-                raise RunError(_out_of_memory(self.micro_batch)) from error
-            history = [*history, metrics]
-            if self.workers.rank == 0:
-                self._save(history, outputs)
-            yield history
+                checkpoint = self._round(checkpoint, end)
+            except Exception as error:
+                self._writer.wait()  # or else files could arrive after the failed trial was tidied away
+                if isinstance(error, torch.OutOfMemoryError):
+                    raise RunError(_out_of_memory(self.micro_batch)) from error
+                raise
+            yield checkpoint.history
 
-    def step(self, step: int) -> float:
-        """One update, on the mean loss of the global batch."""
+    def step(self, step: int) -> Tensor:
+        """One update, on the mean loss of the global batch. Returns that loss and the gradient's norm."""
         epoch, offset = self.batches.epoch_and_offset(step)
         if offset == 0:
             self.model.begin_epoch(epoch, self.batches.train)
@@ -84,29 +89,55 @@ class Trainer:
         norm = torch.nn.utils.clip_grad_norm_(
             self.model.parameters(), self.config.gradient_norm, foreach=True
         )
-        if not norm.isfinite():  # the same on every worker, so all of them stop
-            raise RunError(f"The gradient is {float(norm)} at step {step}. Lower lr from {self.config.lr:g}.")
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_lr"] * self.config.rate_factor(step, self.ends[-1])
+        # As under GradScaler, the device itself skips a bad update, so no NaN reaches the weights.
+        self.optimizer.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
         self.optimizer.step()
-        return loss
+        return torch.stack([loss, norm.double()])
 
-    def _round(self, start: int, end: int) -> tuple[dict[str, float], Outputs]:
-        began = time.perf_counter()
-        seeds = np.random.SeedSequence([self.batches.seed, start, self.workers.rank])
-        torch.manual_seed(seeds.generate_state(1)[0])
-        self.model.train()
-        loss = np.mean([self.step(step) for step in range(start, end)])
+    def _round(self, last: Checkpoint, end: int) -> Checkpoint:
+        progress = self._train(last, end)
         trained = time.perf_counter()
         with torch.no_grad():
             self.model.eval().calibrate(self.validation)
+        if self.workers.rank == 0:
+            self._writer.begin_checkpoint(snapshot(self.model, self.optimizer), len(last.history) + 1)
         outputs = predict(self.model, self.validation, self.workers, max(2 * self.micro_batch, 8))
         with torch.no_grad():
             metrics = self.objective(outputs) | self.model.diagnostics(self.validation)
-        metrics |= {"loss": float(np.mean(self.workers.gather(loss))), "step": end, "steps": self.ends[-1]}
-        return metrics | {"train_seconds": trained - began, "seconds": time.perf_counter() - began}, outputs
+        loss = float(np.mean(self.workers.gather(np.mean(progress.losses))))
+        metrics |= {"loss": loss, "step": end, "steps": self.ends[-1], "train_seconds": progress.seconds}
+        metrics["seconds"] = progress.seconds + time.perf_counter() - trained
+        checkpoint = Checkpoint([*last.history, metrics], dict(self.model.decoding))
+        if self.workers.rank == 0:
+            self._writer.end_round(checkpoint, lambda folder: self._save_model(folder, outputs))
+        return checkpoint
 
-    def _gradients(self, step: int) -> float:
+    def _train(self, last: Checkpoint, end: int) -> RoundProgress:
+        """The steps up to `end`, with checkpoints by rank 0's clock."""
+        progress = RoundProgress(step=last.step, micro_batch=self.micro_batch)
+        if last.workers:
+            progress = own_progress(last.workers, self.workers)
+        began, self.micro_batch = time.perf_counter() - progress.seconds, progress.micro_batch
+        set_generators(progress, self.batches.seed, self.workers)
+        self.model.train()
+        while progress.step < end:
+            steps = range(progress.step, min(progress.step + STEPS_BETWEEN_READS, end))
+            progress.losses += self._losses(steps)
+            progress.step, progress.seconds = steps.stop, time.perf_counter() - began
+            if progress.step < end and self.workers.gather(self._writer.is_due())[0]:
+                self._save_within_round(last, progress)
+        return progress
+
+    def _losses(self, steps: range) -> list[float]:
+        readings = torch.stack([self.step(step) for step in steps]).tolist()
+        for step, (_, norm) in zip(steps, readings, strict=True):
+            if not math.isfinite(norm):  # the same on every worker, so all of them stop
+                raise RunError(f"The gradient is {norm} at step {step}. Lower lr from {self.config.lr:g}.")
+        return [loss for loss, _ in readings]
+
+    def _gradients(self, step: int) -> Tensor:
         while True:
             self.optimizer.zero_grad()
             try:
@@ -116,32 +147,30 @@ class Trainer:
                     raise
                 self.micro_batch //= 2
 
-    def _accumulate(self, step: int) -> float:
-        indices = self.batches.indices(step)
-        own = indices[self.workers.rank :: self.workers.count]
-        weight = self.workers.count / len(indices) if len(own) else 0.0  # DDP averages over workers
-        parts = chunks(own, self.micro_batch) or [indices[:1]]  # an idle worker still joins the exchange
-        total = 0.0
+    def _accumulate(self, step: int) -> Tensor:
+        parts, weight = self.loader.get(step, self.micro_batch)
+        total = torch.zeros((), dtype=torch.float64, device=self.workers.device)
         for part in parts:
-            with self._exchange(part is parts[-1]):
-                loss = self.replicated(self.batches.load(step, part)).sum() * weight
+            with contextlib.nullcontext() if part is parts[-1] else without_exchange(self.replicated):
+                loss = self.replicated(part).sum() * weight
                 loss.backward()
-            total += loss.item()
+            total += loss.detach()
         return total
 
-    def _exchange(self, now: bool) -> contextlib.AbstractContextManager[Any]:
-        later = isinstance(self.replicated, DistributedDataParallel) and not now
-        return self.replicated.no_sync() if later else contextlib.nullcontext()  # type: ignore[operator]
+    def _save_within_round(self, last: Checkpoint, progress: RoundProgress) -> None:
+        own = replace(
+            progress,
+            micro_batch=self.micro_batch,
+            losses=list(progress.losses),
+            generators=generator_states(self.workers.device),
+        )
+        checkpoint = Checkpoint(last.history, dict(self.model.decoding), self.workers.gather(own))
+        if self.workers.rank == 0:
+            self._writer.save_within_round(snapshot(self.model, self.optimizer), checkpoint)
 
-    def _save(self, history: History, outputs: Outputs) -> None:
-        if best_round(history) == len(history):
-            folder = self.folder / "rounds" / str(len(history))
-            shutil.rmtree(folder, ignore_errors=True)
-            save_trainable(self.model, self.name, folder / "model", self.plugins)
-            (folder / VALIDATION_OUTPUTS).write_bytes(outputs.to_bytes())
-        save_checkpoint(self.folder / "checkpoints", self.model, self.optimizer, history)
-        kept = {best_round(history), best_round(history[:-1] or history)}  # of both checkpoints
-        keep_only(self.folder / "rounds", kept | {1} if self.keep_first else kept)
+    def _save_model(self, folder: Path, outputs: Outputs) -> None:
+        save_trainable(self.model, self.name, folder / "model", self.plugins)
+        (folder / VALIDATION_OUTPUTS).write_bytes(outputs.to_bytes())
 
 
 def _out_of_memory(micro_batch: int) -> str:

@@ -1,5 +1,6 @@
 """The process group, if there is one. Nothing else in training knows how many workers there are."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -25,8 +26,15 @@ class Workers:
     def wrap(self, model: nn.Module) -> nn.Module:
         if self.count == 1:
             return model
-        # A pretrained encoder's pooler is never used, and PCA freezes the encoder part-way.
-        return DistributedDataParallel(model, find_unused_parameters=True, broadcast_buffers=False)
+        for name, parameter in model.named_parameters():
+            if ".body.pooler." in name:  # it is never used, and looking into that would wait for the GPU
+                parameter.requires_grad_(False)
+        return DistributedDataParallel(
+            model,
+            find_unused_parameters=True,  # PCA freezes the encoder part-way, and a plug-in may branch
+            forward_sync_buffers=False,
+            gradient_as_bucket_view=True,
+        )
 
     def gather(self, value: T) -> list[T]:
         """Every worker's value, on every worker."""
@@ -35,3 +43,8 @@ class Workers:
         values: list[Any] = [None] * self.count
         distributed.all_gather_object(values, value)
         return values
+
+
+def without_exchange(model: nn.Module) -> AbstractContextManager[object]:
+    """Gradients add up on this worker alone."""
+    return model.no_sync() if isinstance(model, DistributedDataParallel) else nullcontext()

@@ -114,3 +114,31 @@ def test_pretrained_weights_take_their_own_rate(bench):
 def test_a_folder_that_holds_no_encoder_is_named(bench, tmp_path):
     with pytest.raises(InputError, match="Cannot load the pretrained encoder"):
         bench.model("banditsum", encoder="transformer", pretrained=str(tmp_path))
+
+
+def test_frozen_vectors_of_one_precision_are_not_served_for_the_other(bench, tmp_path):
+    def vectors(precision, cache):
+        params = {"encoder": "transformer", "frozen": True, "precision": precision, "cache": tmp_path / cache}
+        return bench.model("banditsum", **params).encode([example(["bak dim.", "fot guz."])]).vectors
+
+    assert not torch.equal(vectors("bf16", "shared"), vectors("fp32", "own"))
+    assert torch.equal(vectors("fp32", "shared"), vectors("fp32", "own"))
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "electra", "roberta", "xlm-roberta", "mpnet"])
+@torch.no_grad()
+def test_padded_windows_of_the_longest_size_give_the_models_own_vectors(bench, tmp_path, family):
+    from transformers import AutoConfig, AutoModel
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.2}
+    config = AutoConfig.for_model(family, vocab_size=2000, max_position_embeddings=18, **sizes)
+    random_bert(tmp_path)  # for its tokenizer, which states no limit
+    AutoModel.from_config(config).save_pretrained(tmp_path)
+    encoder = bench.model("banditsum", encoder="transformer", pretrained=str(tmp_path)).encoder.eval()
+    assert encoder.window == (18 if family in ("bert", "distilbert", "electra") else 16)
+
+    documents = [example(["bak " * 30]), example(["dim fot"])]
+    for vectors, document in zip(encoder(documents).vectors, documents, strict=True):
+        ids = encoder._tokenize(document)["ids"].tolist()
+        ids = torch.tensor([[*ids[:-1][: encoder.window - 1], ids[-1]]])
+        torch.testing.assert_close(vectors[0], encoder.body(ids).last_hidden_state[0, 0])
