@@ -1,6 +1,6 @@
 """Checking what a caller asks a model for."""
 
-import statistics
+import re
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, Literal
@@ -11,8 +11,9 @@ from trainables.length import WHOLE_DOCUMENT, Length
 
 Amount = int | Literal["auto"]
 
-_DOCUMENT_CHARACTERS = 100  # a shorter text is not worth a summary, however many sentences it has
 _ITEMS_LOOKED_AT = 9
+_LONGEST_SENTENCE = 1500  # characters
+_INNER_STOP = re.compile(r"[.!?]\S{0,3}\s+\S|[。！？।]\s?\w")  # splitting a text with none would be wasted
 
 
 def checked_length(sentences: Amount | None, words: int | None) -> Length:
@@ -49,14 +50,17 @@ def as_document(name: str, text: str | Sequence[str]) -> Document:
 
 
 def look_like_documents(sentences: Sequence[str]) -> bool:
-    """Whether the usual item has three sentences or more. Splitters disagree too often for two to tell."""
+    """Whether most of the first items are more than one sentence. A few may be, since splitters disagree."""
+    items = sentences[:_ITEMS_LOOKED_AT]
+    return 2 * sum(map(_is_several_sentences, items)) > len(items)
+
+
+def _is_several_sentences(text: str) -> bool:
     from trainables.corpus.sentences import split_sentences
 
-    counts = [
-        len(split_sentences(item)) if len(item) >= _DOCUMENT_CHARACTERS else 1
-        for item in sentences[:_ITEMS_LOOKED_AT]
-    ]
-    return bool(counts) and statistics.median(counts) >= 3
+    if len(text) > _LONGEST_SENTENCE:
+        return True
+    return _INNER_STOP.search(text) is not None and len(split_sentences(text)) > 1
 
 
 def _at_least_one(amount: Any, unit: str) -> int:

@@ -25,8 +25,10 @@ from trainables.length import Length, count_words
 if TYPE_CHECKING:
     from trainables.corpus.example import Example
 
+# Wrapped lines, an abbreviation, quotation marks, and a long sentence that is not ASCII.
 _WARM_UP_TEXT = "\n\n".join(
-    f"On day {day} the river rose by {day}.5 m (Dr. Müller’s figure). “The roads are\nclosed,” she said."
+    f"“The roads are\nclosed,” said Dr. Müller. On day {day} the river that runs past the town’s oldest houses "
+    f"rose by {day}.5 metres (more than anyone living there could remember) and covered the fields for miles."
     for day in range(1, 13)
 )
 

@@ -37,7 +37,7 @@ def test_a_list_is_one_document_with_a_warning_if_it_looks_like_several():
     assert caught[0].filename == __file__
     with warnings.catch_warnings(action="error"):
         Model(lead).summarize(
-            [ARTICLE, "A sentence, " + "and a very long one too, " * 30 + "ends.", "Yes. No."]
+            [ARTICLE, "A sentence, " + "and a very long one too, " * 30 + "ends.", "Dr. Li paid $1.5 m."]
         )
 
 
