@@ -6,12 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from orchestrator.cli.amounts import amount
 from orchestrator.cli.options import Encoding, IdField, Json, Language, TextField
-from trainables.errors import InputError
 
 if TYPE_CHECKING:
     from trainables.summarizing import Summary
@@ -59,9 +59,9 @@ def summarize(
     summaries = api.summarize(
         model,
         file,
-        _amount("--sentences", sentences),
+        amount("--sentences", sentences),
         words=words,
-        max_sentences=_amount("--max-sentences", max_sentences),
+        max_sentences=amount("--max-sentences", max_sentences),
         html=html,
         revision=revision,
         device=device,
@@ -78,17 +78,6 @@ def summarize(
             print(block, flush=True)
     except BrokenPipeError:  # as in `| head`; Python would complain again as it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _amount(option: str, text: str | None) -> int | Literal["auto"] | None:
-    if text is None:
-        return None
-    if text == "auto":
-        return "auto"
-    try:
-        return int(text)
-    except ValueError:
-        raise InputError(f"{option} takes a whole number or auto, not {text!r}.") from None
 
 
 def _one_json_line(line: str) -> str:

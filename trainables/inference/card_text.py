@@ -73,8 +73,8 @@ def _scores(facts: CardFacts) -> list[str]:
     header = ["Split", "ROUGE-1", "ROUGE-2", "ROUGE-Lsum", "Mean", "95% interval", "Words", "Documents"]
     blocks = [
         "## Scores",
-        "These are F1 scores from 0 to 100, and the interval is that of their mean. Settings were chosen on"
-        " the validation split, so its scores flatter the model.",
+        "These are F1 scores from 0 to 100, and the interval is that of their mean. A study chooses settings"
+        " on its validation split, so only the scores on the test split are unbiased.",
         _table(header, rows),
     ]
     if facts.gains:
