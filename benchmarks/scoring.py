@@ -4,6 +4,7 @@ import functools
 import json
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ import rouge_score.rouge_scorer
 import rouge_score_rs
 
 import leadsum
-from benchmarks.harness import Bench, Row, command, cpu_seconds, median, over
-from trainables.corpus.store import Split
+from benchmarks.harness import Bench, Row, Usage, command, cpu_seconds, median, over
+from trainables.corpus.store import Corpus, Split
 from trainables.rouge.scores import ROUGE_NAMES
 from trainables.rouge.subsets import random_subsets
 
 PAIRS = 10_000
+WHOLE = ("--sentences", "auto", "--max-sentences", "auto")
 Pair = tuple[list[str], list[str]]  # a reference and a summary
 
 
@@ -28,14 +30,15 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 def _prepare(bench: Bench, pairs: list[Pair]) -> Iterator[Row]:
     summaries = sum(part["summaries_scored"] for part in bench.corpus().parts.values())
-    one, two, rust, python = (list[float]() for _ in range(4))
+    one, two, rust, python, news, papers = (list[float]() for _ in range(6))
     for _ in range(bench.repeats):
         for cores, seconds in ((1, one), (2, two)):
-            out = bench.folder()
-            seconds.append(
-                command("-m", "leadsum", "-q", "prepare", bench.data, "--out", out, cores=cores).seconds
-            )
-            shutil.rmtree(out)
+            usage, corpus_words, _ = _timed_prepare(bench, bench.data, cores)
+            seconds.append(usage.seconds)
+            if cores == 1:
+                news.append(usage.cpu_seconds / corpus_words)
+        usage, corpus_words, k = _timed_prepare(bench, bench.data.parent / "corpora/sumpubmed", 1, *WHOLE)
+        papers.append(usage.cpu_seconds / corpus_words)
         rust.append(_peer(rouge_score_rs, pairs) / len(pairs) * summaries)
         python.append(_peer(rouge_score.rouge_scorer, pairs[:300]) / 300 * summaries)
     each = [f"{1e9 * median(seconds) / summaries:,.0f} ns" for seconds in (one, rust, python)]
@@ -47,6 +50,18 @@ def _prepare(bench: Bench, pairs: list[Pair]) -> Iterator[Row]:
         1.7,
         f"{median(two):.1f} s against {median(one):.1f} s",
     )
+    detail = f"{1e9 * median(papers):,.0f} ns a word at K = {k}, against {1e9 * median(news):,.0f} ns"
+    yield Row("prepare whole papers (sumpubmed), a word against cnndm's", over(papers, news), 3, detail, True)
+
+
+def _timed_prepare(bench: Bench, data: Path, cores: int, *flags: str) -> tuple[Usage, int, int]:
+    """The cost, the words that were read, and K."""
+    out = bench.folder()
+    usage = command("-m", "leadsum", "-q", "prepare", data, "--out", out, *flags, cores=cores)
+    corpus = Corpus(out)
+    unread = corpus.unread
+    shutil.rmtree(out)
+    return usage, unread.total_words - unread.words, corpus.sentences
 
 
 def _evaluate(bench: Bench, pairs: list[Pair]) -> Row:

@@ -16,12 +16,22 @@ from trainables.settings import Range, Share
 
 
 class Classifier(Trainable):
-    """One needs only `logits`."""
+    """A model that decides whether the lead should be a document's summary. One needs only `logits`."""
 
     @dataclass(frozen=True, kw_only=True)
     class Config(Trainable.Config):
+        """What the classifier is trained to predict.
+
+        Attributes:
+            target: `proportion`, whether the proportion score reaches the threshold; or `gain`, whether the
+                lead beats the specialist.
+            threshold: T, which divides early documents from late ones.
+            removal: The share of training documents that are dropped around T.
+            trimming: Which those are: the `nearest` to T, or each class's nearest (`balanced`).
+        """
+
         target: Literal["proportion", "gain"] = "proportion"
-        threshold: Annotated[float, Range(0, 1, open_low=True)] = 0.75  # T
+        threshold: Annotated[float, Range(0, 1, open_low=True)] = 0.75
         removal: Share = 0.0
         trimming: Trimming = "nearest"
 
@@ -30,10 +40,19 @@ class Classifier(Trainable):
             return dict.fromkeys(unused, "the target is the gain")
 
     def logits(self, examples: Sequence[Example]) -> Tensor:
-        """[documents] the log-odds that the lead should be the summary."""
+        """The log-odds that the lead should be the summary, one for each document.
+
+        Args:
+            examples: A batch of documents.
+        """
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> Tensor:
+        """Each document's weighted binary cross-entropy.
+
+        Args:
+            batch: Documents, with a label and a weight for each in `targets`.
+        """
         logits = self.logits(batch.examples)
         labels, weights = self.tensor(batch.targets, logits.dtype).unbind(dim=1)
         return functional.binary_cross_entropy_with_logits(logits, labels, weights, reduction="none")

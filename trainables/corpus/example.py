@@ -12,17 +12,31 @@ from trainables.rouge.numbering import Alternative
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """Words are numbered within the document, in order of first appearance, the references' own last."""
+    """A document and its reference, as arrays.
 
-    words: np.ndarray  # [words] int32, sentence after sentence
-    bounds: np.ndarray  # [sentences + 1] int32, into `words`
-    stems: np.ndarray  # [distinct words] uint32, the hash behind each number
-    marks: np.ndarray  # [sentences, len(MARKS)] uint8, counts of each kind of punctuation
-    reference: np.ndarray  # [reference words] int32
+    Words are numbered within the document, in order of first appearance, the references' own last.
+
+    Attributes:
+        words: [words] int32, sentence after sentence.
+        bounds: [sentences + 1] int32, where each sentence starts in `words`.
+        stems: [distinct words] uint32, the hash behind each number, which is the same in every document.
+        marks: [sentences, len(MARKS)] uint8, counts of each kind of punctuation.
+        reference: [reference words] int32.
+        reference_bounds: Where each of the reference's sentences starts in `reference`.
+        lcs: Each sentence's matches for ROUGE-L, see `lcs_masks`.
+        document: Gives the text, which is decoded only when it is wanted.
+        alternatives: The further references, where there are several.
+    """
+
+    words: np.ndarray
+    bounds: np.ndarray
+    stems: np.ndarray
+    marks: np.ndarray
+    reference: np.ndarray
     reference_bounds: np.ndarray
-    lcs: np.ndarray  # see `lcs_masks`
-    document: Callable[[], Document]  # decoding the text is left until someone wants it
-    alternatives: tuple[Alternative, ...] = ()  # the further references
+    lcs: np.ndarray
+    document: Callable[[], Document]
+    alternatives: tuple[Alternative, ...] = ()
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

@@ -2,7 +2,7 @@
 
 The table of a longest common subsequence (LCS) has a row for each word of the sentence, and a column for each
 word of a reference sentence. Along a row it rises by 0 or 1, so a row is a set of bits, and the next row
-follows from it by one addition (Crochemore et al., 2001).
+follows from it by one addition.
 """
 
 import numpy as np
