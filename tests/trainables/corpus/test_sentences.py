@@ -1,3 +1,4 @@
+import re
 import textwrap
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trainables.corpus.sentences import split_sentences, split_summary
+from trainables.corpus.text.markup import find_markup
 
 ENGLISH = [
     "Dr. Smith flew to the U.S. on Monday with Mr. Jones and two of the Oxford professors.",
@@ -95,11 +97,18 @@ def test_summaries(text, sentences):
     assert split_summary(text) == sentences
 
 
+def is_plain(text):
+    """Without markup, markers, terminal codes or what printing adds, all of which are meant to go."""
+    return not (
+        find_markup(text) or re.search(r"<|\x1b|\|{5}|NEWLINE_CHAR|[\d‐\xad-]\s*?[\n\f]|\n\s*\d", text)
+    )
+
+
 PIECES = ["Dog", "cat", "Mr.", "г.", "好", "İ", "😀", "\0", "   ", " . ", *" \n\r\t\xa0.!?。।\"'“”()"]
 
 
 @pytest.mark.parametrize("split", [split_sentences, split_summary])
-@given(st.lists(st.sampled_from(PIECES), max_size=60).map("".join) | st.text().filter(lambda t: "<" not in t))
+@given(st.lists(st.sampled_from(PIECES), max_size=60).map("".join) | st.text().filter(is_plain))
 def test_sentences_are_verbatim_and_lose_nothing(split, text):
     sentences = split(text)
     assert all(sentence and sentence == sentence.strip() and sentence in text for sentence in sentences)

@@ -21,7 +21,7 @@ def read_references(
         language: The language of the text, if known.
         where: The record's place, for messages.
     """
-    cells = []
+    cells: list[Any] = []
     if summary is not None and summary != references:
         value = values.get(summary)
         cells += as_list(value) if plain_name(summary) == "references" else [value]

@@ -37,7 +37,10 @@ def html_prose(html: str, *, keep_lines: bool) -> str:
     from selectolax.lexbor import LexborHTMLParser
 
     _check_depth(html)
-    blocks = _blocks(_content(LexborHTMLParser(html)))
+    page = LexborHTMLParser(html)
+    blocks = _blocks(_content(page))
+    if not blocks:  # an archived letter, or text that was pasted inside a code fence
+        return "\n\n".join(node.text() for node in page.css("pre"))
     # A block of nothing but links is a menu, unless the page has nothing else.
     texts = [text for text, has_prose in blocks if has_prose] or [text for text, _ in blocks]
     if not keep_lines:

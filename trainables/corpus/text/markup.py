@@ -35,7 +35,7 @@ _FRONT_MATTER = re.compile(
 _HEADING = re.compile(r"^(?:#{2,6} |# (?![a-z\d]))\S", re.MULTILINE)  # not "# of cases" or "# 1 in sales"
 _SIGNS = {  # each pattern is tried only on text that holds its key
     "# ": _HEADING,
-    "```": re.compile(r"^ *+```[\w+-]*+\s*?$", re.MULTILINE),
+    "```": re.compile(r"^ *+```[\w+-]*+[ \r]*+$.*?^ *+```", re.MULTILINE | re.DOTALL),
     "~~~": re.compile(r"^~~~[a-z]++\s*?$", re.MULTILINE),
     "](": re.compile(r"\]\((?:https?:|mailto:|[#/]|\.\.?/|[\w/-]++\.[a-z]{2,4}[)#])"),
     "**": re.compile(r"(?<![\w*])\*\*[^\W_][^*\n]*+(?<! )\*\*(?![\w*])"),

@@ -59,8 +59,9 @@ def test_markup_gives_its_prose_wherever_it_comes_from(tmp_path, monkeypatch, na
         "<div>" * 3000 + "Fish & chips cost more. Nobody minds." + "</div>" * 3000,
         "+++\nid = 7\n+++\n> Fish & chips\n> cost *more*.\n\n    price += 1\n\n![Chart](a.png) Nobody minds.",
         "1. Fish & chips cost [more](https://example.org/a_b).\n2. Nobody `minds`.",
+        "```\nFish & chips cost more. Nobody minds.\n```",
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_forms_of_markup(text):
     assert split_sentences(text) == TWO
