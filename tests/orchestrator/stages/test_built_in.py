@@ -6,6 +6,7 @@ import pytest
 
 import leadsum
 from search_spaces.scale import TINY_BERT
+from trainables.errors import MachineError
 
 ROOT = Path(__file__).parents[3]
 SYSTEMS = {
@@ -27,7 +28,7 @@ def test_a_smoke_run_passes_through_every_stage_of_the_full_study(name, run):
 
         try:
             _hub_revision(TINY_BERT)
-        except leadsum.InputError as error:
+        except (leadsum.InputError, MachineError) as error:
             pytest.skip(str(error))
     results = run(name, None, settings={"scale": "smoke", "data.limit": 16})
     assert results["systems"].keys() >= SYSTEMS[name]
