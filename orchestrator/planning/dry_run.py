@@ -1,82 +1,131 @@
 """`leadsum run --dry-run`: the plan and its cost. Nothing is written or trained."""
 
-from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
+
+import numpy as np
 
 from orchestrator.data.fingerprint import is_prepared
-from orchestrator.planning.estimates import Sizes, estimate
+from orchestrator.planning.costs import estimate
 from orchestrator.planning.hardware import Node
+from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import StudyPlan
+from orchestrator.stages.prepare import _documents_of, _preparation
+from orchestrator.stages.trials import TrialStage
 from trainables.corpus.document import SPLITS
+from trainables.corpus.preparation import Preparation
 from trainables.corpus.readers import read_corpus
 from trainables.corpus.sample import sample_documents
-from trainables.corpus.store import HELD_OUT_SHARE, Corpus
-from trainables.length import WHOLE_DOCUMENT
+from trainables.corpus.store import Corpus
 
-CNN_DAILY_MAIL = Sizes(287_227, 13_368, 11_490, 33)
 _START_UP = 25  # seconds, for Ray, its workers and MLflow
 
 
-def cost_of(plan: StudyPlan) -> dict[str, Any]:
+class PlannedStage(TypedDict):
+    trials: int
+    workers: int  # of a trial
+    gpus_per_worker: float
+    hours: float  # of all its workers together
+    gpu_hours: float
+    disk_gb: float
+
+
+class DocumentSize(TypedDict):
+    """Means over a sample of the training documents, as far as they are read."""
+
+    sentences: float
+    words: float
+    reference_words: float
+
+
+class DryRun(TypedDict):
+    """What `leadsum.dry_run` returns."""
+
+    study: str
+    corpus: str
+    documents: dict[str, int]  # by split
+    document_size: DocumentSize
+    sentences: int  # K; with `auto`, as a sample of the documents advises
+    stages: dict[str, PlannedStage]
+    trials: int
+    hours: float
+    gpu_hours: float
+    disk_gb: float
+    gpus_per_trial: float
+    shortest_hours: float  # the longest chain of stages, which no cluster can beat
+    hours_here: float | None  # None if a trial does not fit on this machine
+
+
+def cost_of(plan: StudyPlan) -> DryRun:
     """Each stage's trials, resources and estimated cost, and their totals, for a run from nothing."""
-    loaded, (sizes, corpus) = plan.study, _sizes(plan)
-    stages, ends = {}, dict[str, float]()
+    study, (sizes, corpus) = plan.study, _sizes(plan)
+    stages: dict[str, PlannedStage] = {}
+    ends: dict[str, float] = {}  # on a cluster of any size
     for stage in plan.stages:
-        cost, trials = estimate(stage, loaded, plan.spaces, sizes), stage.planned_trials
-        workers = loaded.resources_of(stage.system).workers if trials else 1  # type: ignore[attr-defined]
-        hours = cost.seconds / 3600
+        cost, trials = estimate(stage, study, plan.spaces, sizes), stage.planned_trials
+        hours, workers, at_once = cost.seconds / 3600, 1, 1
+        if isinstance(stage, TrialStage):
+            workers = study.resources_of(stage.system).workers
+            at_once = workers * min(trials, stage.parallel or trials)
         stages[stage.name] = {
             "trials": trials,
             "workers": workers,
             "gpus_per_worker": cost.gpus,
             "hours": hours,
+            "gpu_hours": hours * cost.gpus,
+            "disk_gb": cost.disk / 1e9,
         }
-        stages[stage.name] |= {"gpu_hours": hours * cost.gpus, "disk_gb": cost.disk / 1e9}
-        at_once = workers * max(1, min(trials, getattr(stage, "parallel", None) or trials))
         ends[stage.name] = max((ends.get(need, 0) for need in stage.needs), default=0) + hours / at_once
-    totals = {
-        name: sum(stage[name] for stage in stages.values())
-        for name in ("trials", "hours", "gpu_hours", "disk_gb")
-    }
-    gpus = max(stage["workers"] * stage["gpus_per_worker"] for stage in stages.values())
-    here = Node.local()
-    slots = min(
-        here.workers(loaded.resources), (loaded.concurrent_trials or here.cpus) * loaded.resources.workers
-    )
-    chain = max(ends.values())
+    planned = stages.values()
+    hours, chain = sum(stage["hours"] for stage in planned), max(ends.values())
     return {
-        "study": loaded.name,
+        "study": study.name,
         "corpus": corpus,
         "documents": {split: getattr(sizes, split) for split in SPLITS},
+        "document_size": {
+            "sentences": float(sizes.sentences.mean()),
+            "words": sizes.words,
+            "reference_words": sizes.reference_words,
+        },
+        "sentences": sizes.k,
         "stages": stages,
-        **totals,
-        "gpus_per_trial": gpus,
-        "shortest_hours": chain,  # the longest chain of stages, which no cluster can beat
-        "hours_here": max(chain, totals["hours"] / slots) + _START_UP / 3600 if slots else None,
+        "trials": sum(stage["trials"] for stage in planned),
+        "hours": hours,
+        "gpu_hours": sum(stage["gpu_hours"] for stage in planned),
+        "disk_gb": sum(stage["disk_gb"] for stage in planned),
+        "gpus_per_trial": max(stage["workers"] * stage["gpus_per_worker"] for stage in planned),
+        "shortest_hours": chain,
+        "hours_here": _hours_here(plan, hours, chain),
     }
+
+
+def _hours_here(plan: StudyPlan, hours: float, chain: float) -> float | None:
+    study, here = plan.study, Node.local()
+    slots = min(
+        here.workers(study.resources), (study.concurrent_trials or here.cpus) * study.resources.workers
+    )
+    if not slots:
+        return None
+    return max(chain, hours / slots) + _START_UP / 3600
 
 
 def _sizes(plan: StudyPlan) -> tuple[Sizes, str]:
-    settings, source = plan.study.data, plan.source
-    most = WHOLE_DOCUMENT if plan.study.max_sentences == "auto" else plan.study.max_sentences
-    if source is None and not settings.sample:
-        return CNN_DAILY_MAIL, "the full CNN/Daily Mail, assumed for want of --data"
-    if source and is_prepared(Path(source)):
-        splits = [Corpus(Path(source)).split(name) for name in SPLITS]
-        counts, length = [len(split) for split in splits], float(splits[0].sentence_counts.mean())
-    else:
-        documents = read_corpus(source, settings.reading()) if source else sample_documents()
-        seen = [(d.split, min(len(d.sentences), most)) for d in documents]
-        counts, length = _counts([split for split, _ in seen]), sum(n for _, n in seen) / len(seen)
-    train, validation, test = (min(count, settings.limit or count) for count in counts)
-    return Sizes(train, validation, test, length), source or "the embedded synthetic sample"
+    """The corpus's size, and what to call it."""
+    data, source, settings = plan.study.data, plan.source, _preparation(plan.study)
+    if source is None and data.sample:
+        return Sizes.of_documents(sample_documents(), settings), "the embedded synthetic sample"
+    if source is None:
+        return _cnn_daily_mail(settings), "the full CNN/Daily Mail, assumed for want of --data"
+    if not is_prepared(Path(source)):
+        return Sizes.of_documents(read_corpus(source, data.reading()), settings), source
+    corpus = Corpus(Path(source))
+    if set(settings.differences(corpus)) <= {"seed"}:
+        return Sizes.of_corpus(corpus), source
+    return Sizes.of_documents(_documents_of(corpus, settings.limit), settings), source
 
 
-def _counts(splits: list[str | None]) -> list[int]:
-    """A split that the source lacks is a tenth of its training documents."""
-    found = Counter(splits)
-    pool = len(splits) if len(found) == 1 else found["train"]
-    carved = [name for name in SPLITS[1:] if len(found) == 1 or name not in found]
-    tenth = max(1, round(HELD_OUT_SHARE * pool))
-    return [pool - tenth * len(carved), *(tenth if name in carved else found[name] for name in SPLITS[1:])]
+def _cnn_daily_mail(settings: Preparation) -> Sizes:
+    train, validation, test = (min(n, settings.limit or n) for n in (287_227, 13_368, 11_490))
+    sentences = np.minimum([13, 22, 30, 40, 60], settings.read)
+    k = 3 if settings.sentences == "auto" else settings.sentences
+    return Sizes(train, validation, test, sentences, 20 * float(sentences.mean()), 50, k)

@@ -1,0 +1,86 @@
+"""How large a corpus is, in the terms that its cost depends on."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainables.corpus.analysis import analyse
+from trainables.corpus.document import SPLITS, Document
+from trainables.corpus.length import advise_sentences
+from trainables.corpus.preparation import Preparation
+from trainables.corpus.store import UNSPLIT, Corpus, split_sizes
+from trainables.errors import InputError
+from trainables.rouge.tokenizers import choose_tokenizer, get_tokenizer
+
+_SAMPLE = 500  # training documents
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The documents of each split, and the size of a training document as far as it is read."""
+
+    train: int
+    validation: int
+    test: int
+    sentences: np.ndarray  # of each document in a sample, since some costs grow faster than its length
+    words: float
+    reference_words: float
+    k: int  # sentences in a summary
+
+    @classmethod
+    def of_corpus(cls, corpus: Corpus) -> "Sizes":
+        """Of a prepared corpus."""
+        train, validation, test = (corpus.split(name) for name in SPLITS)
+        sample = train.sample(_SAMPLE)
+        words, reference = (sample.columns[c].lengths()[sample.rows].mean() for c in ("words", "reference"))
+        counts = (len(train), len(validation), len(test))
+        return cls(*counts, sample.sentence_counts, float(words), float(reference), corpus.sentences)
+
+    @classmethod
+    def of_documents(cls, documents: Iterable[Document], settings: Preparation) -> "Sizes":
+        """Of the corpus that `settings` would make of these documents. Only a sample is tokenised."""
+        parts, samples = _count_and_sample(documents, settings.limit)
+        counts = split_sizes(parts)
+        sample = samples["train" if len(parts) > 1 else next(iter(parts))]
+        tokenizer = settings.tokenizer
+        if tokenizer == "auto":
+            tokenizer = choose_tokenizer(s for document in sample[:50] for s in document.sentences[:20])
+        k = settings.sentences
+        if k == "auto":
+            k = advise_sentences([analyse(document, tokenizer, settings.read) for document in sample])
+        split = get_tokenizer(tokenizer).split
+        read = [document.sentences[: settings.read] for document in sample]
+        return cls(
+            **counts,
+            sentences=np.array([len(sentences) for sentences in read]),
+            words=float(np.mean([len(split(" ".join(sentences))) for sentences in read])),
+            reference_words=float(np.mean([len(split(" ".join(d.reference))) for d in sample])),
+            k=k,
+        )
+
+
+def _count_and_sample(
+    documents: Iterable[Document], limit: int | None
+) -> tuple[Counter[str], dict[str, list[Document]]]:
+    """The usable documents of each part, and a seeded reservoir sample of each, in one pass."""
+    seen: Counter[str] = Counter()
+    usable: Counter[str] = Counter()
+    samples: dict[str, list[Document]] = {}
+    rng = random.Random(0)
+    for document in documents:
+        part = document.split or UNSPLIT
+        seen[part] += 1
+        if (limit and seen[part] > limit) or not (document.sentences and document.reference):
+            continue
+        usable[part] += 1
+        sample = samples.setdefault(part, [])
+        if len(sample) < _SAMPLE:
+            sample.append(document)
+        elif (place := rng.randrange(usable[part])) < _SAMPLE:
+            sample[place] = document
+    if not usable:
+        raise InputError("The corpus has no usable document: each lacks a text or a summary.")
+    return usable, samples
