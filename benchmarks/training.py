@@ -16,13 +16,14 @@ from trainables.context import Context
 from trainables.corpus.store import Split
 from trainables.rouge.oracle import candidates
 from trainables.rouge.scorer import sentence_rewards
+from trainables.settings import Params
 from trainables.summarizers.banditsum import BanditSum
 from trainables.training.batches import Batches
 from trainables.training.config import Training
 from trainables.training.trainer import Trainer
 
 # For each encoder: its parameters, and the steps that are timed.
-ENCODERS: dict[str, tuple[dict[str, Any], int]] = {
+ENCODERS: dict[str, tuple[Params, int]] = {
     "light": ({}, 40),
     "bilstm": ({}, 3),
     "transformer": ({"pretrained": TINY_BERT}, 2),

@@ -36,6 +36,7 @@ class Context:
         words: The word budget of a summary, if there is one.
         revisions: The commit that the study's keys hash, by a model's name on the Hugging Face Hub. Load
             that one: `revision=context.revisions.get(name)`.
+        workers: How many workers share each batch in training. Results must not depend on it.
     """
 
     sentences: int
@@ -48,6 +49,7 @@ class Context:
     auto_length: bool = False
     words: int | None = None
     revisions: dict[str, str] = field(default_factory=dict)
+    workers: int = 1
 
     @property
     def length(self) -> Length:

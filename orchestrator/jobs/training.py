@@ -62,6 +62,7 @@ class TrainingJob(Job):
             auto_length=task.auto_length,
             words=task.words,
             revisions=worker.hub_commits,
+            workers=workers.count,
         )
         model = MODELS[task.model](params, context)
         config = Training.from_params(params)

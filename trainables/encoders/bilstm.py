@@ -1,6 +1,7 @@
 """BanditSum's encoder: a BiLSTM over words, their mean, and a BiLSTM over sentences (thesis, §3.1.1)."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ from trainables.settings import Count, FileName, Settings
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[\w\u0300-\u036f\u0900-\u0dff]+|\S")
 _LONGEST_SENTENCE = 200
-_GROUP = 96  # sentences of similar length that are padded together
+_GROUP, _SMALLEST_GROUP = 96, 24  # sentences of similar length that are padded together
 
 
 class BiLstm(nn.Module):
@@ -79,6 +80,8 @@ class BiLstmEncoder(Encoder):
         self.rows = {word: row for row, word in enumerate(stored["words"], start=1)}
         self.memo = context.memo(folder.name)
         self.width = 2 * config.units
+        # A share of a batch in fewer groups would be padded more than the whole, and a CPU pays for that.
+        self.cpu_group = max(_GROUP // context.workers, _SMALLEST_GROUP)
         self.embedding = nn.Embedding(len(self.rows) + 1, stored["width"])
         nn.init.normal_(self.embedding.weight, std=0.4)  # GloVe's scale
         self.over_words = BiLstm(stored["width"], config.units, config.word_layers)
@@ -102,7 +105,8 @@ class BiLstmEncoder(Encoder):
         rows, lengths = (np.concatenate([d[name] for d in documents]) for name in ("rows", "lengths"))
         starts, order = lengths.cumsum() - lengths, np.argsort(lengths, kind="stable")
         device, groups = self.embedding.weight.device, []
-        for group in np.array_split(order, -(-len(order) // _GROUP)):
+        size = self.cpu_group if device.type == "cpu" else _GROUP
+        for group in np.array_split(order, math.ceil(len(order) / size)):
             steps = np.arange(lengths[group].max())
             at = np.minimum(starts[group, None] + steps, len(rows) - 1)
             groups.append((staged(at, device), staged(steps < lengths[group, None], device)))

@@ -23,10 +23,11 @@ def explore(
 ) -> None:
     """Fills `draws`, `rewards` (of each sample, and last of the greedy summary) and `sentence_rewards`."""
     samples, k = uniforms.shape
-    draws[:, :k] = draw(affinity, uniforms, epsilon)
-    subsets = np.empty((samples + 1, k), np.int16)
-    subsets[:samples] = draws[:, :k]
-    subsets[samples] = np.argsort(-affinity, kind="mergesort")[:k]
+    drawn, subsets = draw(affinity, uniforms, epsilon), np.empty((samples + 1, k), np.int16)
+    for row in range(samples):
+        for i in range(k):
+            draws[row, i] = subsets[row, i] = drawn[row, i]
+    _fill_with_highest(subsets[samples], affinity)
     for row in range(samples + 1):  # an insertion sort, since the library's allocates for each row
         for i in range(1, k):
             for j in range(i, 0, -1):
@@ -40,11 +41,11 @@ def explore(
 @kernel(error_model="numpy")
 def draw(affinity: np.ndarray, uniforms: np.ndarray, epsilon: float) -> np.ndarray:
     """A row of sentences without replacement for each row of uniforms, by inverting the q below."""
-    n = len(affinity)
+    n, total = len(affinity), affinity.sum()
     drawn, taken = np.empty(uniforms.shape, np.int64), np.empty(n, np.bool_)
     for sample in range(len(uniforms)):
         taken[:] = False
-        left = affinity.sum()
+        left = total
         for step in range(uniforms.shape[1]):
             rest, choice, even, scale = uniforms[sample, step], 0, epsilon / (n - step), (1 - epsilon) / left
             for sentence in range(n):
@@ -56,3 +57,15 @@ def draw(affinity: np.ndarray, uniforms: np.ndarray, epsilon: float) -> np.ndarr
             drawn[sample, step], taken[choice] = choice, True
             left -= affinity[choice]
     return drawn
+
+
+@kernel
+def _fill_with_highest(picks: np.ndarray, affinity: np.ndarray) -> None:
+    """The earlier sentence wins a tie. For a few picks this is quicker than a sort."""
+    taken = np.zeros(len(affinity), np.bool_)
+    for i in range(len(picks)):
+        best = -1
+        for sentence in range(len(affinity)):
+            if not taken[sentence] and (best < 0 or affinity[sentence] > affinity[best]):
+                best = sentence
+        picks[i], taken[best] = best, True

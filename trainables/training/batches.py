@@ -8,6 +8,7 @@ import numpy as np
 
 from trainables.base import Batch
 from trainables.corpus.store import Split
+from trainables.training.seeding import generators
 
 _BATCHES_SORTED_TOGETHER = 50
 
@@ -47,11 +48,10 @@ class Batches:
     def load(self, step: int, indices: np.ndarray) -> Batch:
         epoch, _ = self.epoch_and_offset(step)
         split = self.shuffled if self.shuffled and epoch < self.shuffled_epochs else self.train
-        # The streams of default_rng([…]), which spends a third of its time converting the list.
         keys = np.array([[self.seed, epoch, index, 1] for index in indices.tolist()], np.uint32)
         return Batch(
             [split[index] for index in indices.tolist()],
-            [np.random.Generator(np.random.PCG64(key)) for key in keys],
+            generators(keys),
             None if self.targets is None else self.targets[indices],
         )
 

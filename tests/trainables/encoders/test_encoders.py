@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ from torch.nn.utils import rnn
 
 from tests.trainables.bench import example, examples, finish, gradients, random_bert
 from trainables.corpus.document import Document
-from trainables.encoders.bilstm import BiLstm
+from trainables.encoders.bilstm import BiLstm, BiLstmEncoder
 from trainables.encoders.transformer import TransformerEncoder
 from trainables.errors import InputError
 
@@ -21,6 +23,17 @@ def test_the_bilstm_equals_torchs_on_packed_sequences():
     packed = theirs(rnn.pack_padded_sequence(inputs, lengths, batch_first=True))[0]
     expected = rnn.pad_packed_sequence(packed, batch_first=True)[0]
     torch.testing.assert_close(ours(inputs, torch.arange(5) < lengths[:, None]), expected)
+
+
+@torch.no_grad()
+def test_two_workers_pad_their_shares_less_and_get_the_same_vectors(bench):
+    alone = bench.model("banditsum", encoder="bilstm")
+    shared = BiLstmEncoder(alone.encoder.config, replace(alone.context, workers=2))
+    shared.load_state_dict(alone.encoder.state_dict())
+    documents = [example(["bak " * (1 + (7 * s + d) % 40) for s in range(24)]) for d in range(4)]
+    one, two = (sum(at.numel() for at, _ in e.collate(documents).groups) for e in (alone.encoder, shared))
+    assert two < 0.8 * one
+    torch.testing.assert_close(shared(documents).vectors, alone.encoder(documents).vectors)
 
 
 @pytest.mark.parametrize("header", ["", "\ufeff", "3 2\n"])
