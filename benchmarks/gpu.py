@@ -1,91 +1,136 @@
-"""Training speed and utilisation on a GPU: python -m benchmarks.gpu [PREPARED_CORPUS]
+"""Training speed on a GPU, and how busy the device is: python -m benchmarks.gpu [PREPARED_CORPUS]
 
-It needs only `trainables`, torch, numba and transformers, and no network: BERT-base starts from random
-weights, and without a corpus the documents are made up, 30 sentences of 25 words.
+It needs neither Ray nor a network: BERT-base starts from random weights, and without a corpus the documents
+are made up, 30 sentences of 25 words.
 """
 
 import argparse
-import contextlib
-import itertools
+import math
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.profiler import DeviceType, ProfilerActivity, profile
 
 from trainables.context import Context
 from trainables.corpus.document import Document
 from trainables.corpus.preparing import Preparation, write_corpus
 from trainables.corpus.store import UNSPLIT, Corpus, Split
-from trainables.summarizers.banditsum import BanditSum
+from trainables.registry import MODELS
+from trainables.settings import Params
 from trainables.training.batches import Batches
 from trainables.training.config import Training
-from trainables.training.trainer import Trainer
+from trainables.training.trainer import STEPS_BETWEEN_READS, Trainer
 from trainables.training.workers import Workers
+
+TARGET = 0.9  # the share of the time that BERT-base keeps the device busy, at the default settings
+
+
+class Case(NamedTuple):
+    model: str
+    encoder: str
+    precision: str
+    compiled: bool = False
+
+    @property
+    def has_target(self) -> bool:
+        return self.encoder == "transformer" and self.precision == "auto" and not self.compiled
+
+
+CASES = [
+    Case("banditsum", "transformer", "auto"),
+    Case("bertsum", "transformer", "auto"),
+    Case("banditsum", "transformer", "fp32"),
+    Case("banditsum", "bilstm", "auto"),
+    Case("banditsum", "transformer", "auto", compiled=True),
+]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="?", type=Path)
-    parser.add_argument("--device", default="cuda")
-    parser.add_argument("--steps", type=int, default=20)
-    parser.add_argument("--layers", type=int, default=12, help="of BERT")
+    parser.add_argument("--device", type=torch.device, default="cuda")
+    parser.add_argument("--steps", type=int, default=STEPS_BETWEEN_READS)
+    parser.add_argument("--batch-size", type=int, default=16)
+    parser.add_argument("--layers", type=int, default=12, help="of BERT; the target is for 12")
     parser.add_argument("--no-compile", action="store_true")
     arguments = parser.parse_args()
-    if arguments.device == "cuda" and not torch.cuda.is_available():
+    if arguments.device.type == "cuda" and not torch.cuda.is_available():
         print("Skipped: there is no CUDA device.")
         return
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        train = (
-            Corpus(arguments.corpus).split("train").sample(2000)
-            if arguments.corpus
-            else _made_up(folder / "corpus")
-        )
-        encoders = {
-            "bilstm": {},
-            "transformer": {"pretrained": _random_bert(train, folder / "bert", arguments.layers)},
-        }
-        for (name, own), precision, compiled in itertools.product(
-            encoders.items(), ("fp32", "bf16"), (False, True)
-        ):
-            if not (compiled and arguments.no_compile):
-                params = {"encoder": name, "precision": precision, "regularizer": "kl", "lr": 1e-5} | own
-                speed, busy = _measure(
-                    params, train, folder, torch.device(arguments.device), compiled, arguments.steps
-                )
-                mode = "compiled" if compiled else "eager"
-                print(f"{name:12} {precision} {mode:9}{speed:8.1f} documents/s {busy:5.0%} busy")
+        if arguments.corpus:
+            train = Corpus(arguments.corpus).split("train").sample(2000)
+        else:
+            train = _made_up(folder / "corpus")
+        bert = _random_bert(train, folder / "bert", arguments.layers)
+        for case in CASES:
+            if not (case.compiled and arguments.no_compile):
+                trainer = _trainer(case, bert, train, folder, arguments)
+                speed, busy = _measure(trainer, arguments.steps)
+                print(_line(case, speed, busy, is_base=arguments.layers == 12), flush=True)
 
 
-def _measure(
-    params: dict[str, Any], train: Split, folder: Path, device: torch.device, compiled: bool, steps: int
-) -> tuple[float, float]:
-    """The last of three passes is profiled, for the time that kernels keep the device busy."""
-    model = BanditSum(params, Context(3, 100, "unicode", folder / "cache", train))
-    batches, config = Batches(train, 16, 0), Training.from_params(params)
-    loop = Trainer(
-        model=model, name="", config=config, batches=batches, validation=train, objective=vars,
-        folder=folder, workers=Workers(device),
-    )  # fmt: skip
-    loop.replicated = model
-    if compiled:
-        for part in model.encoder.children():
-            part.compile(dynamic=True)
-    seconds, profile = [], torch.profiler.profile()
-    for watching in (contextlib.nullcontext(), contextlib.nullcontext(), profile):
-        with watching:
-            began = time.perf_counter()
-            for step in range(steps):
-                loop.step(step)  # it reads the gradient's norm, and so waits for the device
-            seconds.append(time.perf_counter() - began)
-    kernels = (
-        event for event in profile.key_averages() if event.device_type == torch.profiler.DeviceType.CUDA
+def covered(spans: Iterable[tuple[float, float]]) -> float:
+    """The length of the union of some spans: work that overlaps on several streams counts once."""
+    total, reached = 0.0, -math.inf
+    for start, end in sorted(spans):
+        total += max(0.0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
+
+
+def _trainer(case: Case, bert: str, train: Split, folder: Path, arguments: argparse.Namespace) -> Trainer:
+    params: Params = {"encoder": case.encoder, "precision": case.precision, "pretrained": bert}
+    params |= {"regularizer": "kl", "lr": 1e-5, "steps": 3 * arguments.steps}
+    trainer = Trainer(
+        model=MODELS[case.model](params, Context(3, 100, "unicode", folder / "cache", train)),
+        name=case.model,
+        config=Training.from_params(params | {"batch_size": arguments.batch_size}),
+        batches=Batches(train, arguments.batch_size, 0),
+        validation=train,
+        objective=vars,
+        folder=folder,
+        workers=Workers(arguments.device),
     )
-    return 16 * steps / seconds[1], sum(event.self_device_time_total for event in kernels) / 1e6 / seconds[1]
+    trainer.replicated = trainer.model.train()
+    if case.compiled:
+        trainer.model.encoder.body.compile(dynamic=True)
+    return trainer
+
+
+def _measure(trainer: Trainer, steps: int) -> tuple[float, float | None]:
+    """Documents a second, and the device's busy share, from separate steps after some to warm up."""
+
+    def seconds_from(first: int) -> float:
+        began = time.perf_counter()
+        torch.stack([trainer.step(step) for step in range(first, first + steps)]).tolist()  # as in a round
+        return time.perf_counter() - began
+
+    seconds_from(0)
+    speed = trainer.config.batch_size * steps / seconds_from(steps)
+    if trainer.workers.device.type != "cuda":
+        return speed, None
+    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
+        seconds = seconds_from(2 * steps)
+    events = [e for e in profiler.events() if e.device_type == DeviceType.CUDA and not e.is_user_annotation]
+    return speed, covered((event.time_range.start, event.time_range.end) for event in events) / 1e6 / seconds
+
+
+def _line(case: Case, speed: float, busy: float | None, is_base: bool) -> str:
+    mode = "compiled" if case.compiled else "eager"
+    line = f"{case.model:10} {case.encoder:12} {case.precision} {mode:9}{speed:8.1f} documents/s"
+    if busy is None:
+        return line
+    line += f" {busy:6.1%} busy"
+    if case.has_target and is_base:
+        line += f", target {TARGET:.0%}: {'met' if busy >= TARGET else 'missed'}"
+    return line
 
 
 def _made_up(folder: Path) -> Split:
