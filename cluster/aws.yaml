@@ -6,11 +6,12 @@
 #       python -m leadsum run thesis --data s3://BUCKET/data --out s3://BUCKET/studies/thesis
 #   ray down cluster/aws.yaml
 #
-# Create two instance profiles first: leadsum-worker with iam-study.json, and leadsum-head with
-# both that and iam-autoscaler.json. The security group that Ray creates admits only SSH from outside.
+# Create the roles leadsum-head and leadsum-worker first, each in an instance profile of the same name, as
+# docs/launcher.md shows. The security group that Ray creates admits only SSH from outside.
 cluster_name: leadsum
 auth_mode: token
 max_workers: 4
+upscaling_speed: 4  # from no workers, all four may start at once
 idle_timeout_minutes: 5
 
 provider:
@@ -23,8 +24,15 @@ auth:
 
 docker:
   container_name: leadsum
-  head_image: YOUR-REGISTRY/leadsum:cpu  # EDIT: built from docker/cpu.Dockerfile
-  worker_image: YOUR-REGISTRY/leadsum:cuda  # EDIT: built from docker/cuda.Dockerfile
+  # EDIT: built from docker/. The workers' is `image`, without which Ray's autoscaler starts none.
+  image: 123456789012.dkr.ecr.us-west-2.amazonaws.com/leadsum:cuda
+  head_image: 123456789012.dkr.ecr.us-west-2.amazonaws.com/leadsum:cpu
+
+# Each machine pulls its image itself, as the SSH user, with its own role. Remove this for a public registry.
+initialization_commands:
+  - >-  # EDIT
+    aws ecr get-login-password --region us-west-2
+    | docker login --username AWS --password-stdin 123456789012.dkr.ecr.us-west-2.amazonaws.com
 
 head_node_type: head
 available_node_types:
@@ -44,7 +52,7 @@ available_node_types:
   gpu:
     min_workers: 0
     max_workers: 4
-    resources: {CPU: 8, GPU: 1}
+    resources: {CPU: 8, GPU: 1}  # what the autoscaler expects of a machine that it has yet to start
     node_config:
       InstanceType: g6.2xlarge
       ImageId: *image
