@@ -57,10 +57,11 @@ def _scores(found: Audit) -> RenderableType:
         rows[f"Lead-{best['k']}"] = found["lead_k"][str(on_curve)]
         note = f"The best lead is Lead-{best['k']}, chosen on {best['chosen_on']}."
     rows[f"Oracle-{k} (inexact)" if found["inexact_oracles"] else f"Oracle-{k}"] = found["oracle"]
-    rows["Oracle, any length"] = whole["oracle"]
+    rows["Oracle, own length"] = whole["oracle"]
     note += (
-        " An oracle picks with the reference in hand, so no model will reach it. The last row is of "
-        f"{_sample(found)}, where it is {whole['headroom']:.1f} above Lead-{whole['lead_sentences']}."
+        " An oracle picks with the reference in hand, so no model will reach it. At its own length, it adds "
+        f"sentences while the score rises. That row is of {_sample(found)}, "
+        f"where it is {whole['headroom']:.1f} above Lead-{whole['lead_sentences']}."
     )
     shown = {name: {n: v for n, v in row.items() if n != "lead_overlap"} for name, row in rows.items()}
     return Group(scores_table(shown), Text(note))
@@ -71,7 +72,7 @@ def _lengths(whole: WholeDocuments) -> Table:
     for name, label in (
         ("document", "Document"),
         ("reference", "Reference"),
-        ("oracle", "Oracle, any length"),
+        ("oracle", "Oracle, own length"),
     ):
         cells = []
         for spread in (whole["lengths"][name]["sentences"], whole["lengths"][name]["words"]):
@@ -86,10 +87,10 @@ def _leads(found: Audit) -> Table:
     for k, scores in enumerate(curve.values(), 1):
         words = f"{scores['words']:,.0f} words"
         if best and k == best["k"]:
-            rows.append(Row(f"Lead-{k}", scores["mean"], f"{words}, the best"))
+            rows.append(Row(f"Lead-{k}", scores["mean"], f"{words}, best on {best['chosen_on']}"))
         elif k in _LEADS or k in (found["sentences"], len(curve)):
             rows.append(Row(f"Lead-{k}", scores["mean"], words))
-    return bars(rows)
+    return bars(rows, width=28)
 
 
 def _positions(found: Audit) -> RenderableType:

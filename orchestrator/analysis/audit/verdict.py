@@ -32,7 +32,7 @@ def _answer(whole: WholeDocuments, checks: Mapping[str, Check]) -> tuple[Answer,
         return "mend", "Check the corpus first: summaries are in the text, so scores reward finding the copy."
     lead = f"Lead-{whole['lead_sentences']}"
     facts = (
-        f"sentences picked with the reference in hand score {whole['headroom']:.1f} above {lead}, "
+        f"sentences picked with the reference in hand score {whole['headroom']:.1f} points above {lead}, "
         f"which falls well short of them on {whole['late_share']:.0f}% of the documents."
     )
     if whole["headroom"] < _LITTLE_HEADROOM or whole["late_share"] < _FEW_LATE:
