@@ -100,7 +100,7 @@ def _trainer(case: Case, bert: str, train: Split, folder: Path, arguments: argpa
     )
     trainer.replicated = trainer.model.train()
     if case.compiled:
-        trainer.model.encoder.body.compile(dynamic=True)
+        trainer.model.encoder.get_submodule("body").compile(dynamic=True)
     return trainer
 
 

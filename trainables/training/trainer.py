@@ -77,6 +77,8 @@ class Trainer:
                 if isinstance(error, torch.OutOfMemoryError):
                     raise RunError(_out_of_memory(self.micro_batch)) from error
                 raise
+            finally:
+                self._writer.wait(seconds=10)  # on Ctrl-C too, but not for as long as an outage may last
             yield checkpoint.history
 
     def step(self, step: int) -> Tensor:

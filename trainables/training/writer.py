@@ -74,10 +74,10 @@ class TrialWriter:
         self._publish()
         self._saved_at = time.monotonic()
 
-    def wait(self) -> None:
-        """Until nothing is being written."""
+    def wait(self, seconds: float | None = None) -> None:
+        """Until nothing is being written, or for at most `seconds`."""
         if self._thread:
-            self._thread.join()
+            self._thread.join(seconds)
 
     def _start(self, write: Callable[[], None]) -> None:
         def run() -> None:
