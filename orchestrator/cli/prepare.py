@@ -1,7 +1,7 @@
 """`leadsum prepare`."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -19,6 +19,9 @@ from orchestrator.cli.options import (
     Tokenizer,
 )
 from trainables.wording import counted
+
+if TYPE_CHECKING:
+    from trainables.corpus.preparation import CountOrAuto
 
 
 def prepare(
@@ -49,8 +52,8 @@ def prepare(
     from orchestrator.api import prepare as api
 
     corpus = api.prepare(
-        path, out, sentences=amount("--sentences", sentences),
-        max_sentences=amount("--max-sentences", max_sentences),
+        path, out, sentences=cast("CountOrAuto", amount("--sentences", sentences)),
+        max_sentences=cast("CountOrAuto", amount("--max-sentences", max_sentences)),
         tokenizer=tokenizer, seed=seed,
         limit=limit, text_field=text_field, summary_field=summary_field, id_field=id_field,
         language=language, processes=processes,

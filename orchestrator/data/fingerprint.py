@@ -2,11 +2,10 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from trainables.corpus.description import Skipped
 from trainables.corpus.preparation import Preparation
 from trainables.corpus.readers import ReadOptions
 from trainables.corpus.readers.paths import corpus_files, find_files, split_rank
@@ -61,7 +60,7 @@ def is_prepared(folder: Path) -> bool:
     return False
 
 
-def warn_of_skipped(skipped: Sequence[Skipped]) -> None:
+def warn_of_skipped(skipped: Sequence[Mapping[str, object]]) -> None:
     if skipped:
         named = ", ".join(f"{entry['id']} ({entry['reason']})" for entry in skipped[:_NAMED])
         more = f" and {len(skipped) - _NAMED:,} more" if len(skipped) > _NAMED else ""

@@ -1,5 +1,6 @@
 """The expected matches that two sentences share: the second term of inclusion–exclusion."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class SharedWords(NamedTuple):
         kinds = []
         for matches, column in zip(self.matches, self.column.T, strict=True):
             columns = int(column.max(initial=0)) + 1
-            cell, cells = model.tensor(self.sentence * columns + column), np.prod(self.shape) * columns
+            cell, cells = model.tensor(self.sentence * columns + column), math.prod(self.shape) * columns
             weighted, held = (
                 sum_by(values, cell, cells).view(*self.shape, columns)
                 for values in (matches, model.tensor(column > 0, torch.float32))

@@ -71,7 +71,7 @@ class SubsetRanker(Summarizer):
                 context, width, config.word_width, config.word_vocabulary, config.word_dropout
             )
             if context.fresh and config.word_vectors:
-                self.words.start_from(config.word_vectors, context.tokenizer)
+                self.words.start_from(config.word_vectors, context)
             width += self.words.width
         self.project = nn.Linear(width, config.hidden)
         self.layers = InterSentence(config.hidden, config.layers, 4, 2 * config.hidden, 0.0)

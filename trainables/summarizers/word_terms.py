@@ -45,8 +45,9 @@ class WordTerms(Component):
         nn.init.constant_(self.stem_output.bias, -2)  # about the base rates
         nn.init.constant_(self.bigram_output.bias, -3)
 
-    def start_from(self, pretrained: str, tokenizer: str) -> None:
-        stems, vectors = stem_vectors(pretrained, tokenizer, self.embedding.embedding_dim)
+    def start_from(self, pretrained: str, context: Context) -> None:
+        width, revision = self.embedding.embedding_dim, context.revisions.get(pretrained)
+        stems, vectors = stem_vectors(pretrained, context.tokenizer, width, revision)
         rows = self.vocabulary.look_up(stems, self.limit)[0]
         self.embedding.weight.data[rows[rows > 0], : vectors.shape[1]] = self.tensor(0.4 * vectors[rows > 0])
 
