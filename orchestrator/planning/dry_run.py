@@ -10,7 +10,7 @@ from orchestrator.planning.costs import estimate
 from orchestrator.planning.hardware import Node
 from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import StudyPlan
-from orchestrator.stages.prepare import _documents_of, _preparation
+from orchestrator.stages.prepare import documents_of, preparation_of
 from orchestrator.stages.trials import TrialStage
 from trainables.corpus.document import SPLITS
 from trainables.corpus.preparation import Preparation
@@ -111,7 +111,7 @@ def _hours_here(plan: StudyPlan, hours: float, chain: float) -> float | None:
 
 def _sizes(plan: StudyPlan) -> tuple[Sizes, str]:
     """The corpus's size, and what to call it."""
-    data, source, settings = plan.study.data, plan.source, _preparation(plan.study)
+    data, source, settings = plan.study.data, plan.source, preparation_of(plan.study)
     if source is None and data.sample:
         return Sizes.of_documents(sample_documents(), settings), "the embedded synthetic sample"
     if source is None:
@@ -121,7 +121,7 @@ def _sizes(plan: StudyPlan) -> tuple[Sizes, str]:
     corpus = Corpus(Path(source))
     if set(settings.differences(corpus)) <= {"seed"}:
         return Sizes.of_corpus(corpus), source
-    return Sizes.of_documents(_documents_of(corpus, settings.limit), settings), source
+    return Sizes.of_documents(documents_of(corpus, settings.limit), settings), source
 
 
 def _cnn_daily_mail(settings: Preparation) -> Sizes:

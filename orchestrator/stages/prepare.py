@@ -31,10 +31,10 @@ class Prepare(DriverStage):
     source: str | None  # on this node; None is the embedded sample
 
     def inputs(self, context: StudyContext) -> object:
-        return preparation_inputs(self.source, _preparation(context.study), context.study.data.reading())
+        return preparation_inputs(self.source, preparation_of(context.study), context.study.data.reading())
 
     def resolved_settings(self, context: StudyContext) -> Params:
-        return asdict(_preparation(context.study)) | asdict(context.study.data.reading())
+        return asdict(preparation_of(context.study)) | asdict(context.study.data.reading())
 
     def run(self, context: StudyContext, folder: Path) -> PrepareResult:
         corpus = self._write(context, folder)
@@ -51,7 +51,7 @@ class Prepare(DriverStage):
         }
 
     def _write(self, context: StudyContext, folder: Path) -> Corpus:
-        settings = _preparation(context.study)
+        settings = preparation_of(context.study)
         if self.source is None:
             return write_corpus(sample_documents(), folder, settings)
         if is_prepared(Path(self.source)):
@@ -60,7 +60,7 @@ class Prepare(DriverStage):
             settings = replace(settings, tokenizer=tokenizer, seed=prepared.description["seed"])
             if not settings.differences(prepared):
                 return Corpus(shutil.copytree(prepared.folder, folder, dirs_exist_ok=True))
-            documents = _documents_of(prepared, settings.limit)
+            documents = documents_of(prepared, settings.limit)
         else:
             documents = read_corpus(self.source, context.study.data.reading())
         with context.mapper() as mapper:
@@ -88,13 +88,13 @@ class Perturb(DriverStage):
         documents = perturb(context.split(self.split), self.perturbation, study.seed)
         with context.mapper() as mapper:
             settings = replace(
-                _preparation(study), sentences=corpus.sentences, tokenizer=corpus.tokenizer, limit=None
+                preparation_of(study), sentences=corpus.sentences, tokenizer=corpus.tokenizer, limit=None
             )
             part = write_corpus(documents, folder, settings, mapper).part(UNSPLIT)
         return {"fingerprint": part.fingerprint, "lead": part.lead.summary()}
 
 
-def _preparation(study: Study) -> Preparation:
+def preparation_of(study: Study) -> Preparation:
     return Preparation(
         sentences="auto" if study.has_auto_length else study.sentences,
         max_sentences=study.max_sentences,
@@ -104,7 +104,7 @@ def _preparation(study: Study) -> Preparation:
     )
 
 
-def _documents_of(corpus: Corpus, limit: int | None) -> Iterator[Document]:
+def documents_of(corpus: Corpus, limit: int | None) -> Iterator[Document]:
     for name in corpus.parts:
         part = corpus.part(name)
         for index in range(len(part))[:limit]:

@@ -38,7 +38,7 @@ def blocks(report: ReportContext) -> Iterator[Block]:
 
 def _candidates(report: ReportContext) -> Iterator[Block]:
     k = report.outputs.corpus.sentences
-    found = candidate_statistics(report.outputs.split("validation"), k, _DOCUMENTS if k <= 3 else 50)
+    found = candidate_statistics(report.outputs.split("validation"), k, _DOCUMENTS)
     documents, scores = counted(found["documents"], "validation document"), found["score_by_rank"]
     with plotting(
         "score-by-rank", "The best candidates, validation", "Rank", "Mean ROUGE", report.mark
@@ -50,7 +50,9 @@ def _candidates(report: ReportContext) -> Iterator[Block]:
         "curve, the less reason there is to train on the best one alone."
     )
     if found["inexact"]:
-        caption += f" For {found['inexact']} of them there are too many to try, so a search found the best."
+        caption += (
+            f" For {found['inexact']} there are too many, so only those one swap from the oracle’s count."
+        )
     yield Figure(
         title="Candidate summaries by rank",
         source="Ranking paper, Figure 1",
