@@ -51,7 +51,7 @@ def _candidates(report: ReportContext) -> Iterator[Block]:
     )
     if found["inexact"]:
         caption += (
-            f" For {found['inexact']} there are too many, so only those one swap from the oracle’s count."
+            f" For {found['inexact']}, only those one swap from the oracle’s are counted."
         )
     yield Figure(
         title="Candidate summaries by rank",

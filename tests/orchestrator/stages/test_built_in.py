@@ -10,7 +10,10 @@ from trainables.errors import MachineError
 
 ROOT = Path(__file__).parents[3]
 SYSTEMS = {
-    "demo": {"coverage", "banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum", "oracle_classifier"},
+    "demo": {
+        "coverage", "banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum",
+        "oracle_classifier",
+    },
     "laptop": {"coverage", "banditsum", "banditsum_kl", "subset_ranker", "late", "lead_classify_sum_gain"},
     "perturbations": {"banditsum", "banditsum_random", "banditsum_reverse", "banditsum_insert_lead3"},
     "ranking": {"bertsum", "matchsum", "summary_ranker", "summary_ranker_fixed", "subset_ranker"},
