@@ -3,6 +3,7 @@
 from typing import Literal, TypedDict
 
 from orchestrator.artifacts.results import ScoreSummary
+from trainables.corpus.description import Skipped
 from trainables.corpus.labels import Trimming
 
 
@@ -102,7 +103,7 @@ class Advice(TypedDict):
 class Audit(TypedDict):
     documents: int
     skipped: int
-    skipped_documents: list[dict[str, str]]  # each one's id, part and reason
+    skipped_documents: list[Skipped]
     sentences: int
     max_sentences: int
     tokenizer: str
