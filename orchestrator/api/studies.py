@@ -1,7 +1,9 @@
 """What can be done with a study's folder besides running it, and how a study file begins."""
 
 import json
+import logging
 import os
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,17 +18,31 @@ if TYPE_CHECKING:
 
 SCHEMA = "study.schema.json"
 
+log = logging.getLogger("leadsum")
+
 
 def status(folder: str | Path) -> Status:
-    """`{"state", "stages"}`. The state is running, finished, failed or interrupted."""
+    """How far a study is, whether or not it is running.
+
+    Args:
+        folder: The study's folder, or its s3:// prefix.
+
+    Returns:
+        Its `state` (running, finished, failed or interrupted), and each of its `stages`.
+    """
     storage, description = open_study(folder)
     return read_status(storage, description["study"]["name"])
 
 
 def report(folder: str | Path) -> str:
-    """Build a study's report again, from its stages, and return where it is."""
-    import tempfile
+    """Build a study's report again, from its stages.
 
+    Args:
+        folder: The study's folder, or its s3:// prefix.
+
+    Returns:
+        Where the report is.
+    """
     from orchestrator.analysis.outputs import StudyOutputs
     from orchestrator.analysis.results import build_results
     from orchestrator.report import write_report
@@ -34,33 +50,63 @@ def report(folder: str | Path) -> str:
     storage, description = open_study(folder)
     if Kind.ASSEMBLE not in description["stages"]:
         raise InputError(f"The study in {folder} has no results yet. `leadsum run` resumes it.")
-    outputs = StudyOutputs(_context(storage, description))
+    if storage.is_local and not os.access(storage.path(""), os.W_OK):
+        raise InputError(
+            f"The report is written into {storage.location}, which is read-only. Open the report.html that "
+            "is there, or build it again in a copy of the folder."
+        )
+    outputs = StudyOutputs(stored_context(storage, description))
     with tempfile.TemporaryDirectory() as scratch:
         write_report(outputs, build_results(outputs), Path(scratch))
-        for entry in filter(Path.is_dir, Path(scratch).iterdir()):
-            storage.delete(entry.name)
-        for file in filter(Path.is_file, Path(scratch).rglob("*")):
-            storage.write(file.relative_to(scratch).as_posix(), file.read_bytes())
+        try:
+            for entry in filter(Path.is_dir, Path(scratch).iterdir()):
+                storage.delete(entry.name)
+            for file in filter(Path.is_file, Path(scratch).rglob("*")):
+                storage.write(file.relative_to(scratch).as_posix(), file.read_bytes())
+        except PermissionError as error:
+            raise InputError(f"Cannot write the report into {storage.location}: {error}.") from error
     return f"{storage.location}/report.html"
 
 
 def ui(folder: str | Path, port: int = 5000) -> None:
-    """Serve a study's MLflow UI on loopback until Ctrl-C."""
-    from orchestrator.storage.names import TRACKING_DATABASE
+    """Print the address of a study's run in MLflow, and serve it on loopback until Ctrl-C.
+
+    For a study that is tracked on a server, it prints the address there and returns.
+
+    Args:
+        folder: The study's folder, or its s3:// prefix.
+        port: The port to serve on.
+    """
     from orchestrator.tracking.mlflow import serve_ui
+    from orchestrator.tracking.mlflow.replay import holds_answer, replay, writable
 
     storage, description = open_study(folder)
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or description["study"].get("tracking", {}).get("uri")
-    if uri and "***" in uri and not uri.startswith("http"):
-        raise InputError("A study keeps no password: set MLFLOW_TRACKING_URI to the database that tracks it.")
-    is_current = storage.is_local and storage.path(TRACKING_DATABASE).exists()
-    if not uri and not is_current and description["stages"]:
-        _rebuild_tracking(storage, description)
-    serve_ui(storage, uri, port)
+    study_id = description["id"]
+    if uri := os.environ.get("MLFLOW_TRACKING_URI") or _stored_tracking_uri(description):
+        serve_ui(storage, uri, port, study_id)
+        return
+    # A study on S3 may have gone on elsewhere. In a folder, a driver that is at work is the only writer.
+    has_driver = storage.is_local and status(folder)["state"] == "running"
+    with writable(storage) as home:
+        is_current = has_driver or (holds_answer(home, study_id) and storage.is_local)
+        if not is_current and description["stages"]:
+            try:
+                replay(stored_context(storage, description), study_id, home)
+            except InputError as error:  # it is being extended, and what MLflow has is still worth showing
+                log.warning("%s", error)
+        serve_ui(home, None, port, study_id)
 
 
 def init(study: str = "laptop", path: str | Path = "study.yaml") -> Path:
-    """Write a built-in study, with its comments, and beside it the JSON Schema that editors complete from."""
+    """Write a built-in study, with its comments, and beside it the JSON Schema that editors complete from.
+
+    Args:
+        study: The name of the built-in study.
+        path: The file to write. It must not exist.
+
+    Returns:
+        That file.
+    """
     from search_spaces.json_schema import json_schema
     from search_spaces.loading import BUILT_IN, built_in_studies
     from trainables.errors import unknown
@@ -81,7 +127,8 @@ def init(study: str = "laptop", path: str | Path = "study.yaml") -> Path:
     return target
 
 
-def _context(storage: Storage, description: StudyDescription) -> "StudyContext":
+def stored_context(storage: Storage, description: StudyDescription) -> "StudyContext":
+    """A study as its last full run left it: its settings, and the stages behind its results."""
     from orchestrator.artifacts.manifests import read_manifest
     from orchestrator.jobs.context import WorkerContext
     from orchestrator.stages.context import StudyContext
@@ -99,16 +146,14 @@ def _context(storage: Storage, description: StudyDescription) -> "StudyContext":
     return context
 
 
-def _rebuild_tracking(storage: Storage, description: StudyDescription) -> None:
-    from orchestrator.tracking.mlflow import Tracker
-    from orchestrator.tracking.mlflow_logger import MlflowLogger
-    from orchestrator.tracking.progress import Progress, StageState
+_context = stored_context
 
-    context = _context(storage, description)
-    experiment = context.study.tracking.experiment or context.study.name
-    with Tracker(storage, study_id=description["id"], experiment=experiment, uri=None) as tracker:
-        logger = MlflowLogger(tracker, context)
-        progress = Progress({name: StageState(name=name) for name in context.done}, listeners=[logger])
-        for name, done in context.done.items():
-            progress.finished(name, done)
-        logger.close("FINISHED", storage.read_json("results.json"))
+
+def _stored_tracking_uri(description: StudyDescription) -> str | None:
+    """A server can be given its password by MLflow's own variables, but a database cannot."""
+    uri = description["study"].get("tracking", {}).get("uri")
+    if uri and uri.startswith("http"):
+        return uri.replace("***@", "")
+    if uri and "***" in uri:
+        raise InputError("A study keeps no password: set MLFLOW_TRACKING_URI to the database that tracks it.")
+    return uri

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 from orchestrator.storage import Storage, open_storage
@@ -22,9 +23,7 @@ class StudyDescription(TypedDict):
     id: str
     study: dict[str, Any]  # the keys that its file sets
     stages: dict[str, str]  # the folder of each stage behind the current results
-    exported: dict[
-        str, str | None
-    ]  # a digest of each output at the top of the folder; None while it is copied
+    exported: dict[str, str | None]  # a digest of each output at the top; None while it is copied
 
 
 def check_ownership(storage: Storage, name: str) -> StudyDescription | None:
@@ -59,7 +58,7 @@ def describe(storage: Storage, description: StudyDescription, study: "Study") ->
     storage.write_json(DESCRIPTION, description)
 
 
-def open_study(location: Any) -> tuple[Storage, StudyDescription]:
+def open_study(location: str | Path) -> tuple[Storage, StudyDescription]:
     storage = open_storage(location)
     if (description := _read(storage)) is None:
         raise InputError(f"{location} is not a study's folder: it has no {DESCRIPTION} of leadsum's.")
@@ -69,8 +68,23 @@ def open_study(location: Any) -> tuple[Storage, StudyDescription]:
 def _read(storage: Storage) -> StudyDescription | None:
     try:
         description = storage.read_json(DESCRIPTION)
-    except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
+    except FileNotFoundError:
         return None
+    except PermissionError as error:
+        raise InputError(f"Cannot read {storage.location}/{DESCRIPTION}: {error.strerror}.") from error
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise _damaged(storage, str(error)) from error
     if not isinstance(description, dict) or not description.keys() >= {"format", "id"}:
         return None
-    return cast(StudyDescription, check_format(description, FORMAT, f"{storage.location}/{DESCRIPTION}"))
+    check_format(description, FORMAT, f"{storage.location}/{DESCRIPTION}")
+    if missing := sorted(StudyDescription.__required_keys__ - description.keys()):
+        raise _damaged(storage, f"it has no {missing[0]!r}")
+    return cast(StudyDescription, description)
+
+
+def _damaged(storage: Storage, reason: str) -> InputError:
+    return InputError(
+        f"{storage.location}/{DESCRIPTION} is damaged ({reason}). Restore it from a copy. Or else run the "
+        "study with another --out and --until prepare, copy stages/ there, and run it in full: nothing that "
+        "was finished is trained again."
+    )

@@ -17,7 +17,10 @@ def status(folder: Folder, as_json: Json = False) -> None:
     from orchestrator.cli.print_status import print_status
 
     found = studies.status(folder)
-    print(json.dumps(found)) if as_json else print_status(found)
+    if as_json:
+        print(json.dumps(found))
+    else:
+        print_status(found)
 
 
 def report(folder: Folder) -> None:
@@ -28,7 +31,7 @@ def report(folder: Folder) -> None:
 
 
 def ui(folder: Folder, port: Annotated[int, typer.Option(help="On loopback.")] = 5000) -> None:
-    """Open a study's runs in the MLflow UI."""
+    """Serve the MLflow UI, and print the address of the study's run."""
     from orchestrator.api import studies
 
     studies.ui(folder, port)

@@ -1,133 +1,104 @@
 """A study as MLflow runs: a parent, a child for each stage and a grandchild for each trial."""
 
-import functools
-import importlib.metadata
-import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
-from orchestrator.artifacts.code import ROOT, code_digest
-from orchestrator.artifacts.results import Results
+from orchestrator.artifacts.results import RESULTS, Results, ScoreSummary
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.kinds import Kind
-from orchestrator.tracking.mlflow import Run, Tracker
+from orchestrator.stages.routing import ROUTED
+from orchestrator.tracking.mlflow import ModelFacts, Run, Tracker
+from orchestrator.tracking.mlflow.answer import answer_params, answer_text, best_with_threshold
+from orchestrator.tracking.mlflow.code_version import code_version
+from orchestrator.tracking.mlflow.run import DESCRIPTION_TAG, STUDY_KEY, RunStatus
+from orchestrator.tracking.mlflow.stage_runs import Point, stage_run, trial_run
 from orchestrator.tracking.progress import StageState
-
-STUDY = "study"
-_STATUSES: dict[str, Any] = {
-    "running": "RUNNING",
-    "complete": "FINISHED",
-    "pruned": "FINISHED",
-    "failed": "FAILED",
-}
 
 
 class MlflowLogger:
+    """A listener to the study's progress, which tells a `Tracker` what MLflow should hold."""
+
     def __init__(self, tracker: Tracker, context: StudyContext) -> None:
         self._tracker, self._context, study = tracker, context, context.study
-        params = {"seed": study.seed, "sentences": study.sentences}
-        self._parent = Run(
-            key=STUDY, name=study.name, params=params, tags=code_version(), started=time.time()
+        self._stages: dict[str, Run] = {}  # by key
+        params = {"seed": study.seed, "sentences": "auto" if study.has_auto_length else study.sentences}
+        if study.words:
+            params["words"] = study.words
+        self._study = Run(
+            key=STUDY_KEY, name=study.name, params=params, tags=code_version(), started=time.time()
         )
-        tracker.sync(self._parent)
+        tracker.sync(self._study)
 
     def stage_changed(self, stage: StageState) -> None:
-        assert stage.folder is not None
-        run = Run(
-            key=stage.folder, name=stage.name, parent=STUDY, tags=self._tags("stage"), started=stage.started
-        )
-        if done := stage.done:
-            winner = done.result.get("kept", [{}])[0].get("sampled", {})
-            params = {f"best.{name}": value for name, value in winner.items()}
-            ended = done.started + done.seconds
-            run = replace(run, params=params, metrics=[*_stage_metrics(stage)], status="FINISHED")
-            run = replace(run, started=done.started, ended=ended)
+        run = stage_run(stage, self._tags("stage"))
+        self._stages[run.key] = run
         self._tracker.sync(run)
-        for trial in stage.trials if not done or done.cached or not stage.started else ():
-            self.trial_changed(stage, trial)
+        # Trials that ran here have been sent one by one. Those of an earlier driver may be missing.
+        if stage.done is None or stage.started is None:
+            for trial in stage.trials:
+                self.trial_changed(stage, trial)
 
     def trial_changed(self, stage: StageState, trial: Trial) -> None:
-        curves = [
-            (name, int(metrics["step"]), value)
-            for metrics in trial.history
-            for name, value in metrics.items()
-            if name not in ("step", "steps")
-        ]
-        best = [("best_score", 0, trial.score)] if trial.has_model else []
-        tags = self._tags("trial") | {"stage": stage.name, "state": trial.state}
-        self._tracker.sync(
-            Run(
-                key=f"{stage.folder}/{trial.number}",
-                name=f"{stage.name}/{trial.number}",
-                parent=stage.folder,
-                params=trial.params | {"seed": trial.seed},
-                tags=tags | ({"error": trial.error} if trial.error else {}),
-                metrics=curves + best,
-                status=_STATUSES[trial.state],
-                started=trial.started,
-                ended=trial.ended,
-            )
-        )
+        self._tracker.sync(trial_run(stage, trial, self._tags("trial")))
 
-    def close(self, status: Any, results: Results | None = None) -> None:
-        run = replace(self._parent, status=status, ended=time.time(), tags=self._tags("study"))
+    def close(self, status: RunStatus, results: Results | None = None) -> None:
+        """End the study's run. With `results`, it gets the answer, the report and the models."""
+        run = replace(self._study, status=status, ended=time.time(), tags=self._tags("study"))
         if results is None:
             self._tracker.sync(run)
             return
-        chosen = {name: value for name, value in results["chosen"].items() if value is not None}
-        params = {**run.params, **chosen, "recommended": results["recommended"]}
-        self._tracker.sync(replace(run, params=params, metrics=[*_study_metrics(results)]))
-        storage = self._context.storage
-        for name in ("results.json", "report.html"):
-            self._tracker.log_artifact(STUDY, storage.fetch(name))
-        for system in {results["recommended"], "lead_classify_sum"} & results["systems"].keys():
-            name = results["study"] if system == results["recommended"] else f"{results['study']}-{system}"
-            self._tracker.register_model(STUDY, name, storage.fetch(f"models/{system}"))
+        self._tracker.sync(self._with_answer(run, results))
+        for name in (RESULTS, "report.html"):
+            self._tracker.log_artifact(STUDY_KEY, self._context.storage.fetch(name))
+        name = self._context.study.tracking.registered_model or results["study"]
+        self._register(name, results["recommended"], results)
+        if ROUTED in results["systems"] and results["recommended"] != ROUTED:
+            self._register(f"{name}-{ROUTED}", ROUTED, results)
+
+    def _with_answer(self, run: Run, results: Results) -> Run:
+        runner_up, stages = best_with_threshold(self._context), self._stages.values()
+        return replace(
+            run,
+            params={**run.params, **answer_params(results, runner_up)},
+            params_are_outcome=True,
+            children=list(self._stages),
+            tags={**run.tags, DESCRIPTION_TAG: answer_text(results, runner_up)},
+            metrics=list(_study_metrics(results)),
+            # The stages' times, so that running a finished study again does not lengthen it.
+            started=min(stage.started for stage in stages if stage.started),
+            ended=max(stage.ended for stage in stages if stage.ended),
+        )
+
+    def _register(self, name: str, system: str, results: Results) -> None:
+        context, entry = self._context, results["systems"][system]
+        scores = {context.manifest(Kind.ASSEMBLE).folder: _named("validation", entry["validation"])}
+        if context.has(Kind.TEST):
+            scores[context.manifest(Kind.TEST).folder] = _named("test", entry["test"])
+        folder = context.storage.fetch(f"models/{system}")
+        self._tracker.register_model(STUDY_KEY, name, folder, ModelFacts(system, entry["params"], scores))
 
     def _tags(self, kind: str) -> dict[str, str]:
         tags = code_version() | {"kind": kind}
-        if prepared := self._context.done.get(Kind.PREPARE):
-            splits = ("train", "validation", "test")[: 3 if kind == "study" else 2]
-            tags |= {f"data.fingerprint.{split}": prepared.result["fingerprints"][split] for split in splits}
-            tags["data.synthetic"] = str(prepared.result["synthetic"]).lower()
+        if self._context.has(Kind.PREPARE):
+            prepared = self._context.prepared
+            splits = ["train", "validation", "test"] if kind == "study" else ["train", "validation"]
+            tags |= {f"data.fingerprint.{split}": prepared["fingerprints"][split] for split in splits}
+            tags["data.synthetic"] = str(prepared["synthetic"]).lower()
         return tags
 
 
-@functools.cache
-def code_version() -> dict[str, str]:
-    """The release, a digest of the source that trains, and the commit where it runs from a checkout."""
-    tags = {"code.digest": code_digest()}
-    with suppress(importlib.metadata.PackageNotFoundError):
-        tags["code.version"] = importlib.metadata.version("leadsum")
-    if (ROOT / ".git").exists():
-        with suppress(OSError, subprocess.SubprocessError):
-            commit = subprocess.check_output(
-                ["git", "rev-parse", "HEAD"], cwd=ROOT, stderr=subprocess.DEVNULL
-            )
-            tags["mlflow.source.git.commit"] = commit.decode().strip()
-    return tags
-
-
-def _stage_metrics(stage: StageState) -> Iterator[tuple[str, int, float]]:
-    assert stage.done is not None
-    best, result = None, stage.done.result
-    for trial in (trial for trial in stage.trials if trial.has_model):
-        if best is None or trial.score > best:
-            best = trial.score
-            yield "best_score", trial.number, best
-    for threshold, score in zip(result.get("thresholds", ()), result.get("scores", ()), strict=False):
-        yield "score_by_threshold", round(100 * threshold), score
-
-
-def _study_metrics(results: Results) -> Iterator[tuple[str, int, float]]:
-    yield from ((f"chosen/{n}", 0, v) for n, v in results["chosen"].items() if isinstance(v, int | float))
+def _study_metrics(results: Results) -> Iterator[Point]:
+    """The choices that are numbers, so that studies can be sorted by them, and every system's scores."""
+    for name, value in results["chosen"].items():
+        if isinstance(value, int | float):
+            yield f"chosen/{name}", 0, value
     for system, entry in results["systems"].items():
-        for split, summary in (("validation", entry["validation"]), ("test", entry["test"])):
-            scores = (summary or {}).items()
-            yield from (
-                (f"{split}/{system}/{name}", 0, value) for name, value in scores if name != "documents"
-            )
+        scores = _named(f"validation/{system}", entry["validation"]) | _named(f"test/{system}", entry["test"])
+        for name, score in scores.items():
+            yield name, 0, score
+
+
+def _named(prefix: str, scores: ScoreSummary | None) -> dict[str, float]:
+    return {f"{prefix}/{name}": value for name, value in (scores or {}).items() if name != "documents"}

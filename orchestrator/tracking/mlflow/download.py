@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from orchestrator.storage.redaction import redact
+from orchestrator.tracking.mlflow.errors import describe_error
 from orchestrator.tracking.mlflow.settings import configure_mlflow
 from trainables.errors import InputError, RunError
 from trainables.formats import digest
@@ -40,7 +41,7 @@ def download_model(uri: str) -> Path:
     try:
         return _fetch(uri)
     except (MlflowException, OSError) as error:
-        message = redact(f"Cannot load {uri} from MLflow at {registry}: {str(error).splitlines()[0]}")
+        message = redact(f"Cannot load {uri} from MLflow at {registry}: {describe_error(error)}")
         if isinstance(error, MlflowException) and error.get_http_status_code() in _USERS_FAULTS:
             raise InputError(message) from error
         raise RunError(message) from error

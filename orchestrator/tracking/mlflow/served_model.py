@@ -1,41 +1,44 @@
 """The pyfunc. MLflow copies this file into each registered model and runs it there."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
-from mlflow.pyfunc import PythonModel
+from mlflow.pyfunc import PythonModel, PythonModelContext
 
 from trainables.errors import InputError
+from trainables.inference.notices import with_notices
+from trainables.summarizing import Summary, load_summarizer
 
 
 class Summarizer(PythonModel):
-    def load_context(self, context: Any) -> None:
-        from trainables.summarizing import load_summarizer
-
-        self._summarizer = load_summarizer(Path(context.artifacts["model"]))
+    def load_context(self, context: PythonModelContext) -> None:
+        """All that is slow the first time happens here, before the server takes a request."""
+        self._model = load_summarizer(Path(context.artifacts["model"])).warm_up()
 
     def predict(
-        self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
+        self, context: PythonModelContext, model_input: pd.DataFrame, params: dict[str, int] | None = None
     ) -> pd.DataFrame:
         try:
-            sentences = _length(params or {})
-            summaries = [self._summarizer.summarize(text, sentences) for text in _texts(model_input)]
+            summaries = self._summarize(_texts(model_input), params or {})
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
         rows = [(summary.sentences, summary.indices, summary.route) for summary in summaries]
         return pd.DataFrame(rows, columns=["summary", "indices", "route"], dtype=object)
 
+    def _summarize(self, texts: list[str], params: dict[str, int]) -> list[Summary]:
+        sentences, words, reach = (_amount(params, name) for name in ("sentences", "words", "max_sentences"))
+        summaries = self._model.summarize_many(texts, sentences, words=words, max_sentences=reach)
+        _, limit = self._model.limits(sentences, words, reach)
+        return list(with_notices(summaries, limit))
 
-def _length(params: dict[str, Any]) -> int | None:
-    sentences = int(params.get("sentences") or 0)
-    if sentences < 0:
-        raise InputError(
-            f"`sentences` must be positive, or 0 for the model's own length, but got {sentences}."
-        )
-    return sentences or None
+
+def _amount(params: dict[str, int], name: str) -> int | None:
+    amount = int(params.get(name) or 0)
+    if amount < 0:
+        raise InputError(f"`{name}` must be positive, or 0 to leave it to the model, but got {amount}.")
+    return amount or None
 
 
 def _texts(model_input: pd.DataFrame) -> list[str]:

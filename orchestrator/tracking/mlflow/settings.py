@@ -20,7 +20,7 @@ def configure_mlflow() -> None:
     """Call before MLflow is imported. A variable that the user has set stands."""
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
-    for name in ("mlflow", "alembic"):
+    for name in ("mlflow", "alembic", "databricks.sdk"):
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [logging.NullHandler()], False
     warnings.filterwarnings("ignore", module=r"(mlflow|alembic)\b")

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from orchestrator.storage import Storage
-from orchestrator.storage.redaction import redact
 from orchestrator.tracking.mlflow.destination import Destination
-from orchestrator.tracking.mlflow.run import Run
+from orchestrator.tracking.mlflow.errors import describe_error, is_refusal
+from orchestrator.tracking.mlflow.run import ModelFacts, Run
 from orchestrator.tracking.mlflow.settings import configure_mlflow
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Tracker:
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._work, name="leadsum-tracking", daemon=True)
         self._closing = threading.Event()
-        self._stopped = self._failing = self._refused = False
+        self._stopped = self._failing = self._refused = self._has_connected = False
         self.complete = False
 
     def __enter__(self) -> Self:
@@ -57,10 +57,11 @@ class Tracker:
         source = Path(path).absolute()
         self._submit(("artifact", key, str(source)), lambda session: session.log_artifact(key, source))
 
-    def register_model(self, key: str, name: str, folder: Path) -> None:
-        """Add the model in `folder` to the registry as a version of `name`, unless it is one already."""
-        source = folder.absolute()
-        self._submit(("model", name, str(source)), lambda session: session.register_model(key, name, source))
+    def register_model(self, key: str, name: str, folder: Path, facts: ModelFacts | None = None) -> None:
+        """Log the model in `folder` as an output of a run, and make it the latest version of `name`."""
+        source, known = folder.absolute(), facts or ModelFacts(folder.name)
+        subject = ("model", name, str(source))
+        self._submit(subject, lambda session: session.register_model(key, name, source, known))
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self._closing.set()
@@ -131,8 +132,8 @@ class Tracker:
             write(session)
         except Exception as error:  # no fault of tracking may stop a study
             self._session = None  # the write may have half happened: look again before the next
-            reason = redact(f"{type(error).__name__}: {error}").splitlines()[0][:200]
-            if connected and _is_refusal(error):
+            reason = describe_error(error)
+            if connected and is_refusal(error):
                 log.warning("MLflow could not take the %s (%s).", " ".join(subject), reason)
                 self._refused = True
                 return True
@@ -146,11 +147,8 @@ class Tracker:
     def _connect(self) -> "Session":
         from orchestrator.tracking.mlflow.session import Session
 
+        if not self._has_connected:  # later on, the runs that were written would not be written again
+            self._destination.mend()
         self._session = self._session or Session(self._destination, self._study_id, self._experiment)
+        self._has_connected = True
         return self._session
-
-
-def _is_refusal(error: Exception) -> bool:
-    """Whether the fault lies in what was written, so that trying again cannot help."""
-    code = getattr(error, "error_code", None)
-    return code == "INVALID_PARAMETER_VALUE" or isinstance(error, FileNotFoundError)

@@ -7,11 +7,13 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from orchestrator.storage import Storage
 from orchestrator.tracking.mlflow.destination import Destination
+from orchestrator.tracking.mlflow.errors import reading
 from orchestrator.tracking.mlflow.settings import configure_mlflow
 from trainables.errors import InputError, RunError
 
@@ -20,14 +22,17 @@ HOST = "127.0.0.1"
 log = logging.getLogger("leadsum")
 
 
-def serve_ui(storage: Storage, uri: str | None, port: int) -> None:
-    """Serve on loopback until Ctrl-C. A tracking server has its own UI, which is only pointed to."""
+def serve_ui(storage: Storage, uri: str | None, port: int, study_id: str = "") -> None:
+    """Print the address of the study's run, and serve it on loopback until Ctrl-C.
+
+    A tracking server has its own UI, which is only pointed to.
+    """
     destination = Destination(storage, uri)
     if destination.is_server:
-        log.warning("This study is tracked on a server. Its UI is at %s", destination)
+        print(_address(destination, study_id, port), flush=True)
         return
     _check_free(port)
-    configure_mlflow()
+    address = _address(destination, study_id, port)
     command = [sys.executable, "-m", "mlflow", "server", f"--host={HOST}", f"--port={port}", "--workers=1"]
     command += ["--no-serve-artifacts", f"--default-artifact-root={destination.artifacts}"]
     command += ["--uvicorn-opts=--log-level warning --timeout-graceful-shutdown 3"]
@@ -36,10 +41,31 @@ def serve_ui(storage: Storage, uri: str | None, port: int) -> None:
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "PYTHONWARNINGS": "ignore",
     }
-    log.info("Starting the MLflow UI at http://%s:%d; Ctrl-C stops it.", HOST, port)
+    log.info("Starting the MLflow UI. Its address follows when it is ready, and Ctrl-C stops it.")
     with suppress(KeyboardInterrupt), _signals_interrupt(), _process_group(command, environment) as server:
+        while server.poll() is None and not _is_listening(port):
+            time.sleep(0.1)
+        if server.poll() is None:
+            print(address, flush=True)
         if status := server.wait():
             raise RunError(f"The MLflow UI stopped with status {status}.")
+
+
+def _address(destination: Destination, study_id: str, port: int) -> str:
+    configure_mlflow()
+    from orchestrator.tracking.mlflow.address import find_study_run, run_address, server_address
+
+    with reading(destination):
+        if (run := find_study_run(destination, study_id)) is None:
+            log.warning("MLflow at %s has no run of this study. `leadsum run` writes it.", destination)
+        if destination.is_server:
+            return server_address(destination, run)
+        return run_address(f"http://{HOST}:{port}", run)
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
 
 
 def _check_free(port: int) -> None:

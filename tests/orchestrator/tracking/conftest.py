@@ -2,9 +2,11 @@ import shutil
 
 import pytest
 
+import leadsum
 from orchestrator.storage import open_storage
 from orchestrator.tracking.mlflow import Tracker
 from orchestrator.tracking.mlflow.destination import Destination
+from tests.orchestrator.tracking.studies import TINY
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +35,16 @@ def client(storage):
 
     uri = Destination(storage, None).open()
     return MlflowClient(uri, uri)
+
+
+@pytest.fixture(scope="session")
+def finished_folder(tmp_path_factory):
+    """A tiny study that has run to its end. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("finished") / "tiny"
+    leadsum.run(TINY, out=folder, in_process=True)
+    return folder
+
+
+@pytest.fixture
+def copied(finished_folder, tmp_path):
+    return shutil.copytree(finished_folder, tmp_path / "copy")

@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 from pathlib import Path
@@ -5,9 +6,10 @@ from pathlib import Path
 import pytest
 import requests
 
+from orchestrator.tracking.mlflow import ModelFacts
 from orchestrator.tracking.mlflow.destination import Destination
 from tests import services
-from tests.orchestrator.tracking.records import STUDY, tracking
+from tests.orchestrator.tracking.records import STUDY, stored, tracking
 from trainables.summarizing import load_summarizer, save_lead
 
 ARTICLE = "Dr. Müller opened the bridge. It cost €4.5 million. Traffic began at noon. Tolls start in May."
@@ -34,6 +36,33 @@ def test_each_distinct_model_is_registered_once(storage, client):
     requirements = storage.read(files["requirements.txt"]).decode()
     assert "numpy==" in requirements
     assert not any(word in requirements for word in ("leadsum", "ray==", "+cpu"))
+    assert "torch" not in requirements  # the lead does not import it
+
+
+def test_a_model_has_its_name_its_scores_and_its_version_and_a_new_card_changes_nothing(storage, client):
+    save_lead(folder := storage.path("models/modèle.1"), sentences=3)
+    for card, scores in [("A", {"study": {"validation/mean": 30}}), ("B", {"test": {"test/mean": 29}})] * 2:
+        (folder / "README.md").write_text(card)
+        with tracking(storage) as tracker:
+            tracker.register_model(
+                "study", "café-新闻.v2", folder, ModelFacts(folder.name, {"lr": 1}, scores)
+            )
+        assert tracker.complete
+    (model,) = client.search_logged_models([stored(client)["study"].info.experiment_id])
+    assert (model.name, model.params) == ("modèle_1", {"lr": "1"})
+    assert sorted((each.key, each.value) for each in model.metrics) == [
+        ("test/mean", 29),
+        ("validation/mean", 30),
+    ]
+    assert json.loads(model.tags["mlflow.modelVersions"]) == [{"name": "café-新闻.v2", "version": "1"}]
+    assert len(client.search_model_versions()) == 1
+
+
+def test_a_model_that_wins_again_is_the_latest_version_again(storage, client):
+    for sentences in (3, 2, 3):
+        register(storage, sentences)
+    sources = {int(version.version): version.source for version in client.search_model_versions()}
+    assert sources[3] == sources[1] != sources[2]
 
 
 @pytest.fixture
@@ -62,7 +91,13 @@ def test_the_served_model_answers_like_the_folder(served):
         answer = post(inputs={"text": [ARTICLE, ARTICLE]}, params=params).json()
         row = {"summary": expected.sentences, "indices": expected.indices, "route": expected.route}
         assert answer == {"predictions": [row, row]}
+    for params, indices in [({"words": 9}, [0, 1]), ({"words": 9, "sentences": 1}, [0])]:
+        (row,) = post(inputs={"text": [ARTICLE]}, params=params).json()["predictions"]
+        assert row["indices"] == indices
+    nothing_fits = post(inputs={"text": [ARTICLE]}, params={"words": 1}).json()
+    assert nothing_fits == {"predictions": [{"summary": [], "indices": [], "route": None}]}
     for body, message in [
+        ({"inputs": {"text": [ARTICLE]}, "params": {"words": -1}}, "`words` must be positive"),
         ({"inputs": {"article": [ARTICLE]}}, "missing inputs ['text']"),
         ({"inputs": {"text": [ARTICLE, " "]}}, "row 1 holds"),
         ({"inputs": {"text": [ARTICLE]}, "params": {"sentences": -1}}, "must be positive"),

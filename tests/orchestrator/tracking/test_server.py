@@ -6,9 +6,11 @@ import pytest
 from mlflow import MlflowClient
 
 from orchestrator.storage import open_storage
+from orchestrator.tracking.mlflow import serve_ui
 from orchestrator.tracking.mlflow import tracker as tracker_module
 from tests import services
 from tests.orchestrator.tracking.records import STUDY, steps, stored, tracking, trial
+from trainables.summarizing import save_lead
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,16 @@ def test_no_metric_is_lost_to_an_outage(storage, server, caplog, seconds):
     assert (run.info.status, steps(client, run)) == ("FINISHED", [0, 1, 2, 3, 4])
 
 
+def test_ui_prints_the_address_of_the_run_on_the_server(storage, server, capsys):
+    with tracking(storage, server.url, "shown", experiment="shown") as tracker:
+        tracker.sync(trial(1))
+        tracker.sync(STUDY)
+    info = stored(MlflowClient(server.url), "shown")["study"].info
+    serve_ui(storage, server.url.replace("//", "//me:hunter2@") + "/", 0, "shown")
+    page = f"/#/experiments/{info.experiment_id}/runs/{info.run_id}?workflowType=machine_learning"
+    assert capsys.readouterr().out == f"{server.url}{page}\n"
+
+
 def test_an_absent_server_delays_exit_only_so_long(storage, caplog, monkeypatch):
     monkeypatch.setattr(tracker_module, "GRACE_SECONDS", 0.5)
     with (
@@ -75,7 +87,7 @@ def test_each_study_on_s3_keeps_its_artifacts_under_its_prefix(s3, server, tmp_p
 def test_a_model_is_registered_on_the_server(s3, server, tmp_path, monkeypatch, on_s3):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     storage, name = open_storage(s3.new_location() if on_s3 else tmp_path), f"registered {on_s3}"
-    storage.write_json("model/model.json", {})
+    save_lead(storage.path("model"), sentences=3)
     for _ in range(2):
         with tracking(storage, server.url, experiment=name) as tracker:
             tracker.register_model("study", name, storage.path("model"))

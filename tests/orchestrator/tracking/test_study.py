@@ -25,7 +25,7 @@ def finished():
 def test_the_runs_nest_and_the_parent_has_the_choices(finished):
     client, runs = tracked(finished)
     named, results = {run.info.run_name: run for run in runs}, finished.storage.read_json("results.json")
-    parent, stage, trial = (named[name] for name in ("small", "search/base", "search/base/0"))
+    parent, stage, trial = (named[name] for name in ("small", "search/base", "#0 base (search)"))
     assert trial.data.tags["mlflow.parentRunId"] == stage.info.run_id
     assert stage.data.tags["mlflow.parentRunId"] == parent.info.run_id
     for name in ("late_threshold", "threshold", "removal", "cutoff", "routing"):

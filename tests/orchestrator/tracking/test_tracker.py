@@ -72,6 +72,57 @@ def test_changed_values_are_shown(storage, client):
         assert (data.tags.get("changed.trials", "2"), data.metrics) == (str(value), {"best": value})
 
 
+def test_a_run_with_another_outcome_is_superseded(storage, client):
+    def finish(stages, **params):
+        children = [Run(key=key, name=key, parent="study", status="FINISHED") for key in stages]
+        study = replace(STUDY, params=params, params_are_outcome=True, children=stages, status="FINISHED")
+        sync(storage, *children, study)
+        return stored(client)
+
+    first = finish(["search", "old"], beta=1)["study"].info.run_id
+    assert finish(["search", "old"], beta=1, cutoff=2)["study"].info.run_id == first
+    for _ in range(2):
+        runs = finish(["search", "new"], beta=3)
+        assert (len(runs), runs["study"].data.params) == (5, {"beta": "3"})
+        names = {run.info.run_id: run.info.run_name for run in runs.values()}
+        assert {
+            names[r.info.run_id]: names.get(r.data.tags.get("mlflow.parentRunId")) for r in runs.values()
+        } == {
+            "demo": None,
+            "search": "demo",
+            "new": "demo",
+            "superseded: demo": "demo",
+            "old": "superseded: demo",
+        }
+    assert client.get_run(first).data.params == {"beta": "1", "cutoff": "2"}
+
+
+def test_a_run_that_began_later_than_its_record_says_keeps_its_duration(storage, client):
+    sync(storage, replace(STUDY, started=100))
+    sync(storage, replace(STUDY, started=10, ended=15, status="FINISHED"))
+    info = stored(client)["study"].info
+    assert (info.start_time, info.end_time) == (100_000, 105_000)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        pytest.param(lambda whole: whole[: len(whole) // 2], id="truncated"),
+        pytest.param(lambda whole: b"", id="emptied", marks=pytest.mark.slow),
+        pytest.param(lambda whole: b"not a database" * 100, id="replaced", marks=pytest.mark.slow),
+        pytest.param(lambda whole: whole[:-4096] + b"x" * 4096, id="overwritten", marks=pytest.mark.slow),
+    ],
+)
+def test_a_damaged_database_is_set_aside_and_written_again(storage, client, damage, caplog):
+    sync(storage, STUDY)
+    damaged = damage(storage.read("mlflow.db"))
+    storage.path("mlflow.db").write_bytes(damaged)
+    sync(storage, STUDY, trial(2))
+    assert stored(client).keys() == {"study", "trial"}
+    assert storage.read("mlflow.db.damaged-1") == damaged
+    assert "mlflow.db was damaged" in caplog.text
+
+
 def test_another_study_is_left_alone(storage, client):
     with tracking(storage, study_id="two") as other:
         other.sync(STUDY)

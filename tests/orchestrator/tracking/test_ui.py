@@ -7,7 +7,7 @@ import pytest
 from orchestrator.tracking.mlflow import serve_ui
 from tests import services
 from tests.orchestrator.tracking.records import STUDY, tracking
-from trainables.errors import InputError
+from trainables.errors import InputError, RunError
 
 
 def test_the_ui_shows_the_study_and_ends_with_ctrl_c(storage, tmp_path):
@@ -31,6 +31,11 @@ def test_the_ui_shows_the_study_and_ends_with_ctrl_c(storage, tmp_path):
         assert b"shown" in services.get(f"{url}/api/2.0/mlflow/experiments/get-by-name?experiment_name=shown")
     assert "Traceback" not in ui.log.read_text()
     socket.create_server(("127.0.0.1", port)).close()
+
+
+def test_an_absent_server_gives_one_message(storage):
+    with services.unanswered_port() as port, pytest.raises(RunError, match="Cannot read MLflow at http"):
+        serve_ui(storage, f"http://127.0.0.1:{port}", 0, "one")
 
 
 def test_a_taken_port_is_refused(storage):

@@ -1,0 +1,112 @@
+"""What a study found, as the parameters and the description of its own run."""
+
+from dataclasses import dataclass
+
+from orchestrator.artifacts.results import Results
+from orchestrator.stages.context import StudyContext
+from orchestrator.stages.kinds import Kind
+
+NOT_USED = "not used"
+_ALWAYS_SHOWN = ("beta", "threshold", "removal", "cutoff")
+_ROUTING = {
+    "routed": "Routing came ahead of both `{base}` and the lead on validation.",
+    "base": "Routing did not beat `{base}` on validation.",
+    "lead": "Routing did not beat the lead on validation.",
+}
+
+
+@dataclass(frozen=True)
+class ThresholdTrial:
+    """A classifier that learnt from the labels that a threshold T gives."""
+
+    stage: str
+    number: int
+    threshold: float
+    removal: float
+    score: float
+
+
+def best_with_threshold(context: StudyContext) -> ThresholdTrial | None:
+    """Of the classifiers' trials that used a T, the one with the highest validation score."""
+    trials = [
+        ThresholdTrial(
+            Kind.SEARCH.named(system),
+            kept.trial,
+            kept.params["threshold"],
+            kept.params["removal"],
+            kept.score,
+        )
+        for system in context.study.classifiers()
+        for kept in context.kept(Kind.SEARCH, system)  # the best of each target is among them
+        if kept.params.get("threshold") is not None
+    ]
+    return max(trials, key=lambda trial: trial.score, default=None)
+
+
+def answer_params(results: Results, runner_up: ThresholdTrial | None) -> dict[str, object]:
+    """Every choice. β, T, the removal and the cutoff are there even if the study had no use for them."""
+    params: dict[str, object] = dict.fromkeys(_ALWAYS_SHOWN, NOT_USED)
+    params |= {name: value for name, value in results["chosen"].items() if value is not None}
+    params["recommended"] = results["recommended"]
+    if runner_up and results["chosen"]["threshold"] is None:
+        params["threshold"] = f"{NOT_USED} ({runner_up.threshold:.4g} in the best trial with a T)"
+        params["removal"] = f"{NOT_USED} ({runner_up.removal:.4g} in the best trial with a T)"
+        params["best_with_threshold.trial"] = f"{runner_up.stage} #{runner_up.number}"
+        params["best_with_threshold.threshold"] = runner_up.threshold
+        params["best_with_threshold.removal"] = runner_up.removal
+    return params
+
+
+def answer_text(results: Results, runner_up: ThresholdTrial | None) -> str:
+    """In Markdown. The four choices come first, since MLflow folds a long description."""
+    chosen = results["chosen"]
+    choices = {
+        "β": chosen["beta"],
+        "T": chosen["threshold"],
+        "removal": chosen["removal"],
+        "cutoff": chosen["cutoff"],
+    }
+    listed = ", ".join(
+        f"{name} {NOT_USED}" if value is None else f"{name} = {value:.4g}" for name, value in choices.items()
+    )
+    paragraphs = [
+        f"**Chosen on validation: {listed}.** {_why_no_threshold(results, runner_up)}",
+        f"{_recommendation(results)} {_routing(results)}",
+        " ".join([*results["warnings"], "The evidence is in `report.html`, under Artifacts."]),
+    ]
+    return "\n\n".join(paragraph.strip() for paragraph in paragraphs)
+
+
+def _why_no_threshold(results: Results, runner_up: ThresholdTrial | None) -> str:
+    if results["chosen"]["threshold"] is not None:
+        return ""
+    if results["chosen"]["cutoff"] is None:
+        return "This study trains no classifier."
+    reason = "The winning classifier predicts the lead's gain, which takes no T."
+    if runner_up is None:
+        return f"{reason} No trial that used one finished."
+    return (
+        f"{reason} The best trial that used one is #{runner_up.number} of `{runner_up.stage}`, with "
+        f"**T = {runner_up.threshold:.4g}** and **removal = {runner_up.removal:.4g}**; it scored "
+        f"{runner_up.score:.2f}."
+    )
+
+
+def _recommendation(results: Results) -> str:
+    name = results["recommended"]
+    split = "test" if results["systems"][name]["test"] else "validation"
+    text = f"The recommended model is `{name}`, with a mean ROUGE of {_mean(results, name):.2f} on {split}"
+    if name == "lead":
+        return f"{text}."
+    return f"{text}, where the lead has {_mean(results, 'lead'):.2f}."
+
+
+def _mean(results: Results, system: str) -> float:
+    scores = results["systems"][system]["test"] or results["systems"][system]["validation"]
+    assert scores is not None
+    return scores["mean"]
+
+
+def _routing(results: Results) -> str:
+    chosen = results["chosen"]
+    return _ROUTING[chosen["routing"]].format(base=chosen["base"]) if chosen["routing"] else ""
