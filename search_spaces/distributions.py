@@ -1,11 +1,13 @@
 """A parameter of a study: a value, or a distribution to search."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, PositiveFloat, PositiveInt, Tag, model_validator
 
 Value = bool | int | float | str | None
+Option = Value | list[Value]  # of a choice or a grid
 KINDS = ("uniform", "loguniform", "integers", "choice", "grid", "value")
 
 
@@ -22,15 +24,17 @@ class Distribution(Strict):
     """[low, high], even on a logarithmic scale."""
     integers: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
     """[low, high], both included."""
-    choice: Annotated[list[Value], Field(min_length=1)] | None = None
-    """The sampler picks one."""
-    grid: Annotated[list[Value], Field(min_length=1)] | None = None
+    choice: Annotated[list[Option], Field(min_length=1)] | None = None
+    """The sampler picks one. An option may itself be a list."""
+    grid: Annotated[list[Option], Field(min_length=1)] | None = None
     """Trials take every combination of the grids in turn, and the best model of each is kept."""
-    value: Value = None
-    """One value, for use with `when`."""
-    start: Value = None
+    value: Option = None
+    """One value: a list, or one for use with `when`."""
+    step: PositiveInt | PositiveFloat | None = None
+    """The spacing of the values of `uniform` or `integers`, counted from the low end."""
+    start: Option = None
     """The value of the first trial."""
-    when: dict[str, Value | list[Value]] = {}
+    when: dict[str, Value | list[Option]] = {}
     """Set this parameter only in trials where others have these values."""
 
     @model_validator(mode="after")
@@ -43,7 +47,20 @@ class Distribution(Strict):
             raise ValueError(f"loguniform needs positive ends, but got {self.loguniform}")
         if self.has_start and not self._holds(self.start):
             raise ValueError(f"start must lie in {self.values}, but got {self.start!r}")
+        if self.step is not None:
+            self._check_step(self.step)
         return self
+
+    def _check_step(self, step: float) -> None:
+        if self.kind not in ("uniform", "integers"):
+            raise ValueError(f"step goes with uniform or integers, not with {self.kind}")
+        if self.integers and not isinstance(step, int):
+            raise ValueError(f"the step of integers must be an integer, but got {step}")
+        low, high = self.values
+        if not _is_multiple(high - low, step):
+            raise ValueError(f"steps of {step:g} from {low:g} must reach the high end, {high:g}")
+        if isinstance(self.start, int | float) and not _is_multiple(self.start - low, step):
+            raise ValueError(f"steps of {step:g} from {low:g} must reach start, {self.start:g}")
 
     @property
     def kind(self) -> str:
@@ -62,7 +79,7 @@ class Distribution(Strict):
         """The options, or the two ends of a range."""
         return [self.value] if self.kind == "value" else getattr(self, self.kind)
 
-    def applies(self, params: Mapping[str, Value]) -> bool:
+    def applies(self, params: Mapping[str, Option]) -> bool:
         return all(params.get(name) in as_list(wanted) for name, wanted in self.when.items())
 
     def _holds(self, value: Any) -> bool:
@@ -72,7 +89,12 @@ class Distribution(Strict):
         return is_number and self.values[0] <= value <= self.values[1]
 
 
-def as_list(wanted: Value | list[Value]) -> list[Value]:
+def _is_multiple(length: float, step: float) -> bool:
+    count = length / step
+    return math.isfinite(count) and math.isclose(count, round(count))
+
+
+def as_list(wanted: Value | list[Option]) -> list[Option]:
     return wanted if isinstance(wanted, list) else [wanted]
 
 

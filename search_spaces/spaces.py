@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from search_spaces.components import annotations, check_value, complete, configs
-from search_spaces.distributions import Distribution, Value, as_list
+from search_spaces.distributions import Distribution, Option, Value, as_list
 from search_spaces.schema import Study
 from trainables.errors import InputError, unknown
 from trainables.registry import MODELS
@@ -31,9 +32,9 @@ class Space:
         options = [sorted(d.values, key=lambda v, d=d: v != d.start) for d in grids.values()]  # type: ignore[misc]
         return [dict(zip(grids, cell, strict=True)) for cell in itertools.product(*options)]
 
-    def draw(self, choose: Callable[[str, Distribution], Value]) -> Params:
+    def draw(self, choose: Callable[[str, Distribution], Option]) -> Params:
         """One trial's parameters. `choose` is asked only for the distributions whose `when` holds."""
-        params = {name: given for name, given in self.given.items() if not isinstance(given, Distribution)}
+        params: Params = {name: given for name, given in self.given.items() if not isinstance(given, Distribution)}
         distributions = [(name, d) for name, d in self.given.items() if isinstance(d, Distribution)]
         for name, distribution in sorted(distributions, key=lambda item: bool(item[1].when)):
             if not distribution.when or distribution.applies(complete(self.model, params)[0]):
@@ -122,12 +123,21 @@ def _check_parameter(where: str, name: str, given: Any, known: dict[str, Any], o
     if name not in known:
         raise InputError(f"{where}: {unknown('parameter', name, known)}")
     for value in given.values if isinstance(given, Distribution) else [given]:
-        check_value(where, value, known[name])
+        _check_option(where, value, known[name])
     for other, wanted in given.when.items() if isinstance(given, Distribution) and own else ():
         if other not in known:
             raise InputError(f"{where}.when: {unknown('parameter', other, known)}")
         for value in as_list(wanted):
-            check_value(f"{where}.when.{other}", value, known[other])
+            _check_option(f"{where}.when.{other}", value, known[other])
+
+
+def _check_option(where: str, value: Option, annotation: Any) -> None:
+    """A list stands for a tuple too: YAML has none, and a frozen `Config` needs one for its default."""
+    if isinstance(value, list):
+        with suppress(InputError):
+            check_value(where, tuple(value), annotation)
+            return
+    check_value(where, value, annotation)
 
 
 def _check_role(study: Study, name: str) -> None:

@@ -1,31 +1,33 @@
-"""Optuna's TPE and ASHA. Its study lives in memory, and is rebuilt from the ledger."""
-
-import warnings
-from typing import Any
+"""Optuna proposes and stops a search's trials. This study lives in memory, and is rebuilt from the ledger."""
 
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
+from orchestrator.search.algorithms import build_pruner, build_sampler
 from orchestrator.search.ledger import Trial
-from search_spaces.distributions import Distribution
+from orchestrator.search.optuna_space import suggest, to_optuna_value
+from orchestrator.search.optuna_space import to_optuna as to_optuna
+from search_spaces.distributions import Distribution, Option
 from search_spaces.schema import Search
 from search_spaces.spaces import Space
 from trainables.settings import Params
 
-_RANDOM_TRIALS = 4  # before TPE has anything to model
-_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
-
-optuna.logging.set_verbosity(optuna.logging.WARNING)
-warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+STATES = {
+    "running": TrialState.RUNNING,
+    "complete": TrialState.COMPLETE,
+    "pruned": TrialState.PRUNED,
+    "failed": TrialState.FAIL,
+}
 
 
 class OptunaSearcher:
     def __init__(self, space: Space, settings: Search, seed: int, past: list[Trial]) -> None:
         self._space, self._settings, self._seed, self._cells = space, settings, seed, space.cells
-        pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=settings.grace, reduction_factor=2)
-        self.study = optuna.create_study(direction="maximize", pruner=pruner)
+        # Hyperband draws a trial's bracket from the study's name, which is random unless one is given.
+        self.study = optuna.create_study(
+            study_name=f"seed {seed}", direction="maximize", pruner=build_pruner(settings)
+        )
         self._open: dict[int, optuna.Trial] = {}
         self._reported: dict[int, int] = {}
         for trial in past:
@@ -54,39 +56,19 @@ class OptunaSearcher:
 
     def tell(self, trial: Trial) -> None:
         value = trial.score if trial.state == "complete" else None
-        self.study.tell(self._open.pop(trial.number), value, _STATES[trial.state])
+        self.study.tell(self._open.pop(trial.number), value, STATES[trial.state])
 
     def _ask(self, number: int, fixed: Params) -> Params:
-        self.study.sampler = self._sampler(number)
-        self.study.enqueue_trial(fixed)
+        self.study.sampler = build_sampler(self._settings, self._seed, number)
+        self.study.enqueue_trial({name: to_optuna_value(value) for name, value in fixed.items()})
         asked = self._open[number] = self.study.ask()
-        self._space.draw(lambda name, given: _suggest(asked, name, to_optuna(given)))
-        return asked.params
+        if self._settings.sampler == "qmc":
+            _ = asked.relative_params  # a replayed trial must use up its point of the sequence too
+        sampled: Params = {}
 
-    def _sampler(self, number: int) -> optuna.samplers.BaseSampler:
-        """Seeded for each trial, so that a resumed search proposes what an unbroken one would."""
-        seed = int(np.random.SeedSequence([self._seed, number]).generate_state(1)[0])
-        if self._settings.sampler == "random":
-            return optuna.samplers.RandomSampler(seed)
-        return optuna.samplers.TPESampler(
-            seed=seed, n_startup_trials=_RANDOM_TRIALS, multivariate=True, group=True, constant_liar=True
-        )
+        def choose(name: str, given: Distribution) -> Option:
+            sampled[name] = suggest(asked, name, given)
+            return sampled[name]
 
-
-def to_optuna(given: Distribution) -> BaseDistribution:
-    if not given.is_range:
-        return CategoricalDistribution(given.values)
-    low, high = given.values
-    return (
-        IntDistribution(low, high)
-        if given.integers
-        else FloatDistribution(low, high, log=bool(given.loguniform))
-    )
-
-
-def _suggest(trial: optuna.Trial, name: str, distribution: Any) -> Any:
-    if isinstance(distribution, CategoricalDistribution):
-        return trial.suggest_categorical(name, distribution.choices)
-    if isinstance(distribution, IntDistribution):
-        return trial.suggest_int(name, distribution.low, distribution.high)
-    return trial.suggest_float(name, distribution.low, distribution.high, log=distribution.log)
+        self._space.draw(choose)
+        return sampled

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator.jobs.task import Task
 from orchestrator.search.ledger import Trial
+from orchestrator.search.pacing import proposable
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.keys import task_key
 from orchestrator.stages.kinds import Kind
@@ -23,6 +24,12 @@ class SearchStage(TrialStage):
     kind = Kind.SEARCH
 
     settings: Search
+
+    def __post_init__(self) -> None:
+        if self.settings.sampler_options or self.settings.pruner_options:
+            from orchestrator.search.algorithms import check_options
+
+            check_options(self.settings, self.system)
 
     def inputs(self, context: StudyContext) -> object:
         settings = search_settings_key(self.settings)
@@ -46,6 +53,9 @@ class SearchStage(TrialStage):
 
         return OptunaSearcher(self.space, self.settings, context.study.seed, past)
 
+    def proposable(self, trials: list[Trial]) -> int:
+        return proposable(self.space, self.settings, self.count, trials)
+
     def params(self, context: StudyContext, sampled: Params) -> Params:
         return self.space.effective(self.space.draw(lambda name, _: sampled[name]) | self.settings.params)
 
@@ -63,9 +73,8 @@ class SearchStage(TrialStage):
 
     def _groups(self, trial: Trial) -> list[Hashable]:
         """A trial's cell of the grid; for a classifier also its target, and whether it has the thesis's T."""
-        groups: list[Hashable] = [
-            tuple(trial.sampled.get(n) for n, d in self.space.searched.items() if d.grid)
-        ]
+        cell = [trial.sampled.get(name) for name, given in self.space.searched.items() if given.grid]
+        groups: list[Hashable] = [tuple(tuple(value) if isinstance(value, list) else value for value in cell)]
         params = complete(self.space.model, trial.params)[0]
         if "target" in params:
             groups.append(params["target"])

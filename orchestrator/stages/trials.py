@@ -64,6 +64,10 @@ class TrialStage(WorkerStage):
     def params(self, context: StudyContext, sampled: Params) -> Params:
         return self.space.effective(self.space.draw(lambda name, _: sampled[name]))
 
+    def proposable(self, trials: list[Trial]) -> int:
+        """How many new trials are worth starting now, after these."""
+        return max(0, self.count - len(trials))
+
     def on_failure(self, trial: Trial) -> None:
         """Raise to stop the study. The trial then stays open, and the next run takes it up."""
 
@@ -105,7 +109,7 @@ class TrialRun(StageRun):
         return [self._context.study.resources_of(self._stage.system)] * self._startable()
 
     def _startable(self) -> int:
-        left = len(self._resumable) + max(0, self._stage.count - len(self.trials))
+        left = len(self._resumable) + self._stage.proposable(self.trials)
         if self._stage.parallel is None:
             return left
         return min(left, self._stage.parallel - len(self._running))
