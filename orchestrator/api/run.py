@@ -89,13 +89,17 @@ def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor") -> Results
     from orchestrator.execution.driver import Driver
     from orchestrator.planning.revisions import find_revisions
     from orchestrator.tracking.mlflow.destination import Destination
+    from orchestrator.tracking.optuna_logger import logging_to_optuna
 
     study = plan.study
     uri = study.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI") or None
     Destination(storage, uri)
     revisions = find_revisions(plan.spaces.values())
     with storage.lock():
-        return Driver(plan, storage, claim(storage, study), revisions, executor).drive(uri)
+        driver = Driver(plan, storage, claim(storage, study), revisions, executor)
+        executor.report_to(driver.progress)
+        with logging_to_optuna(storage, plan.stages, driver.progress):
+            return driver.drive(uri)
 
 
 def _check_apart(source: str | None, storage: Storage) -> None:

@@ -7,6 +7,7 @@ from typing import Protocol
 from orchestrator.execution.scheduler import StageScheduler
 from orchestrator.jobs.base import JobResult
 from orchestrator.planning.hardware import Node, check_fit
+from orchestrator.tracking.progress import Progress
 from search_spaces.schema import Study
 from trainables.corpus.preparing import Mapper
 from trainables.errors import InputError
@@ -15,6 +16,9 @@ from trainables.errors import InputError
 class Executor(Protocol):
     def check(self) -> None:
         """Raise an InputError if some trial could never be placed."""
+
+    def report_to(self, progress: Progress) -> None:
+        """Where to say that the study is waiting for room."""
 
     def mapper(self) -> AbstractContextManager[Mapper]:
         """For preparing corpora."""
@@ -38,17 +42,22 @@ class InProcessExecutor:
             )
         check_fit(self.study, [Node.local()], "this machine")
 
+    def report_to(self, progress: Progress) -> None:
+        pass
+
     def mapper(self) -> AbstractContextManager[Mapper]:
         return nullcontext(map)
 
     def execute(self, scheduler: StageScheduler) -> None:
-        while job := scheduler.next_job(lambda resources: True):
+        while job := scheduler.next_job(lambda wanted: wanted.with_workers(1)):
             last = JobResult()
             with closing(job.run()) as reports:
                 for last in reports:
                     if last.error or not scheduler.observe(job, last.history):
                         break
+                last = last.after_closing(reports)
             scheduler.end(job, last)
+            scheduler.advance()
 
     def close(self) -> None:
         pass

@@ -2,9 +2,12 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
-from orchestrator.artifacts.manifests import MANIFEST, find_whole, write_manifest
+from orchestrator.artifacts.manifests import MANIFEST, Manifest, find_whole, write_manifest
+from orchestrator.execution.background import Background
 from orchestrator.jobs.base import History, Job, JobResult
 from orchestrator.stages.base import DriverStage, Result, Stage, StageRun, WorkerStage
 from orchestrator.stages.context import StudyContext
@@ -12,40 +15,64 @@ from orchestrator.tracking.progress import Progress
 from search_spaces.schema import Resources
 from trainables.errors import RunError
 
+# What a chore leaves a stage as: done, open for jobs, or (None) still to be computed by the driver.
+Outcome = Manifest | StageRun | None
+Chore = Callable[[], Outcome]
+
 log = logging.getLogger("leadsum")
 
 
 class StageScheduler:
+    """Opening, computing and closing a stage are *chores*: they read and hash files, and need no worker.
+
+    `advance` does them in the calling thread, and `advance_in_background` beside the trials.
+    """
+
     def __init__(self, stages: list[Stage], context: StudyContext, progress: Progress) -> None:
-        self._stages, self._context, self._progress = stages, context, progress
+        self._stages, self.context, self.progress = {stage.name: stage for stage in stages}, context, progress
+        self._begun: dict[str, float] = {}  # when
+        self._folders: dict[str, str] = {}
+        self._to_compute: list[str] = []
         self._open: dict[str, StageRun] = {}
-        self._begun: dict[str, tuple[str, float]] = {}  # each stage's folder, and when it was opened
+        self._background = Background[Outcome]()
         self.running: dict[tuple[str, int], Resources] = {}
 
     @property
     def needs_workers(self) -> bool:
-        return any(isinstance(s, WorkerStage) and s.name not in self._context.done for s in self._stages)
+        done = self.context.done
+        return any(isinstance(stage, WorkerStage) and name not in done for name, stage in self._stages.items())
 
     def advance(self, closing: bool = False) -> None:
         """Do all that needs no worker. The report waits for `closing`, when they have been let go."""
-        done, before = self._context.done, -1
-        while len(done) > before:
-            before = len(done)
-            for stage in self._stages:
-                is_ready = stage.name not in self._begun and all(need in done for need in stage.needs)
-                if is_ready and (closing or not stage.runs_last):
-                    self._begin(stage)
-                if stage.name in self._open and self._open[stage.name].finished:
-                    self._finish(stage.name, self._open.pop(stage.name).close())
+        while self._background.is_busy:
+            for name, outcome in self._background.collect(seconds=1):
+                self._settle(name, outcome)
+        while due := next(self._chores(closing), None):
+            name, chore = due
+            self._settle(name, chore())
 
-    def next_job(self, fits: Callable[[Resources], bool]) -> Job | None:
-        if len(self.running) == self._context.study.concurrent_trials:
+    def advance_in_background(self, seconds: float = 0) -> None:
+        """Start the chores that are due, and take in those that have ended, waiting this long for one."""
+        for name, chore in self._chores(closing=False):
+            self._background.start(name, chore)
+        for name, outcome in self._background.collect(seconds):
+            self._settle(name, outcome)
+
+    def ready(self) -> list[Resources]:
+        """What each job would take that could start now, given room."""
+        wanted = [resources for run in self._runs() for resources in run.ready()]
+        limit = self.context.study.concurrent_trials
+        return wanted if limit is None else wanted[: limit - len(self.running)]
+
+    def next_job(self, grant: Callable[[Resources], Resources | None]) -> Job | None:
+        """The first ready job for which `grant` finds room, with what it was granted."""
+        if len(self.running) == self.context.study.concurrent_trials:
             return None
-        for run in (self._open[stage.name] for stage in self._stages if stage.name in self._open):
-            if (wanted := run.wanted()) and fits(wanted):
-                job = run.start()
-                self.running[job.stage, job.number] = job.resources
-                self._progress.progressed(job.stage, run, job.number)
+        for run in self._runs():
+            if (wanted := run.wanted()) and (granted := grant(wanted)):
+                job = replace(run.start(), resources=granted)
+                self.running[job.stage, job.number] = granted
+                self.progress.progressed(job.stage, run, job.number)
                 return job
         return None
 
@@ -53,7 +80,7 @@ class StageScheduler:
         """Whether the job should go on."""
         run = self._open[job.stage]
         go_on = run.observe(job.number, history)
-        self._progress.progressed(job.stage, run, job.number)
+        self.progress.progressed(job.stage, run, job.number)
         return go_on
 
     def end(self, job: Job, result: JobResult) -> None:
@@ -64,43 +91,64 @@ class StageScheduler:
         del self.running[job.stage, job.number]
         run = self._open[job.stage]
         run.end(job.number, result)
-        self._progress.progressed(job.stage, run, job.number)
-        if run.finished:
-            self.advance()
+        self.progress.progressed(job.stage, run, job.number)
 
-    def _begin(self, stage: Stage) -> None:
-        storage, folder = self._context.storage, stage.folder(self._context)
-        self._begun[stage.name] = folder, time.time()
+    def _runs(self) -> list[StageRun]:
+        return [self._open[name] for name in self._stages if name in self._open]
+
+    def _chores(self, closing: bool) -> Iterator[tuple[str, Chore]]:
+        """Those that are due. Each is handed out once."""
+        for name, stage in self._stages.items():
+            if name not in self._begun:
+                if all(need in self.context.done for need in stage.needs) and (closing or not stage.runs_last):
+                    self._begun[name] = time.time()
+                    yield name, partial(self._begin, stage)
+            elif name in self._to_compute and isinstance(stage, DriverStage):
+                self._to_compute.remove(name)
+                yield name, partial(self._compute, stage)
+            elif name in self._open and self._open[name].finished:
+                yield name, partial(self._close, name, self._open.pop(name))
+
+    def _settle(self, name: str, outcome: Outcome) -> None:
+        if isinstance(outcome, Manifest):
+            self.context.done = self.context.done | {name: outcome}  # a chore may be reading the old one
+            self.progress.finished(name, outcome)
+            return
+        if outcome is None:
+            self._to_compute.append(name)
+        else:
+            self._open[name] = outcome
+        self.progress.opened(name, self._folders[name], outcome)
+
+    def _begin(self, stage: Stage) -> Outcome:
+        storage = self.context.storage
+        folder = self._folders[stage.name] = stage.folder(self.context)
         if (done := find_whole(storage, folder)) and stage.is_enough(done):
-            self._context.done[stage.name] = done
-            self._progress.finished(stage.name, done)
-        elif isinstance(stage, DriverStage):
-            self._progress.opened(stage.name, folder, None)
-            self._finish(stage.name, self._compute(stage, folder))
-        elif isinstance(stage, WorkerStage):
+            return done
+        if isinstance(stage, WorkerStage):
             storage.delete(f"{folder}/{MANIFEST}")
-            self._open[stage.name] = stage.open(self._context, folder)
-            self._progress.opened(stage.name, folder, self._open[stage.name])
+            return stage.open(self.context, folder)
+        return None
 
-    def _compute(self, stage: DriverStage, folder: str) -> Result:
-        storage = self._context.storage
+    def _compute(self, stage: DriverStage) -> Manifest:
+        storage, folder = self.context.storage, self._folders[stage.name]
         storage.delete(folder)
         storage.path(folder).mkdir(parents=True)
-        result = stage.run(self._context, storage.path(folder))
+        result = stage.run(self.context, storage.path(folder))
         storage.publish(folder)
-        return result
+        return self._finish(stage.name, result)
 
-    def _finish(self, name: str, result: Result) -> None:
-        folder, started = self._begun[name]
-        seconds = self._progress.stages[name].seconds
-        stage = next(stage for stage in self._stages if stage.name == name)
-        self._context.done[name] = write_manifest(
-            self._context.storage,
-            folder,
+    def _close(self, name: str, run: StageRun) -> Manifest:
+        return self._finish(name, run.close())
+
+    def _finish(self, name: str, result: Result) -> Manifest:
+        stage = self._stages[name]
+        return write_manifest(
+            self.context.storage,
+            self._folders[name],
             result,
-            started=started,
-            seconds=seconds,
+            started=self._begun[name],
+            seconds=self.progress.stages[name].seconds,
             version=stage.version,
-            settings=stage.resolved_settings(self._context),
+            settings=stage.resolved_settings(self.context),
         )
-        self._progress.finished(name, self._context.done[name])

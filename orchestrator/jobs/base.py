@@ -4,10 +4,12 @@ import sqlite3
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from orchestrator.jobs.context import HaltError, WorkerContext
+from orchestrator.jobs.faults import is_machine_fault
 from search_spaces.schema import Resources
 from trainables.errors import InputError, RunError
 
@@ -23,19 +25,30 @@ class JobResult:
     error: str | None = None
     trace: str | None = None
     halts: bool = False  # the machine is at fault, not the trial: stop the study, and resume it later
-    unforeseen: bool = False  # under DDP, this is also how the death of another worker looks
+    machine_fault: bool = False  # of those, one that a fresh process may not meet
 
     @property
     def is_last(self) -> bool:
         return not self.history or self.history[-1]["step"] == self.history[-1]["steps"]
 
     @classmethod
-    def of(cls, error: Exception) -> "JobResult":
-        halts = isinstance(error, HaltError | OSError | sqlite3.OperationalError)
+    def of(cls, error: Exception, machine_fault: bool = False) -> "JobResult":
+        machine_fault = machine_fault or is_machine_fault(error)
+        halts = machine_fault or isinstance(error, HaltError | OSError | sqlite3.OperationalError)
         foreseen = isinstance(error, InputError | RunError)
         message = str(error) if foreseen else f"{type(error).__name__}: {error}"
         trace = "".join(traceback.format_exception(error))
-        return cls(error=message, trace=trace, halts=halts, unforeseen=not (halts or foreseen))
+        if machine_fault:  # CUDA's errors go on with lines of advice on debugging
+            message = message.strip().partition("\n")[0].rstrip(".") + "."
+        return cls(error=message, trace=trace, halts=halts, machine_fault=machine_fault)
+
+    def after_closing(self, reports: Generator["JobResult"]) -> "JobResult":
+        """This last report of a job, unless closing the job fails, as a write in the background may."""
+        try:
+            reports.close()
+        except Exception as error:
+            return self if self.error else JobResult.of(error)
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,12 +65,17 @@ class Job(ABC):
 
     def run(self) -> Generator[JobResult]:
         """Close the generator to stop early. An error is the last report."""
+        with closing(self._rounds()) as rounds:
+            try:
+                for history in rounds:
+                    yield JobResult(history=history)
+            except Exception as error:
+                yield JobResult.of(error)
+
+    def _rounds(self) -> Generator[History]:
         try:
             self.context.load_plugins()
-            for history in self.work(self._set_up()):
-                yield JobResult(history=history)
-        except Exception as error:
-            yield JobResult.of(error)
+            yield from self.work(self._set_up())
         finally:
             self._release()
 
@@ -79,4 +97,5 @@ class Job(ABC):
 
         torch.set_flush_denormal(False)
         if torch.cuda.is_initialized():
-            torch.cuda.empty_cache()
+            with suppress(RuntimeError):  # after a CUDA error every call fails, and the first says why
+                torch.cuda.empty_cache()

@@ -1,17 +1,20 @@
 """Whether a study's trials fit on some nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from search_spaces.schema import Resources, Study
 from trainables.errors import InputError
+from trainables.wording import counted
+
+LOWER_RESOURCES = "Lower resources.workers, cpus_per_worker or gpus_per_worker"
 
 
 @dataclass(frozen=True)
 class Node:
     cpus: float
     gpus: float
-    count: float = 1
+    count: int = 1
 
     @classmethod
     def local(cls) -> "Node":
@@ -20,35 +23,39 @@ class Node:
 
         return cls(loky.cpu_count(), torch.cuda.device_count())
 
-    def workers(self, resources: Resources) -> float:
+    def workers(self, resources: Resources) -> int:
         """How many such workers the nodes of this kind can hold."""
-        by_gpu = (
-            self.gpus * int(1 / resources.gpus_per_worker + 1e-9)
-            if resources.gpus_per_worker
-            else float("inf")
-        )
-        each = min(int(self.cpus / resources.cpus_per_worker + 1e-9), by_gpu)
-        return self.count * (min(each, 1) if resources.spread else each)
+        each = int(self.cpus / resources.cpus_per_worker + 1e-9)
+        if resources.gpus_per_worker:
+            each = min(each, int(self.gpus * int(1 / resources.gpus_per_worker + 1e-9)))
+        if resources.spread:
+            each = min(each, 1)
+        return self.count * each
 
 
-def check_fit(study: Study, nodes: Iterable[Node], where: str) -> None:
-    nodes = list(nodes)
+def most_workers(nodes: Iterable[Node], wanted: Resources) -> int:
+    """How many such workers the nodes hold when nothing else runs on them."""
+    return sum(node.workers(wanted) for node in nodes)
+
+
+def check_gpu_sharing(study: Study) -> None:
     for name in study.trained():
         wanted = study.resources_of(name)
-        if wanted.workers > 1 and 0 < wanted.gpus_per_worker < 1 and not wanted.spread:
+        if wanted.workers > 1 and wanted.shares_gpus:
             raise InputError(
                 f"The workers of a trial of {name} cannot share a GPU, but resources.gpus_per_worker is "
                 f"{wanted.gpus_per_worker:g}. Set it to 1, or resources.workers to 1."
             )
-        if sum(node.workers(wanted) for node in nodes) < wanted.workers:
-            cpus, gpus = (
-                sum(getattr(node, kind) * node.count for node in nodes) for kind in ("cpus", "gpus")
-            )
+
+
+def check_fit(study: Study, nodes: Collection[Node], where: str) -> None:
+    check_gpu_sharing(study)
+    for name in study.trained():
+        wanted = study.resources_of(name)
+        if most_workers(nodes, wanted) < wanted.workers:
             raise InputError(
-                f"A trial of {name} needs {wanted.workers} × ({wanted.cpus_per_worker:g} CPU, "
-                f"{wanted.gpus_per_worker:g} GPU){' on separate nodes' * wanted.spread}, but {where} can "
-                f"give {cpus:g} CPU and {gpus:g} GPU in all, on {sum(n.count for n in nodes):g} node(s). "
-                "Lower resources.workers, cpus_per_worker or gpus_per_worker."
+                f"A trial of {name} needs {shown_request(wanted)}, but {where} can give {shown_nodes(nodes)}. "
+                f"{LOWER_RESOURCES}."
             )
 
 
@@ -57,7 +64,33 @@ def has_room(nodes: list[Node], wanted: Resources, running: Iterable[Resources])
     demands = [wanted, *running]
     cpus = sum(demand.workers * demand.cpus_per_worker for demand in demands)
     gpus = sum(demand.workers * demand.gpus_per_worker for demand in demands)
-    return len(demands) == 1 or (
-        cpus <= sum(node.cpus * node.count for node in nodes) + 1e-6
+    alike = sum(demand.workers for demand in demands if demand.with_workers(1) == wanted.with_workers(1))
+    return (
+        (wanted.workers if wanted.spread else alike) <= most_workers(nodes, wanted)
+        and cpus <= sum(node.cpus * node.count for node in nodes) + 1e-6
         and gpus <= sum(node.gpus * node.count for node in nodes) + 1e-6
     )
+
+
+def grant(nodes: list[Node], wanted: Resources, running: Collection[Resources]) -> Resources | None:
+    """The most workers that a trial can have now, or None if it has to wait.
+
+    A trial keeps its workers to its end, so one that the nodes could give several waits for at least two.
+    """
+    most = min(wanted.most_workers, most_workers(nodes, wanted))
+    fewest = max(wanted.workers, min(most, 2))
+    for count in range(most, fewest - 1, -1):
+        if has_room(nodes, wanted.with_workers(count), running):
+            return wanted.with_workers(count)
+    return None
+
+
+def shown_request(wanted: Resources) -> str:
+    request = f"{wanted.workers} × ({wanted.cpus_per_worker:g} CPU, {wanted.gpus_per_worker:g} GPU)"
+    return f"{request} on separate nodes" if wanted.spread else request
+
+
+def shown_nodes(nodes: Collection[Node]) -> str:
+    cpus = sum(node.cpus * node.count for node in nodes)
+    gpus = sum(node.gpus * node.count for node in nodes)
+    return f"{cpus:g} CPU and {gpus:g} GPU in all, on {counted(sum(node.count for node in nodes), 'node')}"

@@ -13,7 +13,7 @@ from rich.table import Table
 
 from orchestrator.search.ledger import Trial
 from orchestrator.tracking.progress import Progress, StageState
-from orchestrator.tracking.wording import duration, shown
+from orchestrator.tracking.wording import duration, shown, time_left
 
 _QUIET_SECONDS = 60  # before a running trial is mentioned
 _FINISHED_ROWS = 8
@@ -71,10 +71,12 @@ def display(progress: Progress, title: str) -> Iterator[None]:
 def _table(progress: Progress, title: str) -> Table:
     stages = list(progress.stages.values())
     done, running = ([stage for stage in stages if stage.state == state] for state in ("done", "running"))
-    clock = f"{duration(time.time() - progress.began)} so far, about {duration(progress.seconds_left())} left"
-    table = Table(
-        title=title, caption=f"{len(done)} of {len(stages)} stages; {clock}", box=None, min_width=72
-    )
+    waiting = progress.waiting
+    caption = f"{len(done)} of {len(stages)} stages; {duration(time.time() - progress.began)} so far"
+    caption += time_left(progress.seconds_left(), waiting is not None)
+    if waiting:
+        caption += f"\n{waiting.sentence()}"
+    table = Table(title=title, caption=caption, box=None, min_width=72)
     table.add_column("stage")
     table.add_column("")
     for heading in ("trials", "failed", "best", "time"):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 from orchestrator.artifacts.manifests import Manifest
@@ -10,6 +10,8 @@ from orchestrator.artifacts.results import StageRecord
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.base import StageRun
 from orchestrator.stages.kinds import Kind
+from orchestrator.tracking.wording import waiting_sentence
+from search_spaces.schema import Resources
 
 _PRIOR_SECONDS = 30  # the weight of the plan's estimate against the pace seen so far
 
@@ -48,6 +50,23 @@ class StageState:
         return {"trials": len(self.trials), "failed": failed, "seconds": self.seconds, "cached": cached}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Wait:
+    """Why jobs that are ready do not run."""
+
+    request: Resources
+    what: str  # follows "waiting for"
+    limit: float | None = None  # seconds, after which the study stops
+    since: float = field(default_factory=time.time)
+
+    @property
+    def seconds(self) -> float:
+        return time.time() - self.since
+
+    def sentence(self) -> str:
+        return waiting_sentence(self.what, self.seconds, self.limit)
+
+
 class Listener(Protocol):
     def stage_changed(self, stage: StageState) -> None: ...
     def trial_changed(self, stage: StageState, trial: Trial) -> None: ...
@@ -59,6 +78,15 @@ class Progress:
     parallelism: float = 1  # as planned
     listeners: list[Listener] = field(default_factory=list)
     began: float = field(default_factory=time.time)
+    waiting: Wait | None = None
+
+    def wait(self, reason: Wait | None) -> Wait | None:
+        """Note what the study is waiting for. A wait for the same request keeps its start."""
+        before = self.waiting
+        if reason and before and (reason.request, reason.limit) == (before.request, before.limit):
+            reason = replace(reason, since=before.since)
+        self.waiting = reason
+        return reason
 
     def opened(self, name: str, folder: str, run: StageRun | None) -> None:
         """A stage that hands out jobs is waiting until the first of them starts."""
@@ -74,14 +102,16 @@ class Progress:
         stage.share_done = run.share_done
         if stage.state == "waiting":
             self._start(stage)
-        for listener in self.listeners if stage.trials else ():
-            listener.trial_changed(stage, stage.trials[number])
+        if stage.trials:
+            for listener in self.listeners:
+                listener.trial_changed(stage, stage.trials[number])
 
     def finished(self, name: str, done: Manifest) -> None:
         stage = self.stages[name]
         stage.trials = [Trial(**trial) for trial in done.result.get("trials", ())]
         stage.state, stage.folder, stage.done, stage.share_done = "done", done.folder, done, 1
-        stage.inherited = 1 if done.cached else stage.inherited
+        if done.cached:
+            stage.inherited = 1
         for listener in self.listeners:
             listener.stage_changed(stage)
 

@@ -29,6 +29,14 @@ class StageStatus(StageRecord):
     best: float | None
 
 
+class Waiting(TypedDict):
+    """What the cluster has not given the study yet."""
+
+    what: str
+    seconds: float  # so far
+    limit_seconds: float | None  # after which the study stops
+
+
 class Status(TypedDict):
     """What `leadsum.status` returns."""
 
@@ -39,6 +47,7 @@ class Status(TypedDict):
     format: NotRequired[int]  # these three are missing before the driver's first heartbeat
     seconds_left: NotRequired[float]
     updated: NotRequired[float]
+    waiting: NotRequired[Waiting]  # only during a wait
 
 
 @contextmanager
@@ -47,12 +56,14 @@ def keeping_status(storage: Storage, progress: "Progress") -> Iterator[None]:
 
     def write(state: str, error: str | None = None) -> None:
         with suppress(RunError, InputError, OSError):  # the study itself reports a fault of storage
-            status = {
+            status: dict[str, object] = {
                 "state": state,
                 "error": error,
                 "stages": _stages(progress),
                 "seconds_left": progress.seconds_left(),
             }
+            if state == "running" and (wait := progress.waiting):
+                status["waiting"] = Waiting(what=wait.what, seconds=wait.seconds, limit_seconds=wait.limit)
             storage.write_json(STATUS, {"format": FORMAT, **status, "updated": time.time(), "driver": driver})
 
     def beat() -> None:
@@ -87,6 +98,7 @@ def read_status(storage: Storage, study: str) -> Status:
         driver.is_known_dead() or time.time() - status["updated"] > _SILENT_SECONDS
     ):
         status["state"] = "interrupted"
+        status.pop("waiting", None)
     for stage in status["stages"].values():
         if stage["state"] == "running":
             stage["state"] = status["state"]

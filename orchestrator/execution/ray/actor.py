@@ -1,57 +1,68 @@
 """The Tune actor: it runs one job after another, a round for each of Tune's steps."""
 
-import pickle
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ray import tune
 
-from orchestrator.execution.ray.placement import bundle, run_here
+from orchestrator.execution.ray.configs import RELEASE, Config, request_of
+from orchestrator.execution.ray.mailbox import Mailbox, find_post
+from orchestrator.execution.ray.placement import run_here
 from orchestrator.jobs.base import Job, JobResult
-
-if TYPE_CHECKING:
-    from orchestrator.execution.ray.distributed import WorkerGroup
+from trainables.errors import MachineError
 
 
 class JobActor(tune.Trainable):
-    _group: "WorkerGroup | None" = None
-
     @classmethod
-    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory([bundle(_job(config).resources)])
+    def default_resource_request(cls, config: Config) -> tune.PlacementGroupFactory:
+        return request_of(config)
 
-    def setup(self, config: dict[str, Any]) -> None:
-        self._reports = self._run(_job(config))
+    def setup(self, config: Config) -> None:
+        self._post = find_post()
+        self.reset_config(config)
 
-    def step(self) -> dict[str, Any]:
-        report = next(self._reports, JobResult())
-        return {"report": pickle.dumps(report), "done": report.is_last}
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._reports.close()
-        self.setup(new_config)
+    def reset_config(self, new_config: Config) -> bool:
+        self._rounds: Generator[JobResult] | None = None
+        self._latest = JobResult()
         return True
 
+    def step(self) -> dict[str, Any]:
+        """A job is closed before its end is reported, so that it writes nothing once the driver tidies up."""
+        if self.config == RELEASE:
+            return {"done": True}
+        mailbox, is_pruned = Mailbox(self._post, self.trial_id), False
+        if self._rounds is None:
+            self._rounds = _start(mailbox.get("job"), mailbox)
+        else:
+            is_pruned = bool(mailbox.get("stop"))
+        result = self._latest if is_pruned else next(self._rounds, JobResult())
+        is_done = is_pruned or result.is_last
+        if is_done:
+            result = result.after_closing(self._rounds)
+        mailbox.put("result", result)
+        if result.machine_fault:
+            raise MachineError(result.error)  # Tune ends this process, and starts the trial in another
+        self._latest = result
+        return _metrics(result) | {"pruned": is_pruned, "done": is_done or bool(result.error)}
+
     def cleanup(self) -> None:
-        self._reports.close()
-        self._dismiss_group()
-
-    def _run(self, job: Job) -> Generator[JobResult]:
-        if self._group and self._group.resources != job.resources:
-            self._dismiss_group()
-        if job.resources.workers == 1:
-            yield from run_here(job)
-            return
-        from orchestrator.execution.ray.distributed import WorkerGroup
-
-        self._group = self._group or WorkerGroup(job.resources)
-        yield from self._group.run(job)
-
-    def _dismiss_group(self) -> None:
-        if self._group:
-            self._group.close()
-        self._group = None
+        if self._rounds:
+            self._rounds.close()
 
 
-def _job(config: dict[str, Any]) -> Job:
-    return pickle.loads(bytes.fromhex(config["job"]))
+def _start(job: Job, mailbox: Mailbox) -> Generator[JobResult]:
+    mailbox.put("result", JobResult())  # an earlier process may have left its fault there
+    if job.resources.workers == 1:
+        return run_here(job)
+    from orchestrator.execution.ray.distributed import run_with_train
+
+    return run_with_train(job, mailbox)
+
+
+def _metrics(result: JobResult) -> dict[str, Any]:
+    if result.error:
+        return {"error": result.error}
+    if not result.history:
+        return {}
+    best = max(metrics["score"] for metrics in result.history)
+    return result.history[-1] | {"best_score": best, "round": len(result.history)}

@@ -1,129 +1,134 @@
-"""Jobs on several workers, under Ray Train.
+"""A trial with several workers, as one run of Ray Train's `TorchTrainer`.
 
-Starting the workers takes far longer than a small trial, so one group serves job after job. They wait for
-an order after each round, and so stop of their own accord: killing them can hang a Tune trial for ever.
+The workers report each round with `ray.train.report`, and then wait to hear whether to go on. A pruned
+trial therefore ends of its own accord: killing its workers can hang the Tune trial for ever.
 """
 
-import asyncio
 import os
-import re
-import tempfile
-import threading
+import uuid
 from collections.abc import Generator
-from contextlib import suppress
+from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
-import ray
+import torch
 from ray import train
+from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchTrainer, get_device
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from orchestrator.execution.background import in_background
+from orchestrator.execution.ray.configs import Config, config_of
+from orchestrator.execution.ray.mailbox import Mailbox
 from orchestrator.execution.ray.placement import run_here, scaling
-from orchestrator.jobs.base import Job, JobResult
-from search_spaces.schema import Resources
+from orchestrator.jobs.base import History, Job, JobResult
 
-_IDLE_SECONDS = 30  # then the workers leave, since another trial may be waiting for their place
-_LOST_PEER = re.compile(r"gloo|nccl|^Dist\w*Error", re.IGNORECASE)
-
-Order = Job | Literal["go on"] | None
+_POLL_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
-class _Gone:
-    error: str | None
+class JobError(Exception):
+    """Carries a worker's result out through Ray Train."""
+
+    def __init__(self, result: JobResult) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.result.error)
 
 
-class _Mailbox:
-    def __init__(self) -> None:
-        self._orders, self._answers = asyncio.Queue[Order](), asyncio.Queue[JobResult | _Gone | None]()
+@dataclass
+class _Channel(train.UserCallback):
+    """Between one run of Ray Train and the Tune actor: reports go one way, and orders the other."""
 
-    async def ask(self, order: Order) -> JobResult | _Gone | None:
-        self._orders.put_nowait(order)
-        return await self._answers.get()
+    mailbox: Mailbox
+    run: str
+    history: History
 
-    async def next_order(self) -> Order:
-        with suppress(TimeoutError):
-            return await asyncio.wait_for(self._orders.get(), _IDLE_SECONDS)
+    def after_report(self, run_context: Any, metrics: list[dict[str, float]], checkpoint: Any) -> None:
+        self.history.append(metrics[0])
+        if checkpoint:  # the rounds before a restart have none
+            self.mailbox.put(f"{self.run}/history", self.history)
+
+    def next_history(self, fit: Future[object]) -> History | None:
+        while not fit.done():
+            if history := self.mailbox.take(f"{self.run}/history", _POLL_SECONDS):
+                return history
         return None
 
-    async def answer(self, answer: JobResult | _Gone | None) -> None:
-        self._answers.put_nowait(answer)
+    def order(self, go_on: bool) -> None:
+        self.mailbox.put(f"{self.run}/order", go_on)
+
+    def next_order(self) -> bool:
+        go_on = None
+        while go_on is None:
+            go_on = self.mailbox.take(f"{self.run}/order", 60)
+        return go_on
 
 
-class WorkerGroup:
-    def __init__(self, resources: Resources) -> None:
-        self.resources = resources
-        self._mailbox: Any = None
-
-    def run(self, job: Job) -> Generator[JobResult]:
-        """If a worker dies this raises, and Tune starts the trial again."""
-        order: Order = job
-        while answer := self._ask(order):
-            if isinstance(answer, _Gone) or answer.error:
-                self.close()
-            if isinstance(answer, JobResult):
-                yield answer
-            elif answer.error:
-                raise RuntimeError(answer.error)
-            order = "go on" if self._mailbox else job
-
-    def close(self) -> None:
-        if self._mailbox:
-            self._mailbox.ask.remote(None)
-            self._trainer.join()
-            ray.kill(self._mailbox)
-            self._mailbox = None
-
-    def _ask(self, order: Order) -> JobResult | _Gone | None:
-        if not self._mailbox:
-            os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
-            here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-            self._mailbox = ray.remote(num_cpus=0, scheduling_strategy=here)(_Mailbox).remote()
-            self._trainer = threading.Thread(target=_fit, args=(self.resources, self._mailbox), daemon=True)
-            self._trainer.start()
-        return ray.get(self._mailbox.ask.remote(order))
-
-
-def _fit(resources: Resources, mailbox: Any) -> None:
-    failure = None
+def run_with_train(job: Job, mailbox: Mailbox) -> Generator[JobResult]:
+    """Like `job.run`. If a worker dies this raises, and Tune starts the trial again."""
+    channel = _Channel(mailbox, uuid.uuid4().hex, [])
+    fit = in_background(partial(_fit, job, channel))
     try:
-        with tempfile.TemporaryDirectory(prefix="leadsum-") as scratch:  # the study's storage has the rest
-            TorchTrainer(
-                _work,
-                train_loop_config={"mailbox": mailbox, "on_gpu": resources.gpus_per_worker > 0},
-                scaling_config=train.ScalingConfig(**scaling(resources)),
-                run_config=train.RunConfig(storage_path=scratch),
-            ).fit()
-    except Exception as error:
-        failure = str(error) or repr(error)
-    with suppress(ray.exceptions.RayError):
-        ray.get(mailbox.answer.remote(_Gone(failure)))
+        while history := channel.next_history(fit):
+            yield JobResult(history=history)
+            channel.order(go_on=True)
+    finally:
+        channel.order(go_on=False)
+        failure = fit.result()
+    if failure:
+        yield failure
 
 
-def _work(config: dict[str, Any]) -> None:
-    import torch
+def _fit(job: Job, channel: _Channel) -> JobResult | None:
+    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", str(_POLL_SECONDS))  # each report waits for it
+    storage, folder = job.context.storage, f"{job.location}/checkpoints"
+    try:
+        for name in storage.list(folder):
+            if "/" not in name.removeprefix(f"{folder}/"):  # Train's list of checkpoints, from an earlier run
+                storage.delete(name)
+        TorchTrainer(
+            partial(_train, job, channel),
+            train_loop_config=config_of(job),
+            scaling_config=train.ScalingConfig(**scaling(job.resources)),
+            run_config=train.RunConfig(name=folder, storage_path=storage.location, callbacks=[channel]),
+        ).fit()
+    except train.WorkerGroupError as error:
+        failures = list(error.worker_failures.values())
+        results = [failure.result for failure in failures if isinstance(failure, JobError)]
+        causes = [result for result in results if not _has_lost_a_peer(result)]
+        if len(results) < len(failures) or not causes:
+            raise
+        return causes[0]
+    except Exception as error:  # no worker raised it, so it is not the trial's
+        return JobResult.of(error, machine_fault=True)
+    return None
 
-    mailbox, is_first = config["mailbox"], torch.distributed.get_rank() == 0
-    if config["on_gpu"]:
+
+def _train(job: Job, channel: _Channel, config: Config) -> None:
+    is_first, reported = train.get_context().get_world_rank() == 0, 0
+    if job.resources.gpus_per_worker:
         torch.cuda.set_device(get_device())
-    reports: Generator[JobResult] = (report for report in list[JobResult]())
-    while order := _next_order(mailbox, is_first):
-        if isinstance(order, Job):
-            reports.close()
-            reports = run_here(order)
-        report = next(reports, None)
-        if report and report.error:
-            if not (report.unforeseen and _LOST_PEER.search(report.error)):
-                ray.get(mailbox.answer.remote(report))
-            raise RuntimeError(report.error)  # the others may be waiting for this worker: end the group
-        if is_first:
-            ray.get(mailbox.answer.remote(report))
+    with closing(run_here(job)) as rounds:
+        for result in rounds:
+            if result.error:
+                raise JobError(result)
+            for metrics in result.history[reported:-1]:
+                train.report(metrics)
+            reported = len(result.history)
+            # The job has stored the checkpoint, inside this run's folder.
+            stored = f"{job.context.storage.location}/{job.location}/checkpoints/{reported}"
+            train.report(
+                result.history[-1],
+                train.Checkpoint(stored) if is_first else None,
+                checkpoint_upload_mode=train.CheckpointUploadMode.NO_UPLOAD,
+            )
+            if not broadcast_from_rank_zero(channel.next_order() if is_first else None):
+                break
 
 
-def _next_order(mailbox: Any, is_first: bool) -> Order:
-    import torch
-
-    orders = [ray.get(mailbox.next_order.remote()) if is_first else None]
-    torch.distributed.broadcast_object_list(orders)
-    return orders[0]
+def _has_lost_a_peer(result: JobResult) -> bool:
+    """This is how the others see a worker's death, which they may notice before Ray does."""
+    return "gloo" in (result.error or "").lower()
