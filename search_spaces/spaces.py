@@ -34,7 +34,9 @@ class Space:
 
     def draw(self, choose: Callable[[str, Distribution], Option]) -> Params:
         """One trial's parameters. `choose` is asked only for the distributions whose `when` holds."""
-        params: Params = {name: given for name, given in self.given.items() if not isinstance(given, Distribution)}
+        params: Params = {
+            name: given for name, given in self.given.items() if not isinstance(given, Distribution)
+        }
         distributions = [(name, d) for name, d in self.given.items() if isinstance(d, Distribution)]
         for name, distribution in sorted(distributions, key=lambda item: bool(item[1].when)):
             if not distribution.when or distribution.applies(complete(self.model, params)[0]):

@@ -40,7 +40,9 @@ class StageScheduler:
     @property
     def needs_workers(self) -> bool:
         done = self.context.done
-        return any(isinstance(stage, WorkerStage) and name not in done for name, stage in self._stages.items())
+        return any(
+            isinstance(stage, WorkerStage) and name not in done for name, stage in self._stages.items()
+        )
 
     def advance(self, closing: bool = False) -> None:
         """Do all that needs no worker. The report waits for `closing`, when they have been let go."""
@@ -100,7 +102,9 @@ class StageScheduler:
         """Those that are due. Each is handed out once."""
         for name, stage in self._stages.items():
             if name not in self._begun:
-                if all(need in self.context.done for need in stage.needs) and (closing or not stage.runs_last):
+                if all(need in self.context.done for need in stage.needs) and (
+                    closing or not stage.runs_last
+                ):
                     self._begun[name] = time.time()
                     yield name, partial(self._begin, stage)
             elif name in self._to_compute and isinstance(stage, DriverStage):

@@ -83,7 +83,9 @@ class _Copy:
 
     def __init__(self, database: optuna.storages.RDBStorage, name: str, search: Ledgered) -> None:
         self._database = database
-        study = optuna.create_study(storage=database, study_name=name, direction="maximize", load_if_exists=True)
+        study = optuna.create_study(
+            storage=database, study_name=name, direction="maximize", load_if_exists=True
+        )
         stored = study.get_trials(deepcopy=False)
         if stored and not (study.user_attrs.get("folder") == search.folder and _agree(stored, search)):
             optuna.delete_study(study_name=name, storage=database)

@@ -3,7 +3,8 @@ name: ranking
 seed: 0
 sentences: 3
 data: {sample: false}
-resources: {workers: 1, gpus_per_worker: 1}
+# A trial runs under Ray Train on up to four GPUs where the cluster has them, and else on one.
+resources: {workers: 1, max_workers: 4, gpus_per_worker: 1}
 
 defaults:
   encoder: transformer

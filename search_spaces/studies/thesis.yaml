@@ -43,6 +43,7 @@ systems:
   banditsum_bert:
     model: banditsum
     trials: 4
+    resources: &several {max_workers: 4} # under Ray Train where the cluster has the GPUs, else on one
     params: &bert
       encoder: transformer
       pretrained: google-bert/bert-base-uncased
@@ -54,15 +55,17 @@ systems:
   banditsum_bert_kl:
     model: banditsum
     trials: 4
+    resources: *several
     params: {<<: *bert, regularizer: kl, beta: *beta}
 
 assembly:
   base: banditsum_bert
   sweep: banditsum_kl # Figure 4.1
-  late: {model: banditsum, trials: 4, params: {<<: *bert, epochs: 10}}
-  early: {model: banditsum, trials: 4, params: {<<: *bert, epochs: 5}}
+  late: {model: banditsum, trials: 4, resources: *several, params: {<<: *bert, epochs: 10}}
+  early: {model: banditsum, trials: 4, resources: *several, params: {<<: *bert, epochs: 5}}
   classifier: # Tables 4.1 and 4.2: two learning rates for each architecture and removal
     trials: 40
+    resources: *several
     params:
       <<: &classifier {<<: *bert, epochs: 3, reader: lstm, hidden: 256, threshold: 0.75}
       architecture: {grid: [bilinear, concatenation, separate, no_lead]}
@@ -70,9 +73,11 @@ assembly:
   classifiers: # the regularisers of section 4.5.2
     classifier_weight_decay:
       trials: 4
+      resources: *several
       params: {<<: *classifier, weight_decay: {loguniform: [1e-3, 1], start: 0.1}}
-    classifier_halved: {trials: 2, params: {<<: *classifier, hidden: 128}}
-    classifier_pca: {trials: 2, params: {<<: *classifier, pca: 300, pca_after: 1}}
+    classifier_halved: {trials: 2, resources: *several, params: {<<: *classifier, hidden: 128}}
+    classifier_pca: {trials: 2, resources: *several, params: {<<: *classifier, pca: 300, pca_after: 1}}
     classifier_frozen:
       trials: 4
+      resources: *several
       params: {<<: *classifier, frozen: true, lr: {loguniform: [1e-5, 1e-2], start: 1e-3}}

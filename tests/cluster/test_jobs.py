@@ -4,6 +4,7 @@ import json
 import secrets
 import shutil
 import signal
+import sys
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from orchestrator.api import studies
 from tests.faults.processes import Program
 from tests.faults.resumption import Snapshot, check_finished, noise
 from tests.faults.studies import SMALL, small_study
@@ -92,9 +94,43 @@ def test_a_relative_out_fails_the_job(study, head):
 
 def test_a_joined_cluster_refuses_what_it_can_never_give(study, head):
     study.env |= head.secrets
-    refused = study.run("--address", head.address, "--set", "resources.gpus_per_worker=0.5").finish(2)
+    study.describe(resources={"gpus_per_worker": 0.5})
+    refused = study.run("--address", head.address, "--set", "cluster.wait_minutes=0").finish(2)
     assert "the cluster can give 2 CPU and 0 GPU" in refused.stderr
     assert not Path(study.out).exists()
+
+    told = study.run("--address", head.address, "--set", "cluster.wait_minutes=0.05").finish(2).stderr
+    assert "Waiting for nodes with 1 × (1 CPU, 0.5 GPU): the cluster can give 2 CPU and 0 GPU" in told
+    assert told.splitlines()[-1].startswith("Error: The study has waited 3 s for nodes with")
+
+
+def test_another_version_of_ray_is_refused(study, head):
+    study.env |= head.secrets
+    program = "import ray; ray.__version__ = '2.0.0'; from orchestrator.cli import main; main()"
+    arguments = ["run", study.file, "--out", study.out, "--address", head.address]
+    message = study.launch(sys.executable, "-c", program, *arguments).finish(2).stderr.splitlines()[-1]
+    assert message.startswith("Error: Ray and Python must have the cluster's versions.")
+    assert "Ray: 2.0.0" in message
+
+
+@pytest.mark.slow
+def test_a_study_waits_behind_another_with_no_limit_and_says_so(study, head):
+    study.env |= head.secrets
+    study.describe(systems={"base": {"model": "banditsum"}}, assembly=None, cluster={"wait_minutes": 0.01})
+    study.hold("search/base", 3)
+    first = study.run("--address", head.address, "--set", "resources.cpus_per_worker=2")
+    study.held(first)
+    study.out = str(study.folder / "second")
+    second = study.run("--address", head.address)
+    second.wait_for(lambda: "other work has the cluster's room" in second.stderr)
+    second.wait_for(lambda: "waiting" in studies.status(study.out))
+    shown = study.leadsum("status", study.out).finish().stdout
+    assert "Waiting for 1 × (1 CPU, 0 GPU): other work has the cluster's room" in shown
+    assert "left" not in shown
+    study.release()
+    first.finish()
+    second.finish()
+    assert "waiting" not in studies.status(study.out)
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import pytest
 from ray import train, tune
 
 from orchestrator.execution.ray.placement import bundle, scaling
-from orchestrator.planning.hardware import Node, check_fit, has_room
+from orchestrator.planning.hardware import Node, check_fit, grant, has_room
 from search_spaces.loading import load_study
 from search_spaces.schema import Resources
 from trainables.errors import InputError
@@ -44,6 +44,22 @@ def test_what_no_node_could_ever_hold_is_refused(most, too_much):
     fit([CPU_HEAD, GPU_WORKERS], **most)
     with pytest.raises(InputError, match="the cluster can give 40 CPU and 4 GPU"):
         fit([CPU_HEAD, GPU_WORKERS], **most | too_much)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "busy", "workers"), [(0, 0, None), (1, 0, 1), (3, 0, 3), (8, 0, 4), (8, 6, 2), (8, 7, None)]
+)
+def test_the_transformers_of_the_papers_take_the_gpus_that_there_are(gpus, busy, workers):
+    thesis, ranking = load_study("thesis"), load_study("ranking")
+    nodes, lstm = [CPU_HEAD, Node(cpus=8, gpus=1, count=gpus)], thesis.resources_of("banditsum")
+    wanted = [ranking.resources_of(name) for name in ranking.trained()]
+    for name, system in thesis.trained().items():
+        if system.params["encoder"] == "transformer":
+            wanted.append(thesis.resources_of(name))
+    for resources in wanted:
+        granted = grant(nodes, resources, [lstm] * busy)
+        assert (granted and granted.workers) == workers
+    assert lstm.most_workers == 1
 
 
 def test_the_workers_of_one_trial_cannot_share_a_gpu():

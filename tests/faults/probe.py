@@ -2,6 +2,7 @@
 
 The test appends `install(folder)` to it. In that folder, `steps.jsonl` is the record, and `hold.json` names
 the stage and step to wait at. The step "end" is the driver's, just before it writes the stage's manifest.
+`faults.json` lists faults of the machine, which the first trial meets one after another at its third step.
 """
 
 import functools
@@ -12,7 +13,16 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import torch
+
+from trainables.errors import MachineError
 from trainables.training.trainer import Trainer
+
+FAULTS = {
+    "cuda": torch.AcceleratorError("CUDA error: an illegal memory access was encountered\nFor debugging, …"),
+    "nccl": torch.distributed.DistBackendError("NCCL error in: ProcessGroupNCCL.cpp, unhandled system error"),
+    "download": MachineError("Cannot download a model (ConnectError: no route)."),
+}
 
 
 def install(folder):
@@ -22,6 +32,8 @@ def install(folder):
         event = {"stage": stage, "trial": int(trial), "step": number, **place}
         record(Path(folder, "steps.jsonl"), event)
         wait(Path(folder), event)
+        if number == 2 and loop.workers.rank == loop.workers.count - 1:
+            break_down(Path(folder, "faults.json"))
         if stage == "search/faulty":
             misbehave(loop, int(trial), number)
         return original(loop, number)
@@ -44,6 +56,13 @@ def misbehave(loop, trial, step):
     if trial == 3:
         for parameter in loop.model.parameters():
             parameter.register_hook(lambda gradient: gradient * float("nan"))
+
+
+def break_down(path):
+    faults = json.loads(path.read_text()) if path.exists() else []
+    if faults:
+        path.write_text(json.dumps(faults[1:]))
+        raise FAULTS[faults[0]]
 
 
 def wait(folder, event):

@@ -7,7 +7,7 @@ import re
 from tests.faults.studies import STEPS, TRIALS
 
 _OWN_LINE = re.compile(
-    r"Study |Documents: |Starting Ray|Joining Ray|Stopped\. |Warning: |[\w/]+: (started|done|trial)"
+    r"Study |Documents: |Starting Ray|Joining Ray|Waiting for |Stopped\. |Warning: |[\w/]+: (started|done|trial)"
 )
 
 
@@ -46,14 +46,38 @@ def check_finished(study, tracking_uri=None, trials=TRIALS):
     assert not [name for name in study.storage.list("stages") if "/checkpoints/" in name]
     client, runs = tracked(study, tracking_uri)
     wanted = ["small", *stages, *(f"{stage}/{n}" for stage, count in trials.items() for n in range(count))]
-    assert sorted(run.info.run_name for run in runs) == sorted(wanted)
-    assert {run.info.status for run in runs} == {"FINISHED"}
-    by_name = {run.info.run_name: run.info.run_id for run in runs}
+    assert sorted(map(path_of, runs)) == sorted(wanted)
+    assert {run.info.status for run in runs if run.data.tags.get("state") != "pruned"} == {"FINISHED"}
+    by_name = {path_of(run): run.info.run_id for run in runs}
     for stage in trials:
         for trial in study.trials(stage):
             points = client.get_metric_history(by_name[f"{stage}/{trial['number']}"], "score")
             curve = [(figures["step"], figures["score"]) for figures in trial["history"]]
             assert sorted((point.step, point.value) for point in points) == curve
+    check_optuna(study, [stage for stage in trials if stage.startswith("search/")])
+
+
+def check_optuna(study, searches):
+    """Optuna's own API finds each search's trials as its ledger has them."""
+    import optuna
+
+    url = f"sqlite:///{study.storage.fetch('optuna.db')}"
+    assert sorted(optuna.get_all_study_names(url)) == sorted(searches)
+    for stage in searches:
+        found = optuna.load_study(study_name=stage, storage=url).trials
+        for copy, trial in zip(found, study.trials(stage), strict=True):
+            scores = [metrics["score"] for metrics in trial["history"]]
+            assert (copy.number, copy.params) == (trial["number"], trial["sampled"])
+            assert trial["state"].upper().startswith(copy.state.name)
+            assert copy.intermediate_values == dict(enumerate(scores, 1))
+            assert copy.value == (None if trial["error"] else max(scores))
+
+
+def path_of(run):
+    tags = run.data.tags
+    if tags.get("kind") == "trial":
+        return f"{tags['stage']}/{tags['leadsum.key'].rpartition('/')[2]}"
+    return run.info.run_name
 
 
 def tracked(study, tracking_uri=None):

@@ -73,6 +73,9 @@ class SmallStudy:
         driver.wait_for(lambda: len(self._lines("held.jsonl")) >= workers)
         return sorted(self._lines("held.jsonl"), key=lambda event: event.get("rank", 0))
 
+    def plant(self, *faults):
+        (self.folder / "faults.json").write_text(json.dumps(faults))
+
     def release(self):
         (self.folder / "hold.json").unlink()
 

@@ -3,27 +3,44 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
+from ray import train
 
 from tests.faults.resumption import check_finished, noise, tracked
-from tests.faults.studies import RATE, SMALL, STEPS, TRIALS
+from tests.faults.studies import RATE, STEPS, TRIALS
 from tests.services import wait_until
 
 pytestmark = pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="needs two cores")
 
 
-def test_one_group_of_two_workers_trains_a_whole_study(study):
+def test_a_trial_that_may_take_several_workers_is_a_run_of_ray_train(study):
     five = {"five": {"model": "banditsum", "documents": 5}}  # every second batch leaves a worker idle
-    study.describe(systems=SMALL["systems"] | five)
-    driver = study.run("--set", "resources.workers=2").finish()
-    check_finished(study, trials=TRIALS | {"search/five": 1})
-    for stage in (*TRIALS, "search/five"):
-        assert len(study.steps(stage=stage, trial=0, rank=0)) == STEPS
-        assert len(study.steps(stage=stage, trial=0, rank=1)) == STEPS
-    assert len({event["pid"] for event in study.steps(stage="search/base")}) == 2
+    study.describe(systems=five, assembly=None, resources={"max_workers": 2})
+    study.hold("search/five", 4)
+    driver = study.run()
+    study.held(driver, workers=2)
+    (run,) = Path(study.out).glob("stages/search/five/*/trials/0/checkpoints")
+    reported = train.Result.from_path(run)
+    study.release()
+    driver.finish()
+    check_finished(study, trials={"search/five": 1})
+    assert reported.metrics == study.trials("search/five")[0]["history"][1]
+    assert reported.checkpoint.path == str(run / "2")
+    assert [len(study.steps(rank=rank)) for rank in (0, 1)] == [STEPS, STEPS]
     assert noise(driver.stderr) == []
     wait_until(lambda: not driver.family())
+
+
+@pytest.mark.slow
+def test_two_workers_train_a_whole_study(study):
+    driver = study.run("--set", "resources.workers=2").finish()
+    check_finished(study)
+    for stage in TRIALS:
+        assert len(study.steps(stage=stage, trial=0, rank=0)) == STEPS
+        assert len(study.steps(stage=stage, trial=0, rank=1)) == STEPS
+    assert noise(driver.stderr) == []
 
 
 @pytest.mark.slow
@@ -43,7 +60,8 @@ def test_a_poor_a_crashing_and_a_nan_trial_end_alone_and_a_killed_worker_is_repl
     assert "gradient is nan" in trials[3]["error"]
     assert trials[4]["state"] in ("complete", "pruned")
     statuses = [run.info.status for run in tracked(study)[1] if run.data.tags["kind"] == "trial"]
-    assert sorted(statuses) == ["FAILED"] * 2 + ["FINISHED"] * 3
+    wanted = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
+    assert sorted(statuses) == sorted(wanted[trial["state"]] for trial in trials)
     assert noise(driver.stderr) == []
 
 

@@ -20,14 +20,17 @@ _PAUSE_SECONDS = 5  # after a group got room, so that the jobs can take it befor
 class Demand:
     def __init__(self) -> None:
         self._groups: dict[Resources, list[PlacementGroup]] = defaultdict(list)
+        self._granted: float | None = None  # since when a group has held room
         self._resumes = 0.0
 
-    def show(self, ready: list[Resources]) -> bool:
-        """Ask for these and nothing else. True if there was room, which is given back at once."""
+    def show(self, ready: list[Resources], hold: float = 0) -> bool:
+        """Ask for these and nothing else. Room that they get is given back after `hold` seconds: True then."""
         groups = [group for alike in self._groups.values() for group in alike]
         if any(ray.util.placement_group_table(group)["state"] == "CREATED" for group in groups):
+            self._granted = self._granted or time.monotonic()
+        if self._granted and time.monotonic() - self._granted >= hold:
             self.withdraw()
-            self._resumes = time.monotonic() + _PAUSE_SECONDS
+            self._granted, self._resumes = None, time.monotonic() + _PAUSE_SECONDS
             return True
         if time.monotonic() >= self._resumes:
             self._match(_gangs(ready))

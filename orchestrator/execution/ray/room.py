@@ -14,6 +14,7 @@ from trainables.errors import InputError
 
 _LOOK_SECONDS = 1
 _SETTLING_SECONDS = 30  # nodes that were asked for together arrive within about this long
+_HOLD_SECONDS = 10  # long enough for the autoscaler to see the rest of a request that is partly met
 _BRIEF_SECONDS = 5  # a shorter wait for room is only Ray at work
 _REMINDER_SECONDS = 60
 
@@ -46,7 +47,7 @@ class SharedRoom(Room):
         super().__init__()
         self._limit, self._demand = 60 * wait_minutes, Demand()
         self._met: set[Resources] = set()  # requests that the nodes have been able to hold
-        self._looked = self._spoke = 0.0
+        self._looked = self._spoke = self._started = 0.0
         self._stalled: float | None = None  # since when none of the started jobs has had room
 
     def grant(self, wanted: Resources, running: Collection[Resources]) -> Resources | None:
@@ -55,16 +56,21 @@ class SharedRoom(Room):
             return None
         self._met.add(wanted.with_workers(wanted.workers))
         is_growing = time.monotonic() - self.capacity.grown < _SETTLING_SECONDS
-        return None if is_growing and granted.workers < wanted.most_workers else granted
+        if is_growing and granted.workers < wanted.most_workers:
+            return None
+        self._started = time.monotonic()
+        return granted
 
     def watch(self, ready: list[Resources], running: Collection[Resources], progress: Progress) -> None:
         if time.monotonic() - self._looked < _LOOK_SECONDS:
             return
         self._looked = time.monotonic()
         self.capacity.recount()
-        self._demand.show(ready)
+        is_stalled = bool(running) and not holds_room()
+        needs_room = is_stalled or time.monotonic() - self._started < _HOLD_SECONDS
+        self._demand.show(ready, hold=0 if needs_room else _HOLD_SECONDS)
         self._met.update(running)
-        self._report([*ready, *running], bool(running) and not holds_room(), progress)
+        self._report([*ready, *running], is_stalled, progress)
 
     def wait_for(self, wanted: Resources, progress: Progress) -> None:
         while not self._demand.show([wanted]):

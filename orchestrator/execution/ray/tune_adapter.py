@@ -61,8 +61,9 @@ class TuneAdapter:
 
     def end(self, trial_id: str) -> None:
         if trial_id in self._attempts:
+            if self._attempts[trial_id].job.resources.workers == 1:  # else its actor holds no room
+                self._idle_since = time.monotonic()
             self._end(trial_id, Mailbox(self._post, trial_id).get("result"))
-            self._idle_since = time.monotonic()
         self._trials.discard(trial_id)
 
     def restart(self, trial_id: str) -> None:
@@ -81,7 +82,9 @@ class TuneAdapter:
             fault = attempt.faults[-1]
             result = replace(fault, error=f"The machine failed in {failures} processes. {fault.error}")
         elif failures > RESTARTS:
-            error = f"Its process died {failures} times, perhaps for lack of memory; `leadsum -v run` says more."
+            error = (
+                f"Its process died {failures} times, perhaps for lack of memory; `leadsum -v run` says more."
+            )
             result = JobResult(error=error, trace=trace)
         elif attempt.false_starts < RESTARTS:  # Tune gives up at once if the actor that it reuses has died
             Mailbox(self._post, trial_id).clear()

@@ -13,7 +13,7 @@ import yaml
 from rouge_score.rouge_scorer import RougeScorer
 
 import leadsum
-from tests.orchestrator.stages.material import SMALL, computed, read_lines
+from tests.orchestrator.stages.material import SMALL, computed, read_lines, trials_of
 
 COMMAND = ["run", "my study.yaml", "--data", "my data", "--out", "my runs/first try"]
 WITHOUT_RAY = "import sys; sys.modules['ray'] = None; from orchestrator.cli import main; main()"
@@ -98,7 +98,7 @@ def test_mlflow_has_a_run_for_the_study_each_stage_and_each_trial(study):
     from mlflow import MlflowClient
 
     home, out, results, _ = study
-    assert list(home.rglob("*.db")) == [out / "mlflow.db"]
+    assert sorted(home.rglob("*.db")) == [out / "mlflow.db", out / "optuna.db"]
     client = MlflowClient(f"sqlite:///{out}/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("small").experiment_id])
     trials = sum(stage["trials"] for stage in results["stages"].values())
@@ -114,6 +114,21 @@ def test_mlflow_has_a_run_for_the_study_each_stage_and_each_trial(study):
     assert first.data.tags["data.fingerprint.train"] == results["data"]["fingerprints"]["train"]
     assert "report.html" in [artifact.path for artifact in client.list_artifacts(parent.info.run_id)]
     assert "small" in [model.name for model in client.search_registered_models()]
+
+
+def test_tune_s_own_analysis_has_each_trial_s_parameters_and_metrics(study):
+    from ray.tune import ExperimentAnalysis
+
+    _, out, _, _ = study
+    (experiment,) = (out / "tune").iterdir()
+    analysis = ExperimentAnalysis(experiment)
+    by_name = {str(trial): trial for trial in analysis.trials}
+    for trial in trials_of(out, "search/banditsum_kl"):
+        found = by_name[f"search/banditsum_kl/{trial['number']}"]
+        assert found.config.items() >= trial["params"].items()
+        assert found.last_result.items() >= trial["history"][-1].items()
+        curve = analysis.trial_dataframes[found.trial_id].query("not pruned")["score"]
+        assert list(curve) == [metrics["score"] for metrics in trial["history"]]
 
 
 def test_the_same_command_again_trains_nothing_and_needs_no_ray(study):
