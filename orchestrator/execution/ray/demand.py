@@ -24,7 +24,7 @@ class Demand:
         self._resumes = 0.0
 
     def show(self, ready: list[Resources], hold: float = 0) -> bool:
-        """Ask for these and nothing else. Room that they get is given back after `hold` seconds: True then."""
+        """Ask for these alone. Returns True on giving back room, `hold` seconds after it came."""
         groups = [group for alike in self._groups.values() for group in alike]
         if any(ray.util.placement_group_table(group)["state"] == "CREATED" for group in groups):
             self._granted = self._granted or time.monotonic()

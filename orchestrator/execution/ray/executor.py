@@ -69,7 +69,7 @@ class RayExecutor:
         return self._room
 
     def _map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        """In order, with a bounded number of items in flight. Those that wait make an autoscaler add nodes."""
+        """In order, with a few items a core in flight. An autoscaler adds nodes for those that wait."""
         self._connect().wait_for(Resources(), self._progress)
         import ray
 
