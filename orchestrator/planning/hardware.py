@@ -54,8 +54,8 @@ def check_fit(study: Study, nodes: Collection[Node], where: str) -> None:
         wanted = study.resources_of(name)
         if most_workers(nodes, wanted) < wanted.workers:
             raise InputError(
-                f"A trial of {name} needs {shown_request(wanted)}, but {where} can give {shown_nodes(nodes)}. "
-                f"{LOWER_RESOURCES}."
+                f"A trial of {name} needs {shown_request(wanted)}, but {where} can give "
+                f"{shown_nodes(nodes)}. {LOWER_RESOURCES}."
             )
 
 

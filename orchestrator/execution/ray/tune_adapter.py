@@ -44,7 +44,7 @@ class TuneAdapter:
         return self.error is not None or not self._scheduler.needs_workers
 
     def start(self, trial_id: str) -> Config | None:
-        """The next trial, if there is one. With none running this waits, since Tune would sleep for longer."""
+        """The next trial, if any. With none running this waits, since Tune would sleep for longer."""
         config = self._next_config(trial_id)
         while config is None and not self._trials and not self.is_finished:
             time.sleep(_NAP_SECONDS)
