@@ -1,4 +1,7 @@
-"""What a second core buys: for a search, and for one trial under Ray Train."""
+"""What a second core buys: for a search, and for one trial under Ray Train.
+
+With `--repeats 1`, the search is left out.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,6 +35,12 @@ HEAVY = {
 
 
 def measure(bench: Bench) -> Iterator[Row]:
+    yield _two_workers(bench)
+    if bench.repeats > 1:
+        yield _two_cores(bench)
+
+
+def _two_cores(bench: Bench) -> Row:
     alone, together = [], []
     for _ in range(bench.repeats):
         (one, trained), (two, again) = (
@@ -42,12 +51,15 @@ def measure(bench: Bench) -> Iterator[Row]:
         alone.append(one.seconds)
         together.append(two.seconds)
     detail = f"{median(together):.0f} s against {median(alone):.0f} s, from the command's start to its end"
-    yield Row("a search of 24 trials, against one process", over(alone, together), 1.6, detail)
+    return Row("a search of 24 trials, against one process", over(alone, together), 1.6, detail)
+
+
+def _two_workers(bench: Bench) -> Row:
     single, double = (_round_seconds(bench, workers) for workers in (1, 2))
     detail = (
         f"{64 / median(double):.1f} documents a second against {64 / median(single):.1f}; a repeat is a round"
     )
-    yield Row("two Ray Train workers, against one", over(single, double), 1.6, detail)
+    return Row("two Ray Train workers, against one", over(single, double), 1.6, detail)
 
 
 def _round_seconds(bench: Bench, workers: int) -> list[float]:

@@ -1,8 +1,11 @@
-"""What one more trial costs, tracking included. Every contender runs the same one-step training job."""
+"""What one more trial costs, tracking included. Every contender runs the same one-step training job.
+
+With `--repeats 1`, the search of 1,000 trials is left out.
+"""
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
@@ -26,13 +29,18 @@ def measure(bench: Bench) -> Iterator[Row]:
     for mode, name, target in (("default", "stock Tune", 0.1), ("reuse", "stock Tune with actor reuse", 1)):
         detail = f"{shown['ours']} against {shown[mode]}; plain Optuna {shown['optuna']}"
         yield Row(f"one more trial, over {name}", over(ours, stock[mode]), target, detail, at_most=True)
+    if bench.repeats > 1:
+        yield _long_search(bench, corpus)
+
+
+def _long_search(bench: Bench, corpus: Path) -> Row:
     ends, closing = _ends(bench, corpus, 1000)
     early, late = np.diff(ends)[WARM : WARM + 50].mean(), np.diff(ends)[-50:].mean()
     detail = f"{1000 * late:.0f} ms against {1000 * early:.0f} ms, means of 50; closing takes {closing:.0f} s"
-    yield Row("the last of 1,000 trials, over the tenth", [float(late / early)], 2, detail, at_most=True)
+    return Row("the last of 1,000 trials, over the tenth", [float(late / early)], 2, detail, at_most=True)
 
 
-def _ends(bench: Bench, corpus: Any, trials: int) -> tuple[list[float], float]:
+def _ends(bench: Bench, corpus: Path, trials: int) -> tuple[list[float], float]:
     """When each trial ended, and how long after the last of them MLflow was last written to."""
     from mlflow import MlflowClient
 

@@ -46,7 +46,7 @@ def start_node(study, namespaces, role, name):
     from ray.autoscaler._private.util import prepare_config
 
     launcher = yaml.safe_load((CHECKOUT / "cluster/on-premises.yaml").read_text())
-    (command,) = (line for line in launcher[f"{role}_start_ray_commands"] if line != "ray stop")
+    command = launcher[f"{role}_start_ray_commands"][-1]
     home = study.folder / name
     env = study.env | environment(home)
     env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1", "RAY_HEAD_IP": ADDRESSES["head"]}
