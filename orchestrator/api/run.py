@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from orchestrator.artifacts.results import PartialResults, Results
 from orchestrator.artifacts.study_folder import check_ownership, claim
@@ -18,6 +18,7 @@ from trainables.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from orchestrator.execution.executors import Executor
+    from orchestrator.planning.dry_run import DryRun
     from orchestrator.planning.study_plan import StudyPlan
 
 log = logging.getLogger("leadsum")
@@ -64,7 +65,7 @@ def dry_run(
     data: str | Path | None = None,
     settings: Settings = (),
     until: str | None = None,
-) -> dict[str, Any]:
+) -> "DryRun":
     """Each stage's trials, resources and estimated cost, and their totals, for a run from nothing."""
     from orchestrator.planning.dry_run import cost_of
     from orchestrator.planning.study_plan import build_plan
@@ -89,17 +90,13 @@ def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor") -> Results
     from orchestrator.execution.driver import Driver
     from orchestrator.planning.revisions import find_revisions
     from orchestrator.tracking.mlflow.destination import Destination
-    from orchestrator.tracking.optuna_logger import logging_to_optuna
 
     study = plan.study
     uri = study.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI") or None
     Destination(storage, uri)
     revisions = find_revisions(plan.spaces.values())
     with storage.lock():
-        driver = Driver(plan, storage, claim(storage, study), revisions, executor)
-        executor.report_to(driver.progress)
-        with logging_to_optuna(storage, plan.stages, driver.progress):
-            return driver.drive(uri)
+        return Driver(plan, storage, claim(storage, study), revisions, executor).drive(uri)
 
 
 def _check_apart(source: str | None, storage: Storage) -> None:

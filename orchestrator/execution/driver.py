@@ -10,9 +10,10 @@ from orchestrator.execution.executors import Executor
 from orchestrator.execution.exporting import export
 from orchestrator.execution.scheduler import StageScheduler
 from orchestrator.jobs.context import WorkerContext
-from orchestrator.planning.estimates import Sizes, estimate
+from orchestrator.planning.costs import estimate
 from orchestrator.planning.hardware import Node
 from orchestrator.planning.revisions import copy_files
+from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import StudyPlan
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.kinds import Kind
@@ -20,6 +21,7 @@ from orchestrator.storage import Storage
 from orchestrator.tracking.display import display
 from orchestrator.tracking.mlflow import Tracker
 from orchestrator.tracking.mlflow_logger import MlflowLogger
+from orchestrator.tracking.optuna_logger import logging_to_optuna
 from orchestrator.tracking.progress import Progress, StageState
 from orchestrator.tracking.status import keeping_status
 from trainables.wording import counted
@@ -39,10 +41,11 @@ class Driver:
         self._plan, self._description, self._executor = plan, description, executor
         copies = copy_files(storage, revisions)
         worker = WorkerContext(storage=storage, plugins=plan.plugins, revisions=revisions, copies=copies)
-        worker.load_plugins()
+        worker.trust_plugins()
         self._context = StudyContext(study=plan.study, worker=worker, mapper=executor.mapper)
         states = {s.name: StageState(name=s.name, planned=s.planned_trials) for s in plan.stages}
         self._progress = Progress(states, parallelism=Node.local().cpus, listeners=[self])
+        executor.report_to(self._progress)
 
     def drive(self, tracking_uri: str | None) -> Results | PartialResults:
         study, storage, progress = self._context.study, self._context.storage, self._progress
@@ -53,7 +56,8 @@ class Driver:
         with keeping_status(storage, progress), display(progress, title), tracker:
             progress.listeners.append(logger := MlflowLogger(tracker, self._context))
             try:
-                results = self._run_stages()
+                with logging_to_optuna(storage, self._plan.stages, progress):
+                    results = self._run_stages()
             except BaseException as error:
                 logger.close("FAILED" if isinstance(error, Exception) else "KILLED")
                 raise
@@ -86,7 +90,8 @@ class Driver:
         if stage.kind is not Kind.PREPARE or stage.done is None:
             return
         prepared, study = self._context.prepared, self._context.study
-        sizes = Sizes(**prepared["documents"], sentences=prepared["mean_sentences"])
+        corpus = self._context.corpus()
+        sizes = Sizes.of_corpus(corpus)
         for planned in self._plan.stages[1:]:
             self._progress.stages[planned.name].estimate = estimate(
                 planned, study, self._plan.spaces, sizes
@@ -98,7 +103,6 @@ class Driver:
             ", ".join(f"{n:,} {split}" for split, n in prepared["documents"].items()),
             carved,
         )
-        corpus = self._context.corpus()
         if study.has_auto_length and not study.words:
             log.info("The references call for about %s a summary.", counted(corpus.sentences, "sentence"))
         warn_of_unread(corpus)

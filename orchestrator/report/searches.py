@@ -34,17 +34,19 @@ class Search:
 
     def importances(self) -> dict[str, float]:
         """By PED-ANOVA, summing to 1. A pruned trial counts with its best score."""
-        varied = [name for name in self.space if len({t.sampled.get(name) for t in self.scored}) > 1]
+        varied = [
+            name for name in self.space if len({_hashable(t.sampled.get(name)) for t in self.scored}) > 1
+        ]
         if len(self.scored) < ENOUGH_TRIALS or len(varied) < 2 or len({t.score for t in self.scored}) < 2:
             return {}
 
         import optuna
 
-        from orchestrator.search.searcher import to_optuna
+        from orchestrator.search.optuna_space import to_optuna, to_optuna_value
 
         study = optuna.create_study(direction="maximize")
         for trial in self.scored:
-            params = {name: value for name, value in trial.sampled.items() if name in varied}
+            params = {name: to_optuna_value(value) for name, value in trial.sampled.items() if name in varied}
             distributions = {name: to_optuna(self.space[name]) for name in params}
             study.add_trial(
                 optuna.create_trial(params=params, distributions=distributions, value=trial.score)
@@ -67,6 +69,10 @@ def _search(outputs: StudyOutputs, name: str) -> Search:
     defaults = {n: v for n, v in result["kept"][0]["params"].items() if n not in result["space"]}
     trials = [replace(trial, params=defaults | trial.params) for trial in trials]
     return Search(name=name, space=space, trials=trials, winner=trials[result["kept"][0]["trial"]])
+
+
+def _hashable(value: object) -> object:
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _place(value: float, given: Distribution) -> float:

@@ -7,7 +7,6 @@ from optuna.trial import TrialState
 from orchestrator.search.algorithms import build_pruner, build_sampler
 from orchestrator.search.ledger import Trial
 from orchestrator.search.optuna_space import suggest, to_optuna_value
-from orchestrator.search.optuna_space import to_optuna as to_optuna
 from search_spaces.distributions import Distribution, Option
 from search_spaces.schema import Search
 from search_spaces.spaces import Space

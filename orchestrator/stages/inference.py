@@ -85,9 +85,7 @@ class _InferenceRun(StageRun):
         return {"labels": labels, **self._stage.conclude(self._context, self._folder)}
 
     def _resources(self, number: int) -> Resources:
-        return self._context.study.resources_of(self._requests[number][1].system).model_copy(
-            update={"workers": 1}
-        )
+        return self._context.study.resources_of(self._requests[number][1].system).with_workers(1)
 
     def _location(self, number: int) -> str:
         return f"{self._folder}/{self._requests[number][0]}.safetensors"

@@ -7,7 +7,7 @@ import re
 from tests.faults.studies import STEPS, TRIALS
 
 _OWN_LINE = re.compile(
-    r"Study |Documents: |Starting Ray|Joining Ray|Waiting for |Stopped\. |Warning: "
+    r"Study |Prepared |Documents: |Starting Ray|Joining Ray|Waiting for |Stopped\. |Warning: "
     r"|[\w/]+: (started|done|trial)"
 )
 

@@ -51,7 +51,7 @@ class _Channel(train.UserCallback):
         if checkpoint:  # the rounds before a restart have none
             self.mailbox.put(f"{self.run}/history", self.history)
 
-    def next_history(self, fit: Future[object]) -> History | None:
+    def next_history(self, fit: Future[JobResult | None]) -> History | None:
         while not fit.done():
             if history := self.mailbox.take(f"{self.run}/history", _POLL_SECONDS):
                 return history

@@ -90,7 +90,7 @@ def test_the_table_goes_to_standard_output_and_progress_to_standard_error(study)
     assert f"{results['systems']['lead_classify_sum']['test']['mean']:.2f}" in printed.stdout
     assert "trial" not in printed.stdout
     assert "search/banditsum_kl: trial 3 of 3" in printed.stderr
-    own = ("Study", "Documents", "Starting Ray", *results["stages"])
+    own = ("Study", "Prepared", "Documents", "Starting Ray", *results["stages"])
     assert [line for line in printed.stderr.splitlines() if not line.startswith(own)] == []
 
 
@@ -104,9 +104,9 @@ def test_mlflow_has_a_run_for_the_study_each_stage_and_each_trial(study):
     trials = sum(stage["trials"] for stage in results["stages"].values())
     kinds = Counter(run.data.tags["kind"] for run in runs)
     assert kinds == {"study": 1, "stage": len(results["stages"]), "trial": trials}
-    assert {run.info.status for run in runs} == {"FINISHED"}
+    assert {run.info.status for run in runs if run.data.tags.get("state") != "pruned"} == {"FINISHED"}
     by_name = {run.info.run_name: run for run in runs}
-    parent, first = by_name["small"], by_name["search/banditsum_kl/0"]
+    parent, first = by_name["small"], by_name["#0 banditsum_kl (search)"]
     for name in ("beta", "threshold", "removal", "cutoff"):
         assert float(parent.data.params[name]) == results["chosen"][name]
     assert first.data.params["beta"] == "0.0095"
