@@ -30,10 +30,10 @@ def test_which_errors_are_the_machine_s(error, is_fault):
 def test_a_fault_is_retried_in_fresh_processes_and_then_stops_the_study_resumably(study):
     study.describe(systems={"base": ONE}, assembly=None)
     study.plant("download", "nccl", "cuda")
-    told = study.run().finish(1).stderr.splitlines()
-    assert told[-3].startswith("Warning: search/base/0 runs again in a fresh process, after: Cannot download")
-    assert "after: DistBackendError: NCCL error" in told[-2]
-    assert told[-1].endswith(
+    told = [line for line in study.run().finish(1).stderr.splitlines() if line.startswith(("Warn", "Error"))]
+    assert told[0].startswith("Warning: search/base/0 runs again in a fresh process, after: Cannot download")
+    assert "after: DistBackendError: NCCL error" in told[1]
+    assert told[2].endswith(
         "AcceleratorError: CUDA error: an illegal memory access was encountered. "
         "The same command resumes the study."
     )
