@@ -1,5 +1,6 @@
 """How long a summary may be, and picking sentences within that."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 MOST_PICKS = 100  # sentences in a summary that a study can ask for
 WHOLE_DOCUMENT = 5000  # sentences that `max_sentences: auto` reads
 
-_QUOTATION_MARKS = str.maketrans("", "", "\"'`‘’‚‛“”„‟«»‹›「」『』")
+_QUOTATION_MARK = re.compile("[\"'`‘’‚‛“”„‟«»‹›「」『』]")
 _CLOSING_MARKS = ".,;:!。、।"  # a question is not the statement that has the same words
 
 
@@ -44,7 +45,7 @@ def word_counts(sentences: Sequence[str]) -> np.ndarray:
 
 def wording(sentence: str) -> str:
     """What copies of a sentence share: the text, less its case, spacing, quotation marks and last stop."""
-    folded = unicodedata.normalize("NFKC", sentence).casefold().translate(_QUOTATION_MARKS)
+    folded = _QUOTATION_MARK.sub("", unicodedata.normalize("NFKC", sentence).casefold())
     return "".join(folded.split()).rstrip(_CLOSING_MARKS)
 
 

@@ -35,4 +35,6 @@ def _escaped(sentence: str) -> str:
 
 
 def _unescaped(sentence: str) -> str:
+    if "-" not in sentence:
+        return sentence
     return _ESCAPE.sub(lambda match: _BRACKETS.get(match[0].lower(), match[0]), sentence)

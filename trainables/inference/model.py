@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
 # Wrapped lines, an abbreviation, quotation marks, and a long sentence that is not ASCII.
 _WARM_UP_TEXT = "\n\n".join(
-    f"“The roads are\nclosed,” said Dr. Müller. On day {day} the river that runs past the town’s oldest houses "
-    f"rose by {day}.5 metres (more than anyone living there could remember) and covered the fields for miles."
+    f"“The roads are\nclosed,” said Dr. Müller. On day {day} the river that runs past the town’s oldest "
+    f"houses rose by {day}.5 metres (more than anyone there could remember) and covered the fields for miles."
     for day in range(1, 13)
 )
 
@@ -182,7 +182,8 @@ class Model:
 
 
 def _size(sentences: Sequence[str]) -> int:
-    return document_size(count_words(" ".join(sentences)), len(sentences))
+    """At five characters a word, which is quick to count and also serves scripts that have no spaces."""
+    return document_size(sum(map(len, sentences)) // 5, len(sentences))
 
 
 def _lead(sentences: Sequence[str], length: Length, reach: int) -> Summary:
