@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 # Wrapped lines, an abbreviation, quotation marks, and a long sentence that is not ASCII.
 _WARM_UP_TEXT = "\n\n".join(
     f"“The roads are\nclosed,” said Dr. Müller. On day {day} the river that runs past the town’s oldest "
-    f"houses rose by {day}.5 metres (more than anyone there could remember) and covered the fields for miles."
+    f"houses rose by {day}.5 metres (more than anyone there could remember) and covered the fields and "
+    "the orchards for many miles on either side of the valley."
     for day in range(1, 13)
 )
 
