@@ -31,7 +31,7 @@ def preparing(sizes: Sizes) -> float:
     """Tokenising a document, aligning it with its reference, and finding its oracle."""
     tried = _mean(sizes, lambda n: _subsets(n, sizes.k) if oracle_is_exact(n, sizes.k) else 0)
     long_reference = 1 + sizes.reference_words / 100
-    return 0.6 + (0.7 * sizes.words + 0.045 * tried) / 1000 * long_reference
+    return 0.6 + (0.7 * sizes.words + 0.018 * tried) / 1000 * long_reference
 
 
 def speed(model: str, params: Params, sizes: Sizes, on_gpu: bool) -> Speed:
