@@ -16,10 +16,11 @@ def print_plan(plan: "DryRun") -> None:
         f"{plan['study']}: the plan", "stage", "trials", "workers", "GPUs a worker", "worker time", "GB"
     )
     for name, stage in plan["stages"].items():
-        resources = (stage["trials"] or "", stage["workers"], f"{stage['gpus_per_worker']:g}")
-        table.add_row(
-            name, *map(str, resources), duration(3600 * stage["hours"]), number(stage["disk_gb"] or None)
-        )
+        workers = str(stage["workers"])
+        if stage["max_workers"] > stage["workers"]:
+            workers += f"–{stage['max_workers']}"
+        resources = (str(stage["trials"] or ""), workers, f"{stage['gpus_per_worker']:g}")
+        table.add_row(name, *resources, duration(3600 * stage["hours"]), number(stage["disk_gb"] or None))
     console = console_for(table)
     console.print(table)
     console.print("\n".join(_totals(plan)), soft_wrap=True)

@@ -12,6 +12,7 @@ from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import StudyPlan
 from orchestrator.stages.prepare import documents_of, preparation_of
 from orchestrator.stages.trials import TrialStage
+from search_spaces.schema import Resources
 from trainables.corpus.document import SPLITS
 from trainables.corpus.preparation import Preparation
 from trainables.corpus.readers import read_corpus
@@ -23,7 +24,8 @@ _START_UP = 25  # seconds, for Ray, its workers and MLflow
 
 class PlannedStage(TypedDict):
     trials: int
-    workers: int  # of a trial
+    workers: int  # that a trial needs
+    max_workers: int  # that it takes where there is room
     gpus_per_worker: float
     hours: float  # of all its workers together
     gpu_hours: float
@@ -63,13 +65,14 @@ def cost_of(plan: StudyPlan) -> DryRun:
     ends: dict[str, float] = {}  # on a cluster of any size
     for stage in plan.stages:
         cost, trials = estimate(stage, study, plan.spaces, sizes), stage.planned_trials
-        hours, workers, at_once = cost.seconds / 3600, 1, 1
+        hours, resources, at_once = cost.seconds / 3600, Resources(), 1
         if isinstance(stage, TrialStage):
-            workers = study.resources_of(stage.system).workers
-            at_once = workers * min(trials, stage.parallel or trials)
+            resources = study.resources_of(stage.system)
+            at_once = resources.most_workers * min(trials, stage.parallel or trials)
         stages[stage.name] = {
             "trials": trials,
-            "workers": workers,
+            "workers": resources.workers,
+            "max_workers": resources.most_workers,
             "gpus_per_worker": cost.gpus,
             "hours": hours,
             "gpu_hours": hours * cost.gpus,
