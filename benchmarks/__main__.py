@@ -14,7 +14,10 @@ from rich.table import Table
 
 from benchmarks.harness import Bench, Row
 
-GROUPS = ("scoring", "training", "summarizing", "trial_cost", "parallelism", "regret", "scale")
+GROUPS = (
+    "scoring", "training", "summarizing", "serving", "coverage", "length", "trial_cost", "parallelism",
+    "regret", "scale",
+)  # fmt: skip
 RESULTS = Path(__file__).with_name("results.json")
 
 

@@ -49,7 +49,7 @@ def test_a_file_saved_on_windows_is_the_same_study(file, encoding):
 def test_a_value_replaces_a_distribution_and_null_drops_a_system():
     study = load_study("demo", ["systems.banditsum_kl.params.beta=0.5", "systems.banditsum=null"])
     assert study.systems["banditsum_kl"].params["beta"] == 0.5
-    assert list(study.systems) == ["banditsum_kl", "subset_ranker"]
+    assert list(study.systems) == ["banditsum_kl", "subset_ranker", "coverage"]
 
 
 def test_a_setting_changes_one_system_though_anchors_share_its_value():

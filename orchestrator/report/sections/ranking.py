@@ -50,9 +50,7 @@ def _candidates(report: ReportContext) -> Iterator[Block]:
         "curve, the less reason there is to train on the best one alone."
     )
     if found["inexact"]:
-        caption += (
-            f" For {found['inexact']}, only those one swap from the oracle’s are counted."
-        )
+        caption += f" For {found['inexact']}, only those one swap from the oracle’s are counted."
     yield Figure(
         title="Candidate summaries by rank",
         source="Ranking paper, Figure 1",
