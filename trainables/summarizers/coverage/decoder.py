@@ -7,7 +7,8 @@ import numpy as np
 
 from trainables.length import Length
 from trainables.summarizers.coverage.forecast import Forecast
-from trainables.summarizers.coverage.search import Problem, search, values
+from trainables.summarizers.coverage.problem import Problem, values
+from trainables.summarizers.coverage.search import search
 
 _STEM_WEIGHT = 1.9  # a matched stem counts in ROUGE-1, and nearly always in ROUGE-L
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from trainables.kernels import kernel
 from trainables.length import first_copies, word_counts
 from trainables.summarizers.coverage.inputs import Text
 from trainables.summarizers.coverage.network import BIGRAM_LEVELS, STEM_LEVELS
@@ -48,7 +48,7 @@ class Forecast:
         )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def gains(probabilities: np.ndarray, levels: np.ndarray, uses: np.ndarray) -> np.ndarray:
     """P(the reference holds the gram at least t times) for t = 1 … uses, gram after gram.
 

@@ -30,9 +30,9 @@ def find_grams(example: Example, order: int) -> Grams:
     return Grams(repeats.gram, repeats.occurrences, keys)
 
 
-def reference_uses(example: Example, grams: Grams, order: int) -> np.ndarray:
-    """[grams] how often the reference holds each. As in ROUGE-2, its bigrams run across its sentences."""
-    words = np.concatenate([example.words, example.reference])
+def reference_uses(example: Example, grams: Grams, order: int, reference: np.ndarray) -> np.ndarray:
+    """[grams] how often `reference` holds each. As in ROUGE-2, its bigrams run across its sentences."""
+    words = np.concatenate([example.words, reference])
     bounds = np.append(example.bounds, np.int32(len(words)))
     both = find_repeats(words, bounds, order).occurrences  # the document comes first, and keeps its numbers
     return both[: len(grams.uses)] - grams.uses

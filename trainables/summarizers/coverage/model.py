@@ -13,7 +13,6 @@ from trainables.base import Batch, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
-from trainables.encoders.vocabulary import Vocabulary
 from trainables.length import Length
 from trainables.rouge.subsets import SubsetScorer
 from trainables.settings import Count, Params, Share, Weight
@@ -21,9 +20,9 @@ from trainables.summarizers.base import Pick, Summarizer, unpad
 from trainables.summarizers.coverage.calibration import calibrate
 from trainables.summarizers.coverage.decoder import Decoder
 from trainables.summarizers.coverage.forecast import Forecast
-from trainables.summarizers.coverage.inputs import Inputs, Text, read_inputs
+from trainables.summarizers.coverage.inputs import Inputs, Reader, Text
 from trainables.summarizers.coverage.network import Logits, Network
-from trainables.summarizers.coverage.priors import Priors, fold_of, sample_by_words
+from trainables.summarizers.coverage.priors import fold_of, sample_by_words
 from trainables.summarizers.coverage.targets import Targets, read_targets
 
 _CALIBRATION_WORDS = 1_000_000
@@ -36,9 +35,10 @@ class Coverage(Summarizer):
     @dataclass(frozen=True, kw_only=True)
     class Config(Trainable.Config):
         word_width: Count = 32
-        word_vocabulary: Count = 500
+        word_documents: Count = 100  # that must hold a stem for it to get an embedding
         word_dropout: Share = 0.2
         recurrent: bool = True
+        priors: bool = True
         bigram_loss: Weight = 1.0
         affinity_loss: Weight = 5.0
         length_loss: Weight = 10.0
@@ -46,14 +46,15 @@ class Coverage(Summarizer):
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         config = self.config
-        self.vocabulary, self.priors = Vocabulary(context), Priors(context)
-        rows = self.vocabulary.size(config.word_vocabulary)
+        self.reader = Reader(context, config.word_documents, config.priors)
+        rows = self.reader.embedded + 1
         self.network = Network(
             rows, self.encoder.width, config.word_width, config.word_dropout, config.recurrent
         )
 
     @property
     def decoder(self) -> Decoder:
+        """With the settings that `calibrate` chose, or else the default ones."""
         return Decoder(**self.decoding)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -62,11 +63,13 @@ class Coverage(Summarizer):
         targets = Targets(*map(self.tensor, read_targets(texts)))
         stems = _cross_entropy(logits.stems, targets.stems, targets.stem_weights)
         bigrams = _cross_entropy(logits.bigrams, targets.bigrams, targets.bigram_weights)
-        length_error = logits.length + self.priors.log_reference_length - targets.log_length
+        length_error = logits.length + self.reader.priors.log_reference_length - targets.log_length
         loss = config.affinity_loss * _cross_entropy(logits.sentences, targets.sentences, mask.float())
         loss = loss + config.length_loss * length_error.square()
         loss = loss.index_add(0, targets.stem_document, stems)
-        return loss.index_add(0, targets.bigram_document, config.bigram_loss * bigrams)
+        loss = loss.index_add(0, targets.bigram_document, config.bigram_loss * bigrams)
+        # F1 divides by the summary's length plus the reference's, so a long reference's matches count less.
+        return loss * 2 * (self.reader.priors.log_reference_length - targets.log_length).sigmoid()
 
     def affinities(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
         _, logits, mask = self._predict(examples, [None] * len(examples))
@@ -91,12 +94,16 @@ class Coverage(Summarizer):
 
     @torch.no_grad()
     def forecasts(self, examples: Sequence[Example]) -> list[Forecast]:
-        """What the model expects of each document's reference, from which a `Decoder` makes summaries."""
+        """What the model expects of each document's reference, from which a `Decoder` makes summaries.
+
+        Args:
+            examples: A batch of documents. Their references are not read.
+        """
         texts, logits, mask = self._predict(examples, [None] * len(examples))
         stems = _by_document(logits.stems, [len(text.stems.uses) for text in texts])
         bigrams = _by_document(logits.bigrams, [len(text.bigrams.uses) for text in texts])
         affinities = unpad(logits.sentences.sigmoid(), mask)
-        lengths = (logits.length + self.priors.log_reference_length).exp().tolist()
+        lengths = (logits.length + self.reader.priors.log_reference_length).clamp(0, 12).exp().tolist()
         return [Forecast.of(*each) for each in zip(texts, stems, bigrams, affinities, lengths, strict=True)]
 
     def _predict(
@@ -104,7 +111,7 @@ class Coverage(Summarizer):
     ) -> tuple[list[Text], Logits, Tensor]:
         encoded = self.encode(examples)
         texts = [Text.of(example, read) for example, read in zip(examples, encoded.counts, strict=True)]
-        inputs = read_inputs(texts, folds, self.priors, self.vocabulary, self.config.word_vocabulary)
+        inputs = self.reader.read(texts, folds)
         return texts, self.network(Inputs(*map(self.tensor, inputs)), encoded), encoded.mask
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from trainables.encoders.base import Encoded
-from trainables.summarizers.coverage.inputs import FEATURES, GRAM_FEATURES, Inputs
+from trainables.summarizers.coverage.inputs import BIGRAM_FEATURES, FEATURES, STEM_FEATURES, Inputs
 
 STEM_LEVELS = (1, 2, 3, 4, 6, 9, 14, 22, 35, 56)
 BIGRAM_LEVELS = (1, 2, 4)
@@ -28,19 +28,19 @@ class Network(nn.Module):
         self.embedding = nn.Embedding(rows, width)
         nn.init.normal_(self.embedding.weight, std=0.1)
         self.dropout = nn.Dropout(dropout)
-        self.describe_stem = nn.Linear(GRAM_FEATURES, width)
+        self.describe_stem = nn.Linear(STEM_FEATURES, width)
         self.describe_word = nn.Linear(FEATURES, width, bias=False)
-        self.in_window = nn.Linear(3 * width, width, bias=False)
+        self.as_before = nn.Linear(width, width, bias=False)
+        self.as_after = nn.Linear(width, width, bias=False)
         self.in_sentence = nn.Linear(sentence_width, width)
         self.mix_stem = nn.Linear(2 * width, width)
         self.mix_sentence = nn.Linear(sentence_width + width, width)
         self.along = _BothWays(width) if recurrent else None
         self.in_document = nn.Linear(width, width)
-        self.in_phrase = nn.Linear(width, width, bias=False)
-        self.next_in_phrase = nn.Linear(width, width, bias=False)
-        self.stem_output = _head(2 * width + GRAM_FEATURES, width, len(STEM_LEVELS))
+        self.in_phrase = nn.Linear(2 * width, width, bias=False)
+        self.stem_output = _head(2 * width + STEM_FEATURES, width, len(STEM_LEVELS))
         self.bigram_rate = nn.Linear(width, len(BIGRAM_LEVELS))
-        self.bigram_output = nn.Linear(GRAM_FEATURES, len(BIGRAM_LEVELS))
+        self.bigram_output = nn.Linear(BIGRAM_FEATURES, len(BIGRAM_LEVELS))
         self.sentence_output = _head(2 * width + _EXPECTATIONS, width, 1)
         self.length_output = nn.Linear(width + 1, 1)
         with torch.no_grad():  # about the base rates
@@ -50,64 +50,41 @@ class Network(nn.Module):
             self.length_output.weight.zero_()
 
     def forward(self, inputs: Inputs[Tensor], encoded: Encoded) -> Logits:
-        stem, sentence = inputs.window[:, 1].contiguous(), inputs.sentence
-        vectors, lengths = encoded.vectors.flatten(0, 1), inputs.sentence_length[:, None].float()
-        per_stem, per_sentence = inputs.stem_uses.clamp(min=1).rsqrt()[:, None], 1 / lengths.clamp(min=1)
-
+        vectors, shape = encoded.vectors.flatten(0, 1), encoded.mask.shape
         stems = self.dropout(self.embedding(inputs.stem_row)) + self.describe_stem(inputs.stem_features)
-        window = stems.index_select(0, inputs.window.flatten()).view(-1, self.in_window.in_features)
-        words = self.in_sentence(vectors).index_select(0, sentence)
-        words = (
-            words.addmm_(window, self.in_window.weight.T)
-            .addmm_(inputs.features, self.describe_word.weight.T)
-            .relu_()
-        )
+        words = self.describe_word(inputs.features)
+        words += self.in_sentence(vectors).index_select(0, inputs.sentence)
+        words += self.as_before(stems).index_select(0, inputs.stem_before)
+        words += stems.index_select(0, inputs.stem)
+        words += self.as_after(stems).index_select(0, inputs.stem_after)
+        words = words.relu_()
 
-        stems = self.mix_stem(torch.cat([stems, _sum(words, stem, len(stems)) * per_stem], dim=1)).relu()
-        words = words + stems.index_select(0, stem)
-        pooled = _sum(words, sentence, len(vectors)) * per_sentence
-        sentences = self.mix_sentence(torch.cat([vectors, pooled], dim=1)).relu()
+        stems = self.mix_stem(torch.cat([stems, _by_stem(words, inputs)], dim=1)).relu()
+        words = words + stems.index_select(0, inputs.stem)
+        sentences = self.mix_sentence(torch.cat([vectors, _by_sentence(words, inputs)], dim=1)).relu()
         if self.along:
-            sentences = sentences + self.along(
-                sentences.unflatten(0, encoded.mask.shape), encoded.mask
-            ).flatten(0, 1)
+            sentences = sentences + self.along(sentences.unflatten(0, shape), encoded.mask).flatten(0, 1)
 
-        has_next = inputs.bigram_uses[inputs.bigram, None] > 0
-        following = words.roll(-1, 0) * has_next
-        words = (
-            self.in_document(sentences)
-            .index_select(0, sentence)
-            .addmm_(words, self.in_phrase.weight.T)
-            .addmm_(following, self.next_in_phrase.weight.T)
-            .relu_()
-        )
+        following = words.roll(-1, 0) * (inputs.bigram_uses[inputs.bigram, None] > 0)
+        words = self.in_phrase(torch.cat([words, following], dim=1))
+        words += self.in_document(sentences).index_select(0, inputs.sentence)
+        words = words.relu_()
 
-        pooled = _sum(words, stem, len(stems)) * per_stem
-        stem_logits = self.stem_output(torch.cat([stems, pooled, inputs.stem_features], dim=1))
+        stem_logits = self.stem_output(torch.cat([stems, _by_stem(words, inputs), inputs.stem_features], 1))
         # Each use of a bigram is one more chance that it is copied, so the rates of its uses add up.
         rates = _sum(self.bigram_rate(words).clamp(-20, 20).exp(), inputs.bigram, len(inputs.bigram_uses))
         bigram_logits = (rates + 1e-9).log() + self.bigram_output(inputs.bigram_features)
+        described = [
+            sentences,
+            _by_sentence(words, inputs),
+            _expectations(stem_logits, bigram_logits, inputs),
+        ]
+        sentence_logits = self.sentence_output(torch.cat(described, dim=1)).view(shape)
 
-        matches = torch.stack(
-            [
-                stem_logits[:, 0].sigmoid().index_select(0, stem),
-                bigram_logits[:, 0].sigmoid().index_select(0, inputs.bigram),
-            ],
-            dim=1,
-        )
-        matches = _sum(matches, sentence, len(vectors))
-        pooled = _sum(words, sentence, len(vectors)) * per_sentence
-        described = [sentences, pooled, matches.log1p(), 5 * matches * per_sentence, lengths.log1p() - 3]
-        sentence_logits = self.sentence_output(torch.cat(described, dim=1)).view(encoded.mask.shape)
-
-        whole = encoded.replace(sentences.unflatten(0, encoded.mask.shape)).mean()
-        size = lengths.view(encoded.mask.shape).sum(dim=1, keepdim=True).log1p() - 7
-        return Logits(
-            stem_logits,
-            bigram_logits,
-            sentence_logits,
-            self.length_output(torch.cat([whole / 4, size], dim=1))[:, 0],
-        )
+        whole = encoded.replace(sentences.unflatten(0, shape)).mean()
+        size = inputs.sentence_length.view(shape).sum(dim=1, keepdim=True).log1p()
+        length = self.length_output(torch.cat([whole / 4, size - 7], dim=1)).squeeze(1)
+        return Logits(stem_logits, bigram_logits, sentence_logits, length)
 
 
 class _BothWays(nn.Module):
@@ -127,6 +104,26 @@ class _BothWays(nn.Module):
 
 def _head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+def _expectations(stem_logits: Tensor, bigram_logits: Tensor, inputs: Inputs[Tensor]) -> Tensor:
+    """[sentences, _EXPECTATIONS] each one's expected matches, a word and in all; and its length."""
+    stems = stem_logits[:, 0].sigmoid().index_select(0, inputs.stem)
+    bigrams = bigram_logits[:, 0].sigmoid().index_select(0, inputs.bigram)
+    shares, length = (
+        _by_sentence(torch.stack([stems, bigrams], dim=1), inputs),
+        inputs.sentence_length[:, None],
+    )
+    return torch.cat([5 * shares, (shares * length).log1p(), length.log1p() - 3], dim=1)
+
+
+def _by_stem(words: Tensor, inputs: Inputs[Tensor]) -> Tensor:
+    return _sum(words, inputs.stem, len(inputs.stem_uses)) * inputs.stem_uses.clamp(min=1).rsqrt()[:, None]
+
+
+def _by_sentence(words: Tensor, inputs: Inputs[Tensor]) -> Tensor:
+    lengths = inputs.sentence_length
+    return _sum(words, inputs.sentence, len(lengths)) / lengths.clamp(min=1)[:, None]
 
 
 def _sum(values: Tensor, group: Tensor, groups: int) -> Tensor:

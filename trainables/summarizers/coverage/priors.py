@@ -28,6 +28,10 @@ class Priors:
         self._stored = safetensors.numpy.load_file(context.asset("priors", 1, _count) / _FILE)
         self.log_reference_length = float(self._stored["log_reference_length"][0])
 
+    def stems_held_by(self, documents: int) -> int:
+        """How many stems are held by at least this many training documents."""
+        return int((self._stored["documents1"] >= documents).sum())
+
     def look_up(self, grams: Grams, order: int, fold: int | None) -> np.ndarray:
         """[grams, PRIOR_FEATURES], from all folds but the one given. They are 0 for an unknown gram."""
         table = self._stored[f"features{order}"][_FOLDS if fold is None else fold]
@@ -71,7 +75,7 @@ def _count(train: Split, folder: Path) -> None:
         fold = fold_of(example)
         for order, keys in known.items():
             grams = find_grams(example, order)
-            rows, taken = _rows(keys, grams.keys), reference_uses(example, grams, order)
+            rows, taken = _rows(keys, grams.keys), reference_uses(example, grams, order, example.reference)
             for tally, counts in zip(tallies[order][fold], (1, grams.uses, taken > 0, taken), strict=True):
                 tally[rows] += counts
     stored = {"log_reference_length": np.log1p(lengths).mean(keepdims=True)}
@@ -80,6 +84,7 @@ def _count(train: Split, folder: Path) -> None:
         total = by_fold.sum(axis=0)
         features = np.stack([_describe(*tally) for tally in (*(total - by_fold), total)])
         stored |= {f"keys{order}": known[order], f"features{order}": features.astype(np.float16)}
+    stored["documents1"] = tallies[1][:, 0].sum(axis=0, dtype=np.int32)
     safetensors.numpy.save_file(stored, folder / _FILE)
 
 

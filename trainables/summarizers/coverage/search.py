@@ -1,106 +1,33 @@
-"""The compiled search for the summary with the highest value.
-
-    value(S) = (expected matches of S + bonuses of S) / (length of S + base)
-
-Each further use of a gram is worth no more than the last. So no sentence adds more to a summary than it is
-worth alone, which is the bound that lets the exact search skip nearly all subsets.
-"""
-
-from typing import NamedTuple
+"""The search for the summary of highest value: greedy, then exact if it is short, then swaps."""
 
 import numpy as np
-from numba import njit
 
-SHORT = 4  # sentences in a summary that is searched for exactly
-_MOST_NODES = 5_000  # of the exact search, which then gives the best summary that it has seen
+from trainables.kernels import kernel
+from trainables.summarizers.coverage.exact import SHORT, branch_and_bound
+from trainables.summarizers.coverage.problem import TIE, Problem, add, remove, worth_alone
+
 _MOST_PASSES = 3  # of swaps
-_TIE = 1e-9
 
 
-class Problem(NamedTuple):
-    """One document's candidate sentences, and the limits on a summary of them."""
-
-    grams: np.ndarray  # [words, 2] the stem and the bigram at each word
-    starts: np.ndarray  # [sentences] into `grams`
-    ends: np.ndarray  # [sentences]
-    first_gain: np.ndarray  # [grams] into `gains`
-    gains: np.ndarray  # [uses] what each use of a gram adds, gram after gram
-    bonuses: np.ndarray  # [sentences] not negative
-    lengths: np.ndarray  # [sentences] in the denominator
-    base: float
-    costs: np.ndarray  # [sentences] against the budget
-    budget: float  # may be infinite
-    fewest: int  # sentences; above 1 only with no budget
-    most: int
-
-
-@njit(cache=True, nogil=True)
 def search(problem: Problem, swaps: bool = True, exact: bool = True) -> np.ndarray:
-    """The best summary's sentences, ascending: greedy, then exact if it is short, then swaps."""
+    """The sentences of the best summary found, ascending. Ablations turn `swaps` or `exact` off."""
     chosen = np.zeros(len(problem.starts), np.bool_)
     _improve(problem, chosen, 0)
     if exact and 0 < chosen.sum() <= SHORT:
-        _branch_and_bound(problem, chosen)
+        branch_and_bound(problem, chosen)
     _improve(problem, chosen, _MOST_PASSES if swaps else 0)
     return np.flatnonzero(chosen)
 
 
-@njit(cache=True, nogil=True)
-def values(problem: Problem, subsets: np.ndarray) -> np.ndarray:
-    """The value of each row of sentences, whatever the limits."""
-    out, next_gain = np.empty(len(subsets)), problem.first_gain.copy()
-    for row, subset in enumerate(subsets):
-        worth, length = 0.0, problem.base
-        for s in subset:
-            worth += _add(problem, next_gain, s)
-            length += problem.lengths[s]
-        for s in subset:
-            _remove(problem, next_gain, s)
-        out[row] = worth / length
-    return out
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _add(problem: Problem, next_gain: np.ndarray, s: int) -> float:
-    """Put a sentence into the summary whose state is `next_gain`, and say what it adds."""
-    worth = problem.bonuses[s]
-    for t in range(problem.starts[s], problem.ends[s]):
-        for order in range(2):
-            gram = problem.grams[t, order]
-            worth += problem.gains[next_gain[gram]]
-            next_gain[gram] += 1
-    return worth
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _remove(problem: Problem, next_gain: np.ndarray, s: int) -> float:
-    worth = problem.bonuses[s]
-    for t in range(problem.starts[s], problem.ends[s]):
-        for order in range(2):
-            gram = problem.grams[t, order]
-            next_gain[gram] -= 1
-            worth += problem.gains[next_gain[gram]]
-    return worth
-
-
-@njit(cache=True, nogil=True)
-def _alone(problem: Problem) -> np.ndarray:
-    """What each sentence is worth in an empty summary."""
-    alone, next_gain = np.empty(len(problem.starts)), problem.first_gain.copy()
-    for s in range(len(alone)):
-        alone[s] = _add(problem, next_gain, s)
-        _remove(problem, next_gain, s)
-    return alone
-
-
-@njit(cache=True, nogil=True)
+@kernel
 def _improve(problem: Problem, chosen: np.ndarray, passes: int) -> None:
     """Add sentences while that pays. In each pass, then try to drop or to replace each sentence in turn."""
-    next_gain, alone = problem.first_gain.copy(), _alone(problem)
+    next_gain, alone = problem.first_gain.copy(), worth_alone(problem)
     worth, length, room, size = 0.0, problem.base, problem.budget, 0
     for s in np.flatnonzero(chosen):
-        worth += _add(problem, next_gain, s)
+        worth += add(problem, next_gain, s)
         length, room, size = length + problem.lengths[s], room - problem.costs[s], size + 1
+    before = -np.inf
     for done in range(passes + 1):
         while size < problem.most:
             s, value = _best_addition(
@@ -109,25 +36,23 @@ def _improve(problem: Problem, chosen: np.ndarray, passes: int) -> None:
             if s < 0 or (size >= problem.fewest and value <= worth / length):
                 break
             chosen[s] = True
-            worth += _add(problem, next_gain, s)
+            worth += add(problem, next_gain, s)
             length, room, size = length + problem.lengths[s], room - problem.costs[s], size + 1
-        if done == passes:
+        if done == passes or worth / length <= before + TIE:
             return
         before = worth / length
         for old in np.flatnonzero(chosen):
             chosen[old] = False
-            worth -= _remove(problem, next_gain, old)
+            worth -= remove(problem, next_gain, old)
             length, room, size = length - problem.lengths[old], room + problem.costs[old], size - 1
             s, value = _best_addition(problem, next_gain, alone, chosen, worth, length, room, False)
             if size < problem.fewest or value > worth / length:
                 chosen[s] = True
-                worth += _add(problem, next_gain, s)
+                worth += add(problem, next_gain, s)
                 length, room, size = length + problem.lengths[s], room - problem.costs[s], size + 1
-        if worth / length <= before + _TIE:
-            return
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _best_addition(
     problem: Problem,
     next_gain: np.ndarray,
@@ -145,54 +70,11 @@ def _best_addition(
         divisor = problem.costs[s] if per_word else length + problem.lengths[s]
         if chosen[s] or problem.costs[s] > room or (held + alone[s]) / divisor <= best_merit:
             continue
-        gain = _add(problem, next_gain, s)
-        _remove(problem, next_gain, s)
-        if (held + gain) / divisor > best_merit + _TIE:
+        gain = add(problem, next_gain, s)
+        remove(problem, next_gain, s)
+        if (held + gain) / divisor > best_merit + TIE:
             best, best_merit = s, (held + gain) / divisor
             best_value = (worth + gain) / (length + problem.lengths[s])
     return best, best_value
 
 
-@njit(cache=True, nogil=True)
-def _branch_and_bound(problem: Problem, chosen: np.ndarray) -> None:
-    """Replace `chosen` with the best summary of at most SHORT sentences, if that is better.
-
-    A summary beats the value v only if its worth exceeds v · (length + base). Each sentence brings at most
-    its *surplus* towards that: its worth alone, less v times its length, less a price for the budget it uses.
-    """
-    bar = best = values(problem, np.flatnonzero(chosen).reshape(1, -1))[0]
-    surplus, price = _alone(problem) - bar * problem.lengths, 0.0
-    if np.isfinite(problem.budget):
-        price = bar * problem.base / problem.budget
-        surplus -= price * problem.costs
-    order = np.argsort(-surplus, kind="mergesort")
-    most, next_gain = min(problem.most, SHORT), problem.first_gain.copy()
-    path, size, place = np.zeros(most, np.int64), 0, 0  # places in `order`
-    worth, length, room, nodes = 0.0, problem.base, problem.budget, 0
-    while nodes < _MOST_NODES:
-        bound = -np.inf
-        if size < most and place + max(problem.fewest - size, 1) <= len(order):
-            bound = worth - bar * length + (price * room if price else 0.0)
-            for ahead in range(min(most - size, len(order) - place)):
-                is_needed = ahead == 0 or size + ahead < problem.fewest
-                bound += surplus[order[place + ahead]] if is_needed else max(surplus[order[place + ahead]], 0)
-        if bound > _TIE:
-            s = order[place]
-            if problem.costs[s] <= room:
-                worth += _add(problem, next_gain, s)
-                length, room, nodes = length + problem.lengths[s], room - problem.costs[s], nodes + 1
-                path[size] = place
-                size += 1
-                if size >= problem.fewest and worth / length > best + _TIE:
-                    best = worth / length
-                    chosen[:] = False
-                    chosen[order[path[:size]]] = True
-        elif size:
-            size -= 1
-            place = path[size]
-            s = order[place]
-            worth -= _remove(problem, next_gain, s)
-            length, room = length - problem.lengths[s], room + problem.costs[s]
-        else:
-            return
-        place += 1

@@ -5,8 +5,7 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from trainables.length import MOST_PICKS
-from trainables.rouge.oracle import greedy_oracle
+from trainables.rouge.oracle import free_oracle
 from trainables.summarizers.coverage.grams import Grams, reference_uses
 from trainables.summarizers.coverage.inputs import Array, Text
 from trainables.summarizers.coverage.network import BIGRAM_LEVELS, STEM_LEVELS
@@ -26,23 +25,27 @@ class Targets(NamedTuple, Generic[Array]):
 
 
 def read_targets(texts: Sequence[Text]) -> Targets[np.ndarray]:
+    """Where a document has several references, the targets of its grams and its length are their means."""
     longest = max(len(text.example) for text in texts)
     documents = []
     for d, (example, stems, bigrams) in enumerate(texts):
+        references = [example.reference, *(other.words for other in example.alternatives)]
         sentences = np.zeros((1, longest), np.float32)
-        sentences[0, greedy_oracle(example, MOST_PICKS)] = 1
+        sentences[0, free_oracle(example)] = 1
+        taken_stems = [reference_uses(example, stems, 1, reference) for reference in references]
+        taken_bigrams = [reference_uses(example, bigrams, 2, reference) for reference in references]
         documents.append(
             Targets(
-                *_by_level(stems, reference_uses(example, stems, 1), STEM_LEVELS, d),
-                *_by_level(bigrams, reference_uses(example, bigrams, 2), BIGRAM_LEVELS, d),
+                *_by_level(stems, taken_stems, STEM_LEVELS, d),
+                *_by_level(bigrams, taken_bigrams, BIGRAM_LEVELS, d),
                 sentences,
-                np.log1p([len(example.reference)], dtype=np.float32),
+                np.log1p([*map(len, references)], dtype=np.float32).mean(keepdims=True),
             )
         )
     return Targets(*map(np.concatenate, zip(*documents, strict=True)))
 
 
-def _by_level(grams: Grams, taken: np.ndarray, levels: Sequence[int], document: int) -> list[np.ndarray]:
-    reached = taken[:, None] >= np.array(levels)
+def _by_level(grams: Grams, taken: list[np.ndarray], levels: Sequence[int], document: int) -> list[np.ndarray]:
+    reached = np.mean([uses[:, None] >= np.array(levels) for uses in taken], axis=0, dtype=np.float32)
     matters = grams.uses[:, None] > np.array([0, *levels[:-1]])  # gains are interpolated up to the next level
-    return [reached.astype(np.float32), matters.astype(np.float32), np.full(len(taken), document)]
+    return [reached, matters.astype(np.float32), np.full(len(reached), document)]
