@@ -84,7 +84,9 @@ def _joined(papers: Split, sentences: int) -> list[Document]:
         while len(text) < sentences:
             text += papers.document(index).sentences
             index += 1
-        documents.append(Document(str(first), text[:sentences], papers.document(first).reference, split="train"))
+        documents.append(
+            Document(str(first), text[:sentences], papers.document(first).reference, split="train")
+        )
     return documents
 
 

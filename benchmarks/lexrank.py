@@ -73,7 +73,11 @@ def main() -> None:
     with arguments.out.open("w", encoding="utf-8") as file:
         for index, ranking in enumerate(rankings):
             document, picked = test.document(index), sorted(ranking[:k])
-            record = {"id": document.id, "indices": picked, "summary": [document.sentences[i] for i in picked]}
+            record = {
+                "id": document.id,
+                "indices": picked,
+                "summary": [document.sentences[i] for i in picked],
+            }
             print(json.dumps(record, ensure_ascii=False), file=file)
     print(json.dumps(result | {"test": scores_at(test, rankings, k).summary()}, indent=2))
 

@@ -1,12 +1,14 @@
 """The coverage model as a trainable: its loss, and its summaries."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Literal
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from trainables.base import Batch, Trainable
@@ -27,6 +29,8 @@ from trainables.summarizers.coverage.targets import Targets, read_targets
 
 _CALIBRATION_WORDS = 1_000_000
 _CALIBRATION_BATCH = 8
+_ENOUGH_REFERENCE_WORDS = 200_000  # to train one network on; with fewer, networks differ much by chance
+_MOST_MEMBERS = 3
 
 
 class Coverage(Summarizer):
@@ -37,6 +41,7 @@ class Coverage(Summarizer):
         word_width: Count = 32
         word_documents: Count = 100  # that must hold a stem for it to get an embedding
         word_dropout: Share = 0.2
+        members: Count | Literal["auto"] = 1  # networks whose predictions are averaged
         recurrent: bool = True
         priors: bool = True
         bigram_loss: Weight = 1.0
@@ -47,9 +52,14 @@ class Coverage(Summarizer):
         super().__init__(params, context)
         config = self.config
         self.reader = Reader(context, config.word_documents, config.priors)
-        rows = self.reader.embedded + 1
-        self.network = Network(
-            rows, self.encoder.width, config.word_width, config.word_dropout, config.recurrent
+        members = config.members
+        if members == "auto":
+            members = min(
+                math.ceil(_ENOUGH_REFERENCE_WORDS / self.reader.priors.reference_words), _MOST_MEMBERS
+            )
+        sizes = (self.reader.embedded + 1, self.encoder.width, config.word_width)
+        self.networks = nn.ModuleList(
+            Network(*sizes, config.word_dropout, config.recurrent) for _ in range(members)
         )
 
     @property
@@ -58,22 +68,13 @@ class Coverage(Summarizer):
         return Decoder(**self.decoding)
 
     def forward(self, batch: Batch) -> Tensor:
-        config = self.config
-        texts, logits, mask = self._predict(batch.examples, [fold_of(example) for example in batch.examples])
+        texts, members, mask = self._predict(batch.examples, [fold_of(each) for each in batch.examples])
         targets = Targets(*map(self.tensor, read_targets(texts)))
-        stems = _cross_entropy(logits.stems, targets.stems, targets.stem_weights)
-        bigrams = _cross_entropy(logits.bigrams, targets.bigrams, targets.bigram_weights)
-        length_error = logits.length + self.reader.priors.log_reference_length - targets.log_length
-        loss = config.affinity_loss * _cross_entropy(logits.sentences, targets.sentences, mask.float())
-        loss = loss + config.length_loss * length_error.square()
-        loss = loss.index_add(0, targets.stem_document, stems)
-        loss = loss.index_add(0, targets.bigram_document, config.bigram_loss * bigrams)
-        # F1 divides by the summary's length plus the reference's, so a long reference's matches count less.
-        return loss * 2 * (self.reader.priors.log_reference_length - targets.log_length).sigmoid()
+        return torch.stack([self._loss(logits, targets, mask) for logits in members]).mean(dim=0)
 
     def affinities(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
-        _, logits, mask = self._predict(examples, [None] * len(examples))
-        return logits.sentences.sigmoid(), mask
+        _, members, mask = self._predict(examples, [None] * len(examples))
+        return _mean(members).sentences.sigmoid(), mask
 
     def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
         return self.summarize(examples, Length(k))
@@ -99,7 +100,8 @@ class Coverage(Summarizer):
         Args:
             examples: A batch of documents. Their references are not read.
         """
-        texts, logits, mask = self._predict(examples, [None] * len(examples))
+        texts, members, mask = self._predict(examples, [None] * len(examples))
+        logits = _mean(members)
         stems = _by_document(logits.stems, [len(text.stems.uses) for text in texts])
         bigrams = _by_document(logits.bigrams, [len(text.bigrams.uses) for text in texts])
         affinities = unpad(logits.sentences.sigmoid(), mask)
@@ -108,11 +110,27 @@ class Coverage(Summarizer):
 
     def _predict(
         self, examples: Sequence[Example], folds: Sequence[int | None]
-    ) -> tuple[list[Text], Logits, Tensor]:
+    ) -> tuple[list[Text], list[Logits], Tensor]:
         encoded = self.encode(examples)
         texts = [Text.of(example, read) for example, read in zip(examples, encoded.counts, strict=True)]
-        inputs = self.reader.read(texts, folds)
-        return texts, self.network(Inputs(*map(self.tensor, inputs)), encoded), encoded.mask
+        inputs = Inputs(*map(self.tensor, self.reader.read(texts, folds)))
+        return texts, [network(inputs, encoded) for network in self.networks], encoded.mask
+
+    def _loss(self, logits: Logits, targets: Targets[Tensor], mask: Tensor) -> Tensor:
+        config = self.config
+        stems = _cross_entropy(logits.stems, targets.stems, targets.stem_weights)
+        bigrams = _cross_entropy(logits.bigrams, targets.bigrams, targets.bigram_weights)
+        length = targets.log_length - self.reader.priors.log_reference_length
+        loss = config.affinity_loss * _cross_entropy(logits.sentences, targets.sentences, mask.float())
+        loss = loss + config.length_loss * (logits.length - length).square()
+        loss = loss.index_add(0, targets.stem_document, stems)
+        loss = loss.index_add(0, targets.bigram_document, config.bigram_loss * bigrams)
+        # F1 divides by the summary's length plus the reference's, so a long reference's matches count less.
+        return loss * 2 * (-length).sigmoid()
+
+
+def _mean(members: Sequence[Logits]) -> Logits:
+    return Logits(*(torch.stack(each).mean(dim=0) for each in zip(*members, strict=True)))
 
 
 def _cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

@@ -27,6 +27,7 @@ class Priors:
     def __init__(self, context: Context) -> None:
         self._stored = safetensors.numpy.load_file(context.asset("priors", 1, _count) / _FILE)
         self.log_reference_length = float(self._stored["log_reference_length"][0])
+        self.reference_words = int(self._stored["reference_words"][0])
 
     def stems_held_by(self, documents: int) -> int:
         """How many stems are held by at least this many training documents."""
@@ -79,6 +80,7 @@ def _count(train: Split, folder: Path) -> None:
             for tally, counts in zip(tallies[order][fold], (1, grams.uses, taken > 0, taken), strict=True):
                 tally[rows] += counts
     stored = {"log_reference_length": np.log1p(lengths).mean(keepdims=True)}
+    stored["reference_words"] = np.sum(lengths, keepdims=True)
     for order, by_fold in tallies.items():
         by_fold[:, :, 0] = 0
         total = by_fold.sum(axis=0)

@@ -78,5 +78,3 @@ def worth_alone(problem: Problem) -> np.ndarray:
         alone[s] = add(problem, next_gain, s)
         remove(problem, next_gain, s)
     return alone
-
-

@@ -76,5 +76,3 @@ def _best_addition(
             best, best_merit = s, (held + gain) / divisor
             best_value = (worth + gain) / (length + problem.lengths[s])
     return best, best_value
-
-

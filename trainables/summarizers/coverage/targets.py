@@ -45,7 +45,9 @@ def read_targets(texts: Sequence[Text]) -> Targets[np.ndarray]:
     return Targets(*map(np.concatenate, zip(*documents, strict=True)))
 
 
-def _by_level(grams: Grams, taken: list[np.ndarray], levels: Sequence[int], document: int) -> list[np.ndarray]:
+def _by_level(
+    grams: Grams, taken: list[np.ndarray], levels: Sequence[int], document: int
+) -> list[np.ndarray]:
     reached = np.mean([uses[:, None] >= np.array(levels) for uses in taken], axis=0, dtype=np.float32)
     matters = grams.uses[:, None] > np.array([0, *levels[:-1]])  # gains are interpolated up to the next level
     return [reached, matters.astype(np.float32), np.full(len(reached), document)]

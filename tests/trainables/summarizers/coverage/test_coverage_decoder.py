@@ -37,7 +37,9 @@ def size(forecast, subset):
 def worth(forecast, subset):
     """By the formula, with no running state."""
     table = np.concatenate([1.9 * forecast.stem_gains, DECODER.bigram_weight * forecast.bigram_gains])
-    uses = Counter(g for s in subset for g in forecast.grams[forecast.bounds[s] : forecast.bounds[s + 1]].flat)
+    uses = Counter(
+        g for s in subset for g in forecast.grams[forecast.bounds[s] : forecast.bounds[s + 1]].flat
+    )
     matches = sum(table[forecast.first_gain[gram] :][:count].sum() for gram, count in uses.items())
     return matches + DECODER.alpha * forecast.affinity[list(subset)].sum()
 
@@ -75,7 +77,9 @@ def test_a_small_budget_gets_the_most_matches_that_fit(words):
     for seed in range(15):
         forecast = random_forecast(seed)
         fitting = [s for s in subsets(forecast, range(6)) if size(forecast, s) <= words]
-        assert tuple(DECODER.decode(forecast, Length(words=words))) == max(fitting, key=lambda s: worth(forecast, s))
+        assert tuple(DECODER.decode(forecast, Length(words=words))) == max(
+            fitting, key=lambda s: worth(forecast, s)
+        )
 
 
 def test_long_summaries_are_near_the_best():
@@ -105,12 +109,16 @@ def test_copies_are_never_picked_and_punctuation_only_for_want_of_words():
 
 
 def test_gains_are_interpolated_and_never_rise():
-    found = gains(np.array([[0.8, 0.6, 0.2], [0.3, 0.5, 0.1]], np.float32), np.array([1, 2, 4]), np.array([5, 2]))
+    found = gains(
+        np.array([[0.8, 0.6, 0.2], [0.3, 0.5, 0.1]], np.float32), np.array([1, 2, 4]), np.array([5, 2])
+    )
     np.testing.assert_allclose(found, [0.8, 0.6, 0.4, 0.2, 0.2 * 16 / 25, 0.3, 0.3], rtol=1e-6)
 
 
 def test_a_perfect_forecast_expects_the_matches_that_rouge_counts():
-    document = example(["the fox saw the owl", "a fox saw the fox", "dim owl"], ["the fox saw", "the owl ran"])
+    document = example(
+        ["the fox saw the owl", "a fox saw the fox", "dim owl"], ["the fox saw", "the owl ran"]
+    )
     text = Text.of(document, 3)
     truth = read_targets([text])
     forecast = Forecast.of(text, truth.stems, truth.bigrams, np.zeros(3, np.float32), 6.0)

@@ -1,7 +1,5 @@
 """The coverage model as a trainable."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -54,11 +52,11 @@ def test_summaries_do_not_depend_on_the_reference(trained):
 def test_odd_texts_train_and_do_not_feel_their_batch(bench, encoder):
     odd = Document("odd", ["...", "Crucially bak.", "?", "dim " * 700, "Besides fot."], ["Crucially bak."])
     split = bench.split([odd, *planted_documents(1, 0, 0, sentences=(1, 1)), *planted_documents(2, 0, 0)])
-    model = bench.model("coverage", encoder=encoder)
+    model = bench.model("coverage", encoder=encoder, members=2)
     loss = model(Batch(examples(split), []))
     loss.sum().backward()
     assert loss.shape == (4,)
-    assert all(p.grad.isfinite().all() for p in model.network.parameters())
+    assert all(p.grad.isfinite().all() for p in model.networks.parameters())
     documents = [*examples(split), example(["!!!"])]
     for document, (picks, affinity) in zip(documents, outputs(model, documents), strict=True):
         ((own_picks, own_affinity),) = outputs(model, [document])
@@ -78,13 +76,15 @@ def test_a_truncating_encoder_picks_among_what_it_read(bench):
 
 
 def test_a_training_document_never_sees_its_own_reference_in_the_priors(bench):
-    documents = [Document(str(i), ["red fox", f"owl{i}"], [f"owl{i}"]) for i in range(20)]
-    changed = [replace(documents[0], reference=["red fox"]), *documents[1:]]
-    split = bench.split(changed)
-    priors, own = bench.model("coverage", split).reader.priors, split[0]
-    red = [priors.look_up(find_grams(own, 1), 1, fold)[1, 2] for fold in (fold_of(own), None)]
-    taken = [np.exp(rate) * 2 for rate in red]  # about (times taken + 1): the expected number is near 1
-    assert taken[1] > 1.4 * taken[0]
+    others = [Document(str(i), ["red fox", f"owl{i}"], [f"owl{i}"]) for i in range(20)]
+    in_training, afterwards = [], []
+    for reference in ("red fox", "fox red"):  # which share a fold
+        split = bench.split([Document("own", ["red fox"], [reference]), *others])
+        priors, bigrams = bench.model("coverage", split).reader.priors, find_grams(split[0], 2)
+        in_training.append(priors.look_up(bigrams, 2, fold_of(split[0])).tolist())
+        afterwards.append(priors.look_up(bigrams, 2, None).tolist())
+    assert in_training[0] == in_training[1]
+    assert afterwards[0] != afterwards[1]
 
 
 def test_several_references_give_mean_targets():
@@ -97,5 +97,10 @@ def test_several_references_give_mean_targets():
 def test_shapes_follow_the_words():
     shapes = word_shapes(example(["Über $5 (net), up", "东京 is far", "“so” it"]), "unicode")
     capital, digit, _, bracketed, quoted = shapes[:, :5].T
-    assert [np.flatnonzero(each).tolist() for each in (capital, digit, bracketed, quoted)] == [[0], [1], [2], [8]]
+    assert [np.flatnonzero(each).tolist() for each in (capital, digit, bracketed, quoted)] == [
+        [0],
+        [1],
+        [2],
+        [8],
+    ]
     assert not shapes[4:8].any()  # each Chinese character is a word
