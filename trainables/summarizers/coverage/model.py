@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Literal
 
 import numpy as np
 import torch
@@ -41,7 +40,7 @@ class Coverage(Summarizer):
         word_width: Count = 32
         word_documents: Count = 100  # that must hold a stem for it to get an embedding
         word_dropout: Share = 0.2
-        members: Count | Literal["auto"] = 1  # networks whose predictions are averaged
+        members: Count | None = None  # networks to average; by default more where references are few
         recurrent: bool = True
         priors: bool = True
         bigram_loss: Weight = 1.0
@@ -53,7 +52,7 @@ class Coverage(Summarizer):
         config = self.config
         self.reader = Reader(context, config.word_documents, config.priors)
         members = config.members
-        if members == "auto":
+        if members is None:
             members = min(
                 math.ceil(_ENOUGH_REFERENCE_WORDS / self.reader.priors.reference_words), _MOST_MEMBERS
             )
