@@ -30,22 +30,24 @@ def measure(bench: Bench) -> Iterator[Row]:
     """The model is LeadClassifySum, which loads two networks. Each request holds another news article."""
     out = bench.folder() / "out"
     results = leadsum.run(STUDY, data=bench.corpus().folder, out=out, in_process=True)
-    name = "served" if results["recommended"] == "lead_classify_sum" else "served-lead_classify_sum"
+    name = "served" if results.get("recommended") == "lead_classify_sum" else "served-lead_classify_sum"
     sample = bench.corpus().split("test").sample(REQUESTS)
     texts = [" ".join(sample.document(index).sentences) for index in range(len(sample))]
-    loading, first, usual = [], [], []
+    texts.sort(key=len)
+    texts.insert(0, texts.pop(len(texts) // 2))  # the first is of the usual length
+    loading, first, usual, repeated = [], [], [], []
     for _ in range(bench.repeats):
         began = time.perf_counter()
         with _server(out, name, bench.folder()) as url:
             loading.append(time.perf_counter() - began)
             seconds = [_answer_seconds(url, text) for text in texts]
-            # The first article again, so that neither its length nor its route decides the ratio.
-            again = [_answer_seconds(url, texts[0]) for _ in range(REQUESTS)]
+            # An article that was seen before is answered sooner, since its words' stems are remembered.
+            repeated.append(median(_answer_seconds(url, texts[0]) for _ in range(REQUESTS)))
         first.append(seconds[0])
-        usual.append(median(again))
+        usual.append(median(seconds[1:]))
     detail = (
         f"{1000 * median(first):.0f} ms against {1000 * median(usual):.0f}, after {median(loading):.0f} s of "
-        f"loading; the slowest of the next {len(texts) - 1} articles took {1000 * max(seconds[1:]):.0f} ms"
+        f"loading; the first article again takes {1000 * median(repeated):.0f} ms"
     )
     yield Row(
         "a served model's first answer, over its usual one", over(first, usual), 3, detail, at_most=True

@@ -16,6 +16,8 @@ class Summarizer(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         """All that is slow the first time happens here, before the server takes a request."""
         self._model = load_summarizer(Path(context.artifacts["model"])).warm_up()
+        # pandas imports parts of itself when it first reads a request or writes an answer.
+        self.predict(context, pd.DataFrame({"text": ["The river rose. Two roads are closed."]})).to_dict()
 
     def predict(
         self, context: PythonModelContext, model_input: pd.DataFrame, params: dict[str, int] | None = None
