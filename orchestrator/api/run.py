@@ -36,8 +36,18 @@ def run(
 ) -> Results | PartialResults:
     """Run a study, or resume it, and return the content of its `results.json`.
 
-    `study` is a built-in name, a YAML file or a mapping. `settings` maps dotted keys to values, as `--set`
-    does. With `until` at a stage before `assemble`, the result has only `study` and `stages`.
+    Args:
+        study: A built-in study's name, a YAML file or a mapping.
+        data: The corpus: a file, a folder or an `s3://` address. It replaces the study's `data.path`.
+        out: The study's folder or `s3://` prefix; `runs/<name>` by default.
+        settings: Dotted keys and their values, as `--set` takes them.
+        address: A Ray cluster to join, as `auto` or `HOST:PORT`. Without it, Ray starts on this machine.
+        until: The stage to stop at. Before `assemble`, the result has only `study` and `stages`.
+        in_process: Run one trial after another in this process, without Ray.
+
+    Raises:
+        InputError: The study, the data or the resources are wrong.
+        RunError: The work could not be done. The same call resumes it.
     """
     loaded = resolve(study, data, settings)
     storage = open_storage(location_of(loaded, out))
@@ -66,7 +76,14 @@ def dry_run(
     settings: Settings = (),
     until: str | None = None,
 ) -> "DryRun":
-    """Each stage's trials, resources and estimated cost, and their totals, for a run from nothing."""
+    """Each stage's trials, resources and estimated cost, and their totals, for a run from nothing.
+
+    Args:
+        study: A built-in study's name, a YAML file or a mapping.
+        data: The corpus, which is read for its size.
+        settings: Dotted keys and their values, as `--set` takes them.
+        until: The stage to stop at.
+    """
     from orchestrator.planning.dry_run import cost_of
     from orchestrator.planning.study_plan import build_plan
 

@@ -37,17 +37,18 @@ class Lines:
         which = f"{stage.name}: trial {trial.number + 1} of {max(stage.planned, len(stage.trials))}"
         if trial.state == "failed":
             log.warning("%s failed (%s): %s", which, shown(trial.sampled), trial.error)
-        elif trial.state != "running" or (
-            0 < trial.share_done < 1 and time.time() - self._spoke > _QUIET_SECONDS
-        ):
-            verb = {"running": f"is {trial.share_done:.0%} through, at", "pruned": "was stopped at"}.get(
-                trial.state
-            )
-            settings = f" ({shown(trial.sampled)})" if trial.sampled else ""
-            left = duration(self._progress.seconds_left())
-            self._say(
-                f"{which} {verb or 'scored'} {trial.score:.2f}{settings}; best {stage.best:.2f}; {left} left"
-            )
+            return
+        if trial.state == "complete":
+            verb = "scored"
+        elif trial.state == "pruned":
+            verb = "was stopped at"
+        elif 0 < trial.share_done < 1 and time.time() - self._spoke > _QUIET_SECONDS:
+            verb = f"is {trial.share_done:.0%} through, at"
+        else:
+            return
+        settings = f" ({shown(trial.sampled)})" if trial.sampled else ""
+        left = duration(self._progress.seconds_left())
+        self._say(f"{which} {verb} {trial.score:.2f}{settings}; best {stage.best:.2f}; {left} left")
 
     def _say(self, line: str) -> None:
         self._spoke = time.time()

@@ -79,6 +79,7 @@ class Progress:
     listeners: list[Listener] = field(default_factory=list)
     began: float = field(default_factory=time.time)
     waiting: Wait | None = None
+    idle: float = 0  # seconds in which the cluster gave the study nothing, which say nothing of its pace
 
     def wait(self, reason: Wait | None) -> Wait | None:
         """Note what the study is waiting for. A wait for the same request keeps its start."""
@@ -120,9 +121,8 @@ class Progress:
         stages = self.stages.values()
         left = sum(stage.estimate * (1 - stage.share_done) for stage in stages)
         covered = sum(stage.estimate * (stage.share_done - stage.inherited) for stage in stages)
-        return (
-            left * (time.time() - self.began + _PRIOR_SECONDS) / (covered + _PRIOR_SECONDS * self.parallelism)
-        )
+        spent = time.time() - self.began - self.idle
+        return left * (spent + _PRIOR_SECONDS) / (covered + _PRIOR_SECONDS * self.parallelism)
 
     def _start(self, stage: StageState) -> None:
         stage.state, stage.started = "running", time.time()

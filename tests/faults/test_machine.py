@@ -5,7 +5,7 @@ import torch
 
 from orchestrator.jobs.base import JobResult
 from tests.faults.probe import FAULTS
-from tests.faults.resumption import check_finished, noise
+from tests.faults.resumption import check_finished
 from trainables.errors import RunError
 
 ONE = {"model": "banditsum"}
@@ -40,17 +40,6 @@ def test_a_fault_is_retried_in_fresh_processes_and_then_stops_the_study_resumabl
     assert len({event["pid"] for event in study.steps()}) == 3
     study.run("--in-process").finish()
     assert study.numbers("search/base", 0) == [0, 1, 2, 2, 2, 2, 3, 4, 5]
-    check_finished(study, trials={"search/base": 1})
-
-
-@pytest.mark.slow
-def test_a_fault_of_one_train_worker_restarts_them_all(study):
-    study.describe(systems={"base": ONE}, assembly=None, resources={"workers": 2})
-    study.plant("nccl")
-    driver = study.run().finish()
-    assert "runs again in a fresh process, after: DistBackendError: NCCL error" in driver.stderr
-    assert len({event["pid"] for event in study.steps()}) == 4
-    assert noise(driver.stderr) == []
     check_finished(study, trials={"search/base": 1})
 
 

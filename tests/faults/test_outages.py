@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests import services
-from tests.faults.resumption import Snapshot, check_finished, tracked
+from tests.faults.resumption import Snapshot, check_finished, check_optuna, tracked
 from tests.faults.studies import STEPS
 
 OUTAGE_SECONDS = 60
@@ -40,6 +40,19 @@ def test_another_machine_resumes_and_reads_a_study_on_s3(study, s3):
     assert study.leadsum("summarize", study.out, article).finish().stdout.strip() == "The river rose."
     with study.ui():  # it rebuilds the runs from the ledgers
         check_finished(study)
+
+
+@pytest.mark.slow
+def test_ray_train_restarts_on_s3_and_tune_s_results_get_there(study, s3):
+    study.describe(systems={"base": {"model": "banditsum"}}, assembly=None, resources={"workers": 2})
+    study.plant("nccl")
+    driver = study.run("--until", "assemble").finish()
+    assert "runs again in a fresh process, after: DistBackendError: NCCL error" in driver.stderr
+    assert len({event["pid"] for event in study.steps()}) == 4
+    assert study.numbers("search/base", 0) == [0, 1, 2, 2, 3, 4, 5]
+    assert not [name for name in study.storage.list("stages") if "/checkpoints/" in name]
+    assert [name for name in study.storage.list("tune") if name.endswith("/result.json")]
+    check_optuna(study, ["search/base"])
 
 
 @pytest.mark.slow

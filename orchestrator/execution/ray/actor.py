@@ -51,7 +51,6 @@ class JobActor(tune.Trainable):
 
 
 def _start(job: Job, mailbox: Mailbox) -> Generator[JobResult]:
-    mailbox.put("result", JobResult())  # an earlier process may have left its fault there
     if job.resources.workers == 1:
         return run_here(job)
     from orchestrator.execution.ray.distributed import run_with_train

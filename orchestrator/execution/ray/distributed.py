@@ -7,7 +7,7 @@ trial therefore ends of its own accord: killing its workers can hang the Tune tr
 import os
 import uuid
 from collections.abc import Generator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -77,8 +77,8 @@ def run_with_train(job: Job, mailbox: Mailbox) -> Generator[JobResult]:
             channel.order(go_on=True)
     finally:
         channel.order(go_on=False)
-        failure = fit.result()
-    if failure:
+        wait([fit])  # once the last round is reported it is stored, however the workers then end
+    if failure := fit.result():
         yield failure
 
 

@@ -49,6 +49,7 @@ class SharedRoom(Room):
         self._met: set[Resources] = set()  # requests that the nodes have been able to hold
         self._looked = self._spoke = self._started = 0.0
         self._stalled: float | None = None  # since when none of the started jobs has had room
+        self._idled: float | None = None  # the time of the last report, if the study was then idle
 
     def grant(self, wanted: Resources, running: Collection[Resources]) -> Resources | None:
         granted = super().grant(wanted, running)
@@ -71,13 +72,15 @@ class SharedRoom(Room):
         self._demand.show(ready, hold=0 if needs_room else _HOLD_SECONDS)
         self._met.update(running)
         self._report([*ready, *running], is_stalled, progress)
+        self._count_idle_time(is_stalled or not running, progress)
 
     def wait_for(self, wanted: Resources, progress: Progress) -> None:
         while not self._demand.show([wanted]):
             self.capacity.recount()
             self._report([wanted], True, progress)
+            self._count_idle_time(True, progress)
             time.sleep(_LOOK_SECONDS / 4)
-        self._stalled = None
+        self._stalled = self._idled = None
         progress.wait(None)
 
     def leave(self) -> None:
@@ -96,6 +99,12 @@ class SharedRoom(Room):
         if self._spoke < wait.since or time.time() - self._spoke > _REMINDER_SECONDS:
             self._spoke = time.time()
             log.info("%s", wait.sentence())
+
+    def _count_idle_time(self, has_no_room: bool, progress: Progress) -> None:
+        now = time.monotonic()
+        if self._idled:
+            progress.idle += now - self._idled
+        self._idled = now if has_no_room and progress.waiting else None
 
     def _reason_to_wait(self, requests: list[Resources]) -> Wait | None:
         nodes = self.capacity.nodes
