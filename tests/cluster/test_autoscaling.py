@@ -33,7 +33,7 @@ def test_a_study_grows_the_cluster_and_lets_a_node_go_when_it_narrows(study):
 
 @pytest.mark.slow
 def test_a_two_worker_trial_gets_its_nodes_and_a_killed_one_is_replaced(study):
-    cluster = start_autoscaler(study, most_workers=3)
+    cluster = start_autoscaler(study, most_workers=3, idle_seconds=60)
     study.describe(systems={"base": {"model": "banditsum"}}, assembly=None, resources={"workers": 2})
     study.hold("search/base", 3)
     driver = study.run("--address", cluster.address)

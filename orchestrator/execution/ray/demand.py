@@ -58,6 +58,12 @@ def holds_room() -> bool:
     return False
 
 
+def is_free(wanted: Resources) -> bool:
+    """Whether the cluster has this much unused, as it has while Ray Train is still starting."""
+    free = ray.available_resources()
+    return all(free.get(name, 0) >= wanted.workers * each for name, each in per_worker(wanted).items())
+
+
 def _gangs(ready: list[Resources]) -> Counter[Resources]:
     """A job's further workers are asked for one by one, since the autoscaler grants a group whole or not."""
     gangs = Counter[Resources]()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection
 
 from orchestrator.execution.ray.capacity import Capacity
-from orchestrator.execution.ray.demand import Demand, holds_room
+from orchestrator.execution.ray.demand import Demand, holds_room, is_free
 from orchestrator.planning.hardware import LOWER_RESOURCES, grant, most_workers, shown_nodes, shown_request
 from orchestrator.tracking.progress import Progress, Wait
 from orchestrator.tracking.wording import duration
@@ -115,7 +115,7 @@ class SharedRoom(Room):
             wanted = (new or unmet)[0]
             what = f"nodes with {shown_request(wanted)}: the cluster can give {shown_nodes(nodes)}"
             return Wait(request=wanted, what=what, limit=self._limit if new else None)
-        if self._stalled and time.time() - self._stalled > _BRIEF_SECONDS:
+        if self._stalled and time.time() - self._stalled > _BRIEF_SECONDS and not is_free(requests[-1]):
             wanted = requests[-1]
             return Wait(request=wanted, what=f"{shown_request(wanted)}: other work has the cluster's room")
         return None
