@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any
+from types import UnionType
+from typing import Any, NotRequired, TypedDict, cast
 
 from trainables.errors import InputError
-from trainables.formats import file_digest, read_description, write_description
+from trainables.formats import digest, file_digest, read_description, write_description
+from trainables.settings import Params
 
 FORMAT = 2  # format 1 has no checksums, word budget or decoding settings
 DESCRIPTION = "model.json"
@@ -14,12 +16,27 @@ CARD = "README.md"  # it has no checksum, since people edit it
 
 _PARTS = (WEIGHTS, "assets", "plugins")
 _FIELDS = {"model": str, "sentences": int, "max_sentences": int, "tokenizer": str}
-_FURTHER_FIELDS: dict[str, dict[str, Any]] = {
+_FURTHER_FIELDS: dict[str, dict[str, type | UnionType]] = {
     "lead": {},
     "random": {"seed": int},
     "lead_classify_sum": {"cutoff": int | float},
 }
 _REMEDY = "Copy the model again, or rerun its study, which restores it."
+
+
+class ModelDescription(TypedDict):
+    format: int
+    model: str  # a name in the registry, or lead, random or lead_classify_sum
+    sentences: int
+    max_sentences: int
+    tokenizer: str
+    words: NotRequired[int | None]
+    auto_length: NotRequired[bool]
+    params: NotRequired[Params]  # of a trained model
+    decoding: NotRequired[dict[str, float]]  # what it chose on validation
+    seed: NotRequired[int]  # of random
+    cutoff: NotRequired[float]  # of lead_classify_sum
+    files: NotRequired[dict[str, str]]  # the SHA-256 of each
 
 
 def describe_model(
@@ -29,10 +46,11 @@ def describe_model(
     folder.mkdir(parents=True, exist_ok=True)
     reading = {"sentences": sentences, "max_sentences": max_sentences, "tokenizer": tokenizer}
     files = {name: file_digest(folder / name) for name in _files(folder)}
-    write_description(folder / DESCRIPTION, FORMAT, {"model": model, **reading, **more, "files": files})
+    content = {"model": model, **reading, **more, "files": files}
+    write_description(folder / DESCRIPTION, FORMAT, content | {"checksum": digest(content)})
 
 
-def read_model_description(folder: Path) -> dict[str, Any]:
+def read_model_description(folder: Path) -> ModelDescription:
     """The content of `model.json`, with the fields that its kind of model needs."""
     path = folder / DESCRIPTION
     if not path.is_file():
@@ -44,7 +62,13 @@ def read_model_description(folder: Path) -> dict[str, Any]:
     for name, kind in fields.items():
         if not isinstance(stored.get(name), kind):
             raise InputError(f"{path} is damaged: it has no valid {name!r}. {_REMEDY}")
-    return stored
+    checksum = stored.pop("checksum", None)
+    if checksum and checksum != digest({name: value for name, value in stored.items() if name != "format"}):
+        raise InputError(
+            f"The model is damaged: {path} does not match its checksum. {_REMEDY} "
+            'If you edited it on purpose, remove its "checksum".'
+        )
+    return cast(ModelDescription, stored)
 
 
 def check_files(folder: Path, checksums: Mapping[str, str]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+from torch import Tensor
 
 from trainables.base import Trainable
 from trainables.context import Context
@@ -37,7 +38,7 @@ def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str,
     )
 
 
-def _decoding(model: Trainable) -> dict[str, Any]:
+def _decoding(model: Trainable) -> dict[str, object]:
     context = model.context
     settings = {"auto_length": context.auto_length, "words": context.words, "decoding": model.decoding}
     return {name: value for name, value in settings.items() if value}
@@ -62,6 +63,6 @@ def load_trainable(folder: Path) -> Any:
     return model.eval()
 
 
-def detached(tensors: dict[str, Any]) -> dict[str, Any]:
+def detached(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """Copies on the CPU: safetensors refuses tensors that share memory, as cuDNN's LSTM weights do."""
     return {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}

@@ -14,7 +14,7 @@ from orchestrator.stages.routing import classifiers, routed
 from trainables.classifiers.routing import to_lead
 from trainables.corpus.document import Document
 from trainables.corpus.store import Split
-from trainables.summarizing import Summary
+from trainables.inference.summary import Summary, SummaryRecord
 from trainables.training.outputs import Outputs
 
 
@@ -64,7 +64,7 @@ def _derived(context: StudyContext, test: Split, folder: str) -> dict[str, Outpu
     return systems
 
 
-def _predictions(documents: list[Document], outputs: Outputs) -> list[dict[str, object]]:
+def _predictions(documents: list[Document], outputs: Outputs) -> list[SummaryRecord]:
     records, routes = [], outputs.arrays.get("to_lead")
     for row, (document, picks) in enumerate(zip(documents, outputs.arrays["picks"].tolist(), strict=True)):
         indices = [index for index in picks if index >= 0]

@@ -2,13 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from trainables.inference.card_facts import CardFacts, CardGain, CardScores
 from trainables.inference.card_text import body
-from trainables.model_folder import CARD, DESCRIPTION, read_model_description
+from trainables.model_folder import CARD, DESCRIPTION, ModelDescription, read_model_description
 
 __all__ = ["CardFacts", "CardGain", "CardScores", "write_model_card"]
 
@@ -30,8 +29,8 @@ def write_model_card(folder: Path, facts: CardFacts) -> None:
     (folder / CARD).write_text(f"---\n{metadata}---\n\n{text}", encoding="utf-8", errors="replace")
 
 
-def _metadata(facts: CardFacts, parts: list[dict[str, Any]]) -> dict[str, Any]:
-    metadata: dict[str, Any] = {
+def _metadata(facts: CardFacts, parts: list[ModelDescription]) -> dict[str, object]:
+    metadata: dict[str, object] = {
         "library_name": "leadsum",
         "pipeline_tag": "summarization",
         "tags": ["extractive-summarization", parts[0]["model"]],
@@ -48,7 +47,7 @@ def _metadata(facts: CardFacts, parts: list[dict[str, Any]]) -> dict[str, Any]:
     return metadata
 
 
-def _result(data: str, scores: CardScores) -> dict[str, Any]:
+def _result(data: str, scores: CardScores) -> dict[str, object]:
     figures = {"ROUGE-1": scores.rouge1, "ROUGE-2": scores.rouge2, "ROUGE-Lsum": scores.rougeLsum}
     identifier = re.sub(r"[^A-Za-z0-9]+", "-", data).strip("-").lower() or "custom"
     return {

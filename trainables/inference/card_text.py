@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from trainables.inference.card_facts import CardFacts, Interval
+from trainables.model_folder import ModelDescription
 from trainables.wording import counted
 
 _LOADING = """\
@@ -25,7 +25,7 @@ leadsum summarize path/to/this/folder article.txt
 you may edit it."""
 
 
-def body(facts: CardFacts, parts: dict[str, dict[str, Any]], has_plugins: bool) -> str:
+def body(facts: CardFacts, parts: dict[str, ModelDescription], has_plugins: bool) -> str:
     """The card below its front matter. `parts` has the model's description as "", and nested ones."""
     stored = parts[""]
     blocks = [
@@ -49,7 +49,7 @@ def body(facts: CardFacts, parts: dict[str, dict[str, Any]], has_plugins: bool) 
     return "\n\n".join(blocks) + "\n"
 
 
-def _length(stored: dict[str, Any]) -> str:
+def _length(stored: ModelDescription) -> str:
     words, k = stored.get("words"), int(stored.get("decoding", {}).get("sentences", stored["sentences"]))
     sentences = counted(k, "sentence")
     if words and stored.get("auto_length"):
@@ -85,7 +85,7 @@ def _scores(facts: CardFacts) -> list[str]:
     return blocks
 
 
-def _limits(facts: CardFacts, stored: dict[str, Any], has_plugins: bool) -> list[str]:
+def _limits(facts: CardFacts, stored: ModelDescription, has_plugins: bool) -> list[str]:
     limits = [
         "It copies sentences, and so cannot shorten one or supply what a pronoun in it refers to.",
         "Its scores hold for text like its corpus. They measure shared words, not truth or coherence.",
@@ -108,7 +108,7 @@ def _limits(facts: CardFacts, stored: dict[str, Any], has_plugins: bool) -> list
     return limits + [_text(limit) for limit in facts.limits]
 
 
-def _settings(stored: dict[str, Any]) -> list[list[str]]:
+def _settings(stored: ModelDescription) -> list[list[str]]:
     settings = {n: v for n, v in stored.items() if n not in ("format", "files", "params", "decoding")}
     settings |= stored.get("params", {})
     settings |= {f"decoding.{name}": value for name, value in stored.get("decoding", {}).items()}

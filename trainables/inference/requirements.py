@@ -1,8 +1,8 @@
 """The libraries that summarising needs."""
 
-import ast
 import re
 from importlib import metadata
+from modulefinder import ModuleFinder
 from pathlib import Path
 
 from trainables.model_folder import DESCRIPTION, read_model_description
@@ -63,14 +63,9 @@ def _has_transformer(folder: Path) -> bool:
 
 
 def _plugin_distributions(folder: Path) -> list[str]:
-    """Nothing but its source says what a plug-in needs."""
-    modules = []
+    finder = ModuleFinder(path=[])  # with nowhere to look, it lists what a file imports and goes no deeper
     for path in folder.rglob("plugins/*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                modules += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module:
-                modules.append(node.module)
-    providers = metadata.packages_distributions() if modules else {}
-    names = [name for module in modules for name in providers.get(module.partition(".")[0], ())]
+        finder.run_script(str(path))
+    providers = metadata.packages_distributions() if finder.any_missing() else {}
+    names = [name for module in finder.any_missing() for name in providers.get(module.partition(".")[0], ())]
     return [name for name in names if name != "leadsum"]

@@ -2,11 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from trainables.inference.explanation import explanation_lines
 from trainables.inference.page import page
 from trainables.length import count_words
+
+
+class SummaryRecord(TypedDict):
+    """A line of `summarize --json`. `Summary` describes the fields."""
+
+    id: str
+    indices: list[int]
+    summary: list[str]
+    route: NotRequired[str]
+    unread: NotRequired[int]
+    probability: NotRequired[float]
+    scores: NotRequired[list[float]]
 
 
 @dataclass(frozen=True)
@@ -47,14 +59,19 @@ class Summary:
         """The same as a self-contained page, as `summarize --html` writes it. Save it as UTF-8."""
         return page(self)
 
-    def record(self, explain: bool = False) -> dict[str, Any]:
+    def record(self, explain: bool = False) -> SummaryRecord:
         """A line of `summarize --json`.
 
         Args:
             explain: Whether to add the scores and the classifier's probability.
         """
-        optional: dict[str, Any] = {"route": self.route, "unread": self.unread or None}
-        if explain:
-            optional |= {"probability": self.probability, "scores": self.scores}
-        record = {"id": self.id, "indices": self.indices, "summary": self.sentences}
-        return record | {name: value for name, value in optional.items() if value is not None}
+        record = SummaryRecord(id=self.id, indices=self.indices, summary=self.sentences)
+        if self.route is not None:
+            record["route"] = self.route
+        if self.unread:
+            record["unread"] = self.unread
+        if explain and self.probability is not None:
+            record["probability"] = self.probability
+        if explain and self.scores is not None:
+            record["scores"] = self.scores
+        return record

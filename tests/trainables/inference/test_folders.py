@@ -51,7 +51,8 @@ def test_any_changed_or_missing_file_is_named(routed, folder):
     [
         ({"files": None}, "no valid 'files'"),
         ({"sentences": "3"}, "no valid 'sentences'"),
-        ({"files": {"../weights.safetensors": "0"}}, "outside the model's folder"),
+        ({"files": {"../weights.safetensors": "0"}, "checksum": None}, "outside the model's folder"),
+        ({"sentences": 4}, "does not match its checksum"),
         ({"format": 3}, "Upgrade"),
         ({"format": 0}, "format 0, which never existed"),
     ],

@@ -82,7 +82,7 @@ def test_a_model_imports_what_it_lists_and_nothing_heavy(bench, routed, tmp_path
     else:
         folders = [routed(0.5), *(bench.saved(bench.model(n), n) for n in ("coverage", "subset_ranker"))]
         path = folders[0] / "model.json"  # so that both tokenisers are used
-        path.write_text(path.read_text().replace('"unicode"', '"english"'))
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"tokenizer": "english", "checksum": None}))
     output = subprocess.check_output([sys.executable, "-c", SCRIPT, PAGE, *folders], cwd=ROOT, text=True)
     asked, heavy = map(json.loads, output.splitlines())
     assert heavy == []
