@@ -46,7 +46,7 @@ def check_value(key: str, value: Any, annotation: Any) -> None:
         rule = error.errors()[0]["msg"].removeprefix("Input should be ")
         raise InputError(f"{key} must be {rule}, but got {value!r}.") from None
     for rule in notes(annotation):
-        if isinstance(rule, Range) and value is not None and value not in rule:
+        if isinstance(rule, Range) and isinstance(value, int | float) and value not in rule:
             raise InputError(f"{key} must be {rule}, but got {value!r}.")
 
 

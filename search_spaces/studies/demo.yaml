@@ -32,7 +32,7 @@ systems:
       temperature: {loguniform: [0.01, 0.1], start: 0.03}
   coverage: # predicts what the reference will say
     model: coverage
-    params: {validations: 2}
+    params: {members: 1, vocabulary: 300, lr: 1e-2, validations: 2}
 
 # LeadClassifySum: a classifier sends each document to the lead or to the late specialist.
 assembly:

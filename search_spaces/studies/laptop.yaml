@@ -16,6 +16,7 @@ defaults: {encoder: light, epochs: 2}
 systems:
   coverage: # predicts what the reference will say
     model: coverage
+    params: {vocabulary: 300, epochs: 3, batch_size: 8, lr: 1e-2, validations: 2}
   subset_ranker:
     model: subset_ranker
     trials: 4

@@ -37,7 +37,7 @@ WHOLE = {
     "sentences": "auto",
     "max_sentences": "auto",
     "defaults": {"width": 4, "embedding": 2, "vocabulary": 20, "epochs": 2},
-    "systems": {"coverage": {"model": "coverage", "params": {"word_width": 4, "word_vocabulary": 20}}},
+    "systems": {"coverage": {"model": "coverage", "params": {"word_width": 4, "word_documents": 2}}},
 }
 NEWEST = "format-2"
 _LEFT_OUT = ("cache", "ml*", "optuna.db", "tune", "figures", "tables", "report.html", "stages/report/*/*/")
