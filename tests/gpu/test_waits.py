@@ -14,7 +14,8 @@ from trainables.training.workers import Workers
 READS = {"item", "tolist", "cpu", "__bool__", "__int__", "__float__", "__index__"}
 DATA_DEPENDENT_SHAPES = {"nonzero", "bincount", "masked_select", "unique"}
 # BanditSum's rewards are computed on the host, from the summaries that it samples.
-EXPECTED_WAITS = {"subset_ranker": 0, "lead_classifier": 0, "banditsum": 1, "bertsum": 0, "coverage": 0}
+MODELS = ["banditsum", "bertsum", "coverage", "lead_classifier", "subset_ranker", "summary_ranker"]
+EXPECTED_WAITS = dict.fromkeys(MODELS, 0) | {"banditsum": 1}
 
 
 class WouldWait(TorchFunctionMode):
