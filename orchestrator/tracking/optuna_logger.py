@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from orchestrator.search.database import DATABASE, Ledgered, OptunaDatabase
+from orchestrator.search.database import DATABASE, OptunaDatabase
 from orchestrator.search.ledger import Trial
+from orchestrator.search.optuna_copy import Ledgered
 from orchestrator.stages.base import Stage
 from orchestrator.stages.search import SearchStage
 from orchestrator.storage import Storage
@@ -49,7 +50,8 @@ class OptunaLogger:
                     if searches := self._news():
                         database.update(searches)
                 except Exception as error:  # the study itself reports a fault of storage
-                    log.warning("Cannot write %s: %s. The next run brings it up to date.", DATABASE, error)
+                    reason = str(error).partition("\n")[0]
+                    log.warning("Cannot write %s: %s. The next run brings it up to date.", DATABASE, reason)
                     return
 
     def _news(self) -> dict[str, Ledgered]:

@@ -7,8 +7,9 @@ import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
-from orchestrator.search.database import Ledgered, OptunaDatabase
+from orchestrator.search.database import OptunaDatabase
 from orchestrator.search.ledger import Trial
+from orchestrator.search.optuna_copy import Ledgered
 from orchestrator.storage import open_storage
 from search_spaces.distributions import Distribution
 from search_spaces.spaces import Space
