@@ -77,9 +77,7 @@ def test_a_study_spans_two_nodes_and_outlives_each(study, site):
 
     told = [first.stdout, first.stderr, second.stdout, second.stderr, repr(tracked(study, tracking_uri)[1])]
     files = [name for name in study.storage.list() if name.endswith(".json")]
-    told += [
-        study.storage.read(name).decode(errors="replace") for name in files
-    ]  # Tune's may be pickles
+    told += [study.storage.read(name).decode(errors="replace") for name in files]  # Tune's may be pickles
     for secret in (services.PASSWORD, study.env["RAY_AUTH_TOKEN"]):
         assert secret not in "".join(told)
 

@@ -25,6 +25,7 @@ from trainables.summarizers.inter_sentence import InterSentence
 from trainables.summarizers.overlaps import SharedWords
 from trainables.summarizers.subset_losses import listed_loss, target_marginals, triplet_loss
 from trainables.summarizers.subset_search import TermsAmong, decode, score, training_pool, training_shortlist
+from trainables.summarizers.triplet_targets import TripletTargets
 from trainables.summarizers.word_terms import WordTerms
 
 _PAIR_WIDTH = 12
@@ -65,6 +66,10 @@ class SubsetRanker(Summarizer):
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         config, width = self.config, self.encoder.width
+        self.temperature = _COLD if config.candidates == "best" else config.temperature
+        self.triplet_targets = TripletTargets(
+            context, self.temperature
+        )  # a GPU would wait for them each epoch
         self.words = None
         if config.word_terms:
             self.words = WordTerms(
@@ -85,7 +90,11 @@ class SubsetRanker(Summarizer):
         read, k = self._read(batch.examples), self.context.sentences
         if read.mask.shape[1] <= shortlist_size(k):
             terms = self._terms(read.states, np.arange(read.mask.shape[1]), read.shared)
-            loss = self._loss(terms, read.mask, read.seen, batch.rngs)
+            if terms.is_cuda and k == 3 and self.config.candidates != "sampled":
+                marginals = self.triplet_targets.get(read.seen, read.mask.shape[1])
+                loss = triplet_loss(terms, read.mask, self.tensor(marginals))
+            else:
+                loss = self._loss(terms, read.mask, read.seen, batch.rngs)
         else:
             losses = []
             for d, (example, rng) in enumerate(zip(read.seen, batch.rngs, strict=True)):
@@ -105,7 +114,6 @@ class SubsetRanker(Summarizer):
         self, terms: Tensor, mask: Tensor, examples: list[Example], rngs: Sequence[np.random.Generator]
     ) -> Tensor:
         config, k = self.config, self.context.sentences
-        temperature = _COLD if config.candidates == "best" else config.temperature
         listed, targets = [], []
         for example, rng in zip(examples, rngs, strict=True):
             if config.candidates == "sampled":
@@ -113,7 +121,9 @@ class SubsetRanker(Summarizer):
             else:
                 subsets = training_pool(example, k, rng)
             listed.append(subsets)
-            targets.append(target_marginals(subsets, rewards(example, subsets), temperature, mask.shape[1]))
+            targets.append(
+                target_marginals(subsets, rewards(example, subsets), self.temperature, mask.shape[1])
+            )
         marginals = self.tensor(np.stack(targets))
         if k == 3 and config.candidates != "sampled":
             return triplet_loss(terms, mask, marginals)
