@@ -81,6 +81,8 @@ def _folded(text: str) -> str:
 def choose_tokenizer(sentences: Iterable[str]) -> str:
     """`english`, unless it would drop a real share of the letters of a text that is not English."""
     text = unicodedata.normalize("NFC", " ".join(sentences)).lower()
+    if text.isascii():
+        return "english"
     letters = [character for character in text if character.isalpha() or unicodedata.combining(character)]
     dropped = sum(not letter.isascii() for letter in letters) / max(len(letters), 1)
     words = text.split()

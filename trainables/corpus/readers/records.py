@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from trainables.corpus.decoding import check_encoding
@@ -31,7 +32,7 @@ class ReadOptions:
         if self.encoding:
             check_encoding(self.encoding)
 
-    @property
+    @cached_property
     def named_fields(self) -> list[str]:
         """The names of the fields that the user gave."""
         names = (self.text_field, self.summary_field, self.id_field, self.references_field)

@@ -21,6 +21,8 @@ def read_references(
         language: The language of the text, if known.
         where: The record's place, for messages.
     """
+    if references is None and summary is not None and plain_name(summary) != "references":  # the usual case
+        return as_sentences(values.get(summary), split_summary, language, where), ()
     cells: list[Any] = []
     if summary is not None and summary != references:
         value = values.get(summary)
