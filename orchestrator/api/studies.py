@@ -146,9 +146,6 @@ def stored_context(storage: Storage, description: StudyDescription) -> "StudyCon
     return context
 
 
-_context = stored_context
-
-
 def _stored_tracking_uri(description: StudyDescription) -> str | None:
     """A server can be given its password by MLflow's own variables, but a database cannot."""
     uri = description["study"].get("tracking", {}).get("uri")

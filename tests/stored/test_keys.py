@@ -5,7 +5,7 @@ import json
 import pytest
 
 import leadsum
-from orchestrator.api.studies import _context
+from orchestrator.api.studies import stored_context
 from orchestrator.artifacts.study_folder import open_study
 from orchestrator.jobs.context import WorkerContext
 from orchestrator.planning.study_plan import build_plan
@@ -23,7 +23,7 @@ def stored(unpack, monkeypatch):
 def test_every_kind_of_stage_has_its_first_key(stored):
     plan = build_plan(load_study(stored / "study.yaml", {"data.path": str(stored / "data")}))
     storage, description = open_study(stored / "finished")
-    context = _context(storage, description)
+    context = stored_context(storage, description)
     context.worker = WorkerContext(storage=storage, plugins=plan.plugins)
     folders = {stage.name: f"stages/{stage.name}/{stage.key(context, version=1)}" for stage in plan.stages}
     assert folders == description["stages"]

@@ -8,7 +8,7 @@ import pytest
 
 import leadsum
 from orchestrator.analysis.outputs import StudyOutputs
-from orchestrator.api.studies import _context
+from orchestrator.api.studies import stored_context
 from orchestrator.artifacts.study_folder import open_study
 from orchestrator.report.answer import answer
 from orchestrator.report.context import ReportContext
@@ -22,7 +22,9 @@ from trainables.corpus.preparing import Preparation, write_corpus
 
 @pytest.fixture
 def context(study):
-    return ReportContext(StudyOutputs(_context(*open_study(study.folder))), copy.deepcopy(study.results))
+    return ReportContext(
+        StudyOutputs(stored_context(*open_study(study.folder))), copy.deepcopy(study.results)
+    )
 
 
 def files(folder):
