@@ -3,8 +3,9 @@
 import errno
 import logging
 import os
+import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,7 +64,7 @@ def run(
     plan = build_plan(loaded, until)
     _check_apart(plan.source, storage)
     executor = InProcessExecutor(loaded) if in_process else RayExecutor(loaded, address)
-    with closing(executor), _naming_a_full_disk():
+    with closing(executor), _naming_a_full_disk(), _outside_a_job_s_folder():
         if is_new or in_process:  # a finished study is read without Ray, on any machine
             executor.check()
         return _drive(plan, storage, executor)
@@ -98,7 +99,7 @@ def resolve(study: Source, data: str | Path | None, settings: Settings) -> Study
 def location_of(study: Study, out: str | Path | None) -> str:
     location = str(out or Path("runs", study.name))
     is_relative = "://" not in location and not Path(location).expanduser().is_absolute()
-    if "runtime_resources" in Path.cwd().parts and is_relative:
+    if _is_a_ray_job() and is_relative:
         raise InputError("A Ray job runs in a temporary folder: give --out as an absolute path or s3://….")
     return location
 
@@ -114,6 +115,15 @@ def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor") -> Results
     revisions = find_revisions(plan.spaces.values())
     with storage.lock():
         return Driver(plan, storage, claim(storage, study), revisions, executor).drive(uri)
+
+
+def _is_a_ray_job() -> bool:
+    return "runtime_resources" in Path.cwd().parts
+
+
+def _outside_a_job_s_folder() -> AbstractContextManager[None]:
+    """Ray deletes that folder and unpacks it again whenever another node starts on the same machine."""
+    return chdir(tempfile.gettempdir()) if _is_a_ray_job() else nullcontext()
 
 
 def _check_apart(source: str | None, storage: Storage) -> None:

@@ -74,6 +74,7 @@ def test_the_demo_grows_the_cluster_as_a_job_and_prepares_its_corpus_there(study
     client.wait_for(lambda: len(cluster.workers()) == 2)
     log = client.finish().stdout
     assert log.index("Waiting for nodes") < log.index("prepare: done")
+    assert "Cannot write" not in log
     check_demo(study)
     cluster.head.wait_for(lambda: not cluster.workers())
 
