@@ -3,7 +3,6 @@
 import errno
 import logging
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
 from pathlib import Path
@@ -99,7 +98,7 @@ def resolve(study: Source, data: str | Path | None, settings: Settings) -> Study
 def location_of(study: Study, out: str | Path | None) -> str:
     location = str(out or Path("runs", study.name))
     is_relative = "://" not in location and not Path(location).expanduser().is_absolute()
-    if _is_a_ray_job() and is_relative:
+    if "runtime_resources" in Path.cwd().parts and is_relative:
         raise InputError("A Ray job runs in a temporary folder: give --out as an absolute path or s3://….")
     return location
 
@@ -117,13 +116,12 @@ def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor") -> Results
         return Driver(plan, storage, claim(storage, study), revisions, executor).drive(uri)
 
 
-def _is_a_ray_job() -> bool:
-    return "runtime_resources" in Path.cwd().parts
-
-
 def _outside_a_job_s_folder() -> AbstractContextManager[None]:
     """Ray deletes that folder and unpacks it again whenever another node starts on the same machine."""
-    return chdir(tempfile.gettempdir()) if _is_a_ray_job() else nullcontext()
+    for folder in Path.cwd().parents:
+        if folder.name == "runtime_resources":
+            return chdir(folder)
+    return nullcontext()
 
 
 def _check_apart(source: str | None, storage: Storage) -> None:
