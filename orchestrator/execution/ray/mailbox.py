@@ -6,6 +6,7 @@ That is the job itself, the errors, and the word to stop. Tune's configs and res
 import asyncio
 import pickle
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import ray
@@ -28,11 +29,9 @@ class _Slots:
 
     async def take(self, trial: str, slot: str, seconds: float) -> bytes | None:
         async with self._changed:
-            try:
+            with suppress(TimeoutError):  # at 0 seconds, this times out even if the slot is full
                 await asyncio.wait_for(self._changed.wait_for(lambda: slot in self._slots[trial]), seconds)
-            except TimeoutError:
-                return None
-            return self._slots[trial].pop(slot)
+            return self._slots[trial].pop(slot, None)
 
     async def clear(self, trial: str) -> None:
         self._slots.pop(trial, None)
