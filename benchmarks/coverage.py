@@ -27,7 +27,8 @@ TRAINING_DOCUMENTS = 400
 COMPARED_DOCUMENTS = 30  # LexRank takes about half a second for each
 JOINED_DOCUMENTS = 16
 SHORT, LONG = 200, 2000  # sentences
-PARAMS = {"vocabulary": 300, "epochs": 1, "batch_size": 4, "lr": 1e-2}
+# One network, as the whole corpus would get.
+PARAMS = {"vocabulary": 300, "members": 1, "epochs": 1, "batch_size": 4, "lr": 1e-2}
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -44,7 +45,6 @@ def measure(bench: Bench) -> Iterator[Row]:
 
     short, long = (_joined(papers, sentences) for sentences in (SHORT, LONG))
     for name, work in (
-        ("preparing", lambda documents: functools.partial(_prepare, bench, documents)),
         ("training", lambda documents: _epoch(bench, documents)),
         ("summarising", lambda documents: functools.partial(_summarize, model, _texts(documents))),
     ):

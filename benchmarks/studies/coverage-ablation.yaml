@@ -3,7 +3,7 @@ name: coverage-ablation
 sentences: auto
 max_sentences: auto
 data: {sample: false}
-defaults: {encoder: light, vocabulary: 300, epochs: 3, batch_size: 8, lr: 1e-2, validations: 1}
+defaults: {encoder: light, vocabulary: 300, epochs: 3, batch_size: 8, lr: 1e-2, validations: 1, members: 1}
 systems:
   coverage: {model: coverage}
   no_priors: {model: coverage, params: {priors: false}}

@@ -43,10 +43,8 @@ class Network(nn.Module):
         self.bigram_output = nn.Linear(BIGRAM_FEATURES, len(BIGRAM_LEVELS))
         self.sentence_output = _head(2 * width + _EXPECTATIONS, width, 1)
         self.length_output = nn.Linear(width + 1, 1)
-        with torch.no_grad():  # about the base rates
-            self.stem_output[-1].bias.fill_(-2.5)
-            self.bigram_output.bias.copy_(-3.5 - torch.arange(len(BIGRAM_LEVELS)))
-            self.sentence_output[-1].bias.fill_(-2.5)
+        with torch.no_grad():
+            self.bigram_output.bias.copy_(-3.5 - torch.arange(len(BIGRAM_LEVELS)))  # about the base rates
             self.length_output.weight.zero_()
 
     def forward(self, inputs: Inputs[Tensor], encoded: Encoded) -> Logits:
@@ -103,7 +101,9 @@ class _BothWays(nn.Module):
 
 
 def _head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+    first, last = nn.Linear(inputs, hidden), nn.Linear(hidden, outputs)
+    nn.init.constant_(last.bias, -2.5)  # about the base rate
+    return nn.Sequential(first, nn.ReLU(), last)
 
 
 def _expectations(stem_logits: Tensor, bigram_logits: Tensor, inputs: Inputs[Tensor]) -> Tensor:

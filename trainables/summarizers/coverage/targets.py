@@ -47,7 +47,7 @@ def read_targets(texts: Sequence[Text]) -> Targets[np.ndarray]:
 
 def _by_level(
     grams: Grams, taken: list[np.ndarray], levels: Sequence[int], document: int
-) -> list[np.ndarray]:
-    reached = np.mean([uses[:, None] >= np.array(levels) for uses in taken], axis=0, dtype=np.float32)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    reached = (np.stack(taken)[:, :, None] >= np.array(levels)).mean(axis=0, dtype=np.float32)
     matters = grams.uses[:, None] > np.array([0, *levels[:-1]])  # gains are interpolated up to the next level
-    return [reached, matters.astype(np.float32), np.full(len(reached), document)]
+    return reached, matters.astype(np.float32), np.full(len(grams.uses), document)
