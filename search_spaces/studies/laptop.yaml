@@ -1,4 +1,4 @@
-# A real corpus on two cores, in under half an hour for 40,000 news articles.
+# A real corpus on two cores, in about half an hour for 40,000 news articles.
 name: laptop
 seed: 0
 sentences: 3 # K, the length of a summary; with `auto`, each model chooses
