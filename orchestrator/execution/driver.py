@@ -24,7 +24,6 @@ from orchestrator.tracking.mlflow_logger import MlflowLogger
 from orchestrator.tracking.optuna_logger import logging_to_optuna
 from orchestrator.tracking.progress import Progress, StageState
 from orchestrator.tracking.status import keeping_status
-from trainables.wording import counted
 
 log = logging.getLogger("leadsum")
 
@@ -103,8 +102,6 @@ class Driver:
             ", ".join(f"{n:,} {split}" for split, n in prepared["documents"].items()),
             carved,
         )
-        if study.has_auto_length and not study.words:
-            log.info("The references call for about %s a summary.", counted(corpus.sentences, "sentence"))
         warn_of_unread(corpus)
 
     def trial_changed(self, stage: StageState, trial: object) -> None:

@@ -19,6 +19,7 @@ def run(folder, workers):
     for name, params in [
         ("banditsum", {"regularizer": "kl"}),
         ("subset_ranker", {}),
+        ("coverage", {"members": 2}),
         ("lead_classifier", {}),
     ]:
         results[name] = gradients(bench.loop(name, batch_size=7, micro_batch=2, **exact, **params))

@@ -105,6 +105,7 @@ def _bars(report: ReportContext, name: str, row: int, number: int) -> Panel:
             oracle + 1, [1.04] * len(oracle), marker="v", markersize=5, color="black", linestyle="",
             transform=plot.axes.get_xaxis_transform(), clip_on=False,
         )  # fmt: skip
+        plot.left = 0.9  # a saturated policy's affinities have many digits
         plot.axes.set_xlim(0.3, max(len(seen), oracle.max(initial=0) + 1) + 0.7)
         plot.whole_numbers()
     return plot.panel
