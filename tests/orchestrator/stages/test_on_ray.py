@@ -81,6 +81,7 @@ def test_each_saved_model_gives_its_predictions(study, corpus):
         assert records == read_lines(out / f"predictions/{model.name}.jsonl"), model.name
     assert {file.suffix for file in (out / "models").rglob("*") if file.is_file()} == {
         ".json",
+        ".md",
         ".safetensors",
     }
 
