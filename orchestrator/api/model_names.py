@@ -4,13 +4,12 @@ import re
 from pathlib import Path
 
 from orchestrator.api.model_checksums import checksums_in_study
+from orchestrator.artifacts.results import FORMAT, RESULTS
 from orchestrator.storage import Storage, open_storage
 from trainables.errors import InputError
 from trainables.formats import read_description
 from trainables.model_folder import DESCRIPTION, check_files, read_model_description
 
-_RESULTS = "results.json"
-_RESULTS_FORMAT = 1
 _CHOICES = "Name a model folder, a study folder, a Hub model (owner/name), an MLflow models:/ URI or `lead`."
 _HUB_NAME = re.compile(r"(?P<scheme>hf://)?(?P<name>(?P<owner>\w[\w.-]*)/[\w.-]+)(@(?P<revision>.+))?")
 
@@ -59,11 +58,11 @@ def _from_hub(hub: re.Match[str], revision: str | None) -> Path:
 
 
 def _recommended(study: Storage) -> str:
-    if not study.exists(_RESULTS):
+    if not study.exists(RESULTS):
         if study.exists("stages"):
             raise InputError(f"The study in {study.location} has no model yet. Run it again to finish it.")
-        raise InputError(f"{study.location} has neither {DESCRIPTION} nor {_RESULTS}. {_CHOICES}")
-    system = read_description(study.fetch(_RESULTS), _RESULTS_FORMAT).get("recommended")
+        raise InputError(f"{study.location} has neither {DESCRIPTION} nor {RESULTS}. {_CHOICES}")
+    system = read_description(study.fetch(RESULTS), FORMAT).get("recommended")
     if not isinstance(system, str) or "/" in system or not system.strip("."):
-        raise InputError(f"{study.location}/{_RESULTS} recommends no model. Name a folder in its models/.")
+        raise InputError(f"{study.location}/{RESULTS} recommends no model. Name a folder in its models/.")
     return f"models/{system}"

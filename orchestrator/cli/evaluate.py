@@ -11,6 +11,9 @@ from orchestrator.cli.options import (
     IdField,
     Json,
     Language,
+    ModelMaxSentences,
+    ModelSentences,
+    ModelWords,
     ReferencesField,
     SummaryField,
     TextField,
@@ -31,16 +34,9 @@ def evaluate(
     references: Annotated[
         str | None, typer.Option(metavar="FILE", help="What to score the predictions against.")
     ] = None,
-    sentences: Annotated[
-        str | None, typer.Option(metavar="K|auto", help="Sentences in a summary. The model's own by default.")
-    ] = None,
-    words: Annotated[
-        int | None, typer.Option(metavar="N", help="The most words in a summary, counted between spaces.")
-    ] = None,
-    max_sentences: Annotated[
-        str | None,
-        typer.Option(metavar="N|auto", help="Sentences of a document to read. auto reads whole documents."),
-    ] = None,
+    sentences: ModelSentences = None,
+    words: ModelWords = None,
+    max_sentences: ModelMaxSentences = None,
     perl: Annotated[bool, typer.Option("--perl", help="Score with Perl ROUGE-1.5.5, as papers do.")] = False,
     as_json: Json = False,
     text_field: TextField = None,

@@ -27,3 +27,15 @@ Encoding = Annotated[
 ReferencesField = Annotated[
     str | None, typer.Option(metavar="NAME", help="A field whose list holds alternative summaries.")
 ]
+
+# For the commands that run a saved model.
+ModelSentences = Annotated[
+    str | None, typer.Option(metavar="K|auto", help="Sentences in a summary. The model's own by default.")
+]
+ModelWords = Annotated[
+    int | None, typer.Option(metavar="N", help="The most words in a summary, counted between spaces.")
+]
+ModelMaxSentences = Annotated[
+    str | None,
+    typer.Option(metavar="N|auto", help="Sentences of a document to read. auto reads whole documents."),
+]

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.cli.amounts import amount
-from orchestrator.cli.options import Encoding, IdField, Json, Language, TextField
+from orchestrator.cli.options import (
+    Encoding,
+    IdField,
+    Json,
+    Language,
+    ModelMaxSentences,
+    ModelSentences,
+    ModelWords,
+    TextField,
+)
 
 if TYPE_CHECKING:
     from trainables.summarizing import Summary
@@ -24,16 +33,9 @@ def summarize(
     file: Annotated[
         str | None, typer.Argument(help="Plain text, a corpus file or a folder. Standard input by default.")
     ] = None,
-    sentences: Annotated[
-        str | None, typer.Option(metavar="K|auto", help="Sentences in a summary. The model's own by default.")
-    ] = None,
-    words: Annotated[
-        int | None, typer.Option(metavar="N", help="The most words in a summary, counted between spaces.")
-    ] = None,
-    max_sentences: Annotated[
-        str | None,
-        typer.Option(metavar="N|auto", help="Sentences of a document to read. auto reads whole documents."),
-    ] = None,
+    sentences: ModelSentences = None,
+    words: ModelWords = None,
+    max_sentences: ModelMaxSentences = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show each sentence's score, the route and its probability.")
     ] = False,

@@ -10,10 +10,10 @@ import numpy as np
 from trainables.corpus.analysis import analyse
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.length import advise_sentences
-from trainables.corpus.preparation import Preparation
+from trainables.corpus.preparation import Preparation, suitable_tokenizer
 from trainables.corpus.store import UNSPLIT, Corpus, split_sizes
 from trainables.errors import InputError
-from trainables.rouge.tokenizers import choose_tokenizer, get_tokenizer
+from trainables.rouge.tokenizers import get_tokenizer
 
 _SAMPLE = 500  # training documents
 
@@ -35,7 +35,10 @@ class Sizes:
         """Of a prepared corpus."""
         train, validation, test = (corpus.split(name) for name in SPLITS)
         sample = train.sample(_SAMPLE)
-        words, reference = (sample.columns[c].lengths()[sample.rows].mean() for c in ("words", "reference"))
+        words, reference = (
+            sample.word_counts.mean(),
+            sample.columns["reference"].lengths()[sample.rows].mean(),
+        )
         counts = (len(train), len(validation), len(test))
         return cls(*counts, sample.sentence_counts, float(words), float(reference), corpus.sentences)
 
@@ -47,7 +50,7 @@ class Sizes:
         sample = samples["train" if len(parts) > 1 else next(iter(parts))]
         tokenizer = settings.tokenizer
         if tokenizer == "auto":
-            tokenizer = choose_tokenizer(s for document in sample[:50] for s in document.sentences[:20])
+            tokenizer = suitable_tokenizer(sample)
         k = settings.sentences
         if k == "auto":
             k = advise_sentences([analyse(document, tokenizer, settings.read) for document in sample])

@@ -18,7 +18,7 @@ def advise_sentences(train: Split | Sequence[Example]) -> int:
     """The number of sentences that a trained model should pick: as many as the oracle takes, on average.
 
     Args:
-        train: Training documents only, such as `Corpus.training_documents()`.
+        train: Training documents only.
     """
     sample = sample_indices(len(train), ADVICE_DOCUMENTS).tolist()
     lengths = [len(free_oracle(train[index])) for index in sample]
@@ -36,15 +36,3 @@ def lead_k_curve(split: Split, longest: int = MOST_PICKS) -> np.ndarray:
     for index in range(len(split)):
         total += Scores(lead_counts(split[index], lengths)).mean
     return total / len(split)
-
-
-def lead_scores(split: Split, k: int) -> Scores:
-    """The scores and the picks of the first k sentences of each document.
-
-    Args:
-        split: The documents.
-        k: Any length, whichever the corpus was prepared for.
-    """
-    counts = np.concatenate([lead_counts(split[index], np.array([k])) for index in range(len(split))])
-    first = np.arange(k, dtype=np.int16)
-    return Scores(counts, np.where(first < split.sentence_counts[:, None], first, np.int16(-1)))

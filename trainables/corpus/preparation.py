@@ -1,12 +1,14 @@
 """The settings with which a corpus is prepared."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from trainables.corpus.document import Document
 from trainables.corpus.store import Corpus
 from trainables.errors import InputError, unknown
 from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
-from trainables.rouge.tokenizers import TOKENIZERS
+from trainables.rouge.tokenizers import TOKENIZERS, choose_tokenizer
 
 CountOrAuto = int | Literal["auto"]
 _MOST_SENTENCES = 32_767  # picks are stored in 16 bits
@@ -65,3 +67,8 @@ class Preparation:
         if self.sentences == "auto" and corpus.advised:
             del wanted["sentences"]
         return [name for name, value in wanted.items() if corpus.description.get(name) != value]
+
+
+def suitable_tokenizer(documents: Sequence[Document]) -> str:
+    """What `tokenizer="auto"` comes to, judged by the openings of the first documents."""
+    return choose_tokenizer(sentence for document in documents[:50] for sentence in document.sentences[:20])

@@ -14,11 +14,10 @@ from trainables.corpus.chunks import POSITION, Positioned, prepare_chunk, score_
 from trainables.corpus.document import Document
 from trainables.corpus.draft import Draft
 from trainables.corpus.length import advise_sentences
-from trainables.corpus.preparation import Preparation
+from trainables.corpus.preparation import Preparation, suitable_tokenizer
 from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus
 from trainables.errors import InputError
 from trainables.formats import write_description
-from trainables.rouge.tokenizers import choose_tokenizer
 
 __all__ = ["POSITION", "Mapper", "Preparation", "write_corpus"]
 
@@ -36,8 +35,8 @@ def write_corpus(
     documents = iter(documents)
     head = list(itertools.islice(documents, 50))
     if settings.tokenizer == "auto":
-        text = (s for d in head if d.split == head[0].split for s in d.sentences[:20])
-        settings = replace(settings, tokenizer=choose_tokenizer(text))
+        first_part = [document for document in head if document.split == head[0].split]
+        settings = replace(settings, tokenizer=suitable_tokenizer(first_part))
     draft = Draft(folder)
     chunks = _chunks(_by_part(itertools.chain(head, documents), settings.limit))
     draft.write(mapper(functools.partial(prepare_chunk, settings), chunks), "Prepared")

@@ -67,6 +67,11 @@ class Split:
         return self.columns["bounds"].lengths()[self.rows] - 1
 
     @functools.cached_property
+    def word_counts(self) -> np.ndarray:
+        """How many words those sentences hold, as ROUGE counts them."""
+        return self.columns["words"].lengths()[self.rows]
+
+    @functools.cached_property
     def oracle(self) -> Scores:
         """The best K sentences of each document."""
         return Scores(*(self.columns[name].table()[self.rows] for name in ("oracle", "oracle_picks")))

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from trainables.corpus.carving import HELD_OUT_SHARE, find_split, find_training_documents, split_sizes
+from trainables.corpus.carving import HELD_OUT_SHARE, find_split, split_sizes
 from trainables.corpus.columns import Column
 from trainables.corpus.description import Description
 from trainables.corpus.split import ARRAYS, COLUMNS, SINCE_FORMAT_2, Split, sample_indices
@@ -71,10 +71,6 @@ class Corpus:
             name: `train`, `validation` or `test`.
         """
         return find_split(name, self.parts, self.part, self.description["seed"])
-
-    def training_documents(self) -> Split:
-        """The train split, or every document of a corpus that is too small to be divided."""
-        return find_training_documents(self.parts, self.part, self.description["seed"])
 
     @property
     def unread(self) -> Unread:

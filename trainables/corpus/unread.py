@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from trainables.length import WHOLE_DOCUMENT
+from trainables.length import WHOLE_DOCUMENT, count_words
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def unread_warning(unread: Unread, max_sentences: int) -> str:
 
 
 def _count_words(sentences: Sequence[str]) -> int:
-    return len(" ".join(sentences).split())
+    return count_words(" ".join(sentences))
 
 
 def _share(part: int, whole: int) -> str:

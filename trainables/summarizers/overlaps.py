@@ -45,4 +45,4 @@ class SharedWords(NamedTuple):
 
 
 def sum_by(values: Tensor, group: Tensor, groups: int) -> Tensor:
-    return values.new_zeros(groups, *values.shape[1:]).index_add(0, group, values)
+    return values.new_zeros(groups, *values.shape[1:]).index_add_(0, group, values)

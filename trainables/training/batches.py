@@ -1,6 +1,5 @@
 """Which documents make each step. It follows from the seed and the step, whatever the number of workers."""
 
-import functools
 import math
 from dataclasses import dataclass, field
 
@@ -38,11 +37,11 @@ class Batches:
             return [indices]
         shares: list[list[int]] = [[] for _ in range(workers)]
         words = np.zeros(workers, np.int64)
-        longest_first = indices[np.argsort(-self._word_counts[indices], kind="stable")]
+        longest_first = indices[np.argsort(-self.train.word_counts[indices], kind="stable")]
         for deal in chunks(longest_first, workers):
             for index, rank in zip(deal, np.argsort(words, kind="stable"), strict=False):
                 shares[rank].append(index)
-                words[rank] += self._word_counts[index]
+                words[rank] += self.train.word_counts[index]
         return [np.array(share, np.int64) for share in shares]
 
     def load(self, step: int, indices: np.ndarray) -> Batch:
@@ -54,10 +53,6 @@ class Batches:
             generators(keys),
             None if self.targets is None else self.targets[indices],
         )
-
-    @functools.cached_property
-    def _word_counts(self) -> np.ndarray:
-        return self.train.columns["words"].lengths()[self.train.rows]
 
     def _bucket(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Documents of similar length share a batch, so that little of it is padding."""

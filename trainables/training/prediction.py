@@ -44,7 +44,7 @@ def map_documents(
 
 def _batches(split: Split, most: int) -> list[list[int]]:
     """Documents of similar length share a batch."""
-    words, sentences = split.columns["words"].lengths()[split.rows], split.sentence_counts
+    words, sentences = split.word_counts, split.sentence_counts
     order = np.argsort(sentences, kind="stable").tolist()
     return list(batches_by_words(order, lambda index: document_size(words[index], sentences[index]), most))
 

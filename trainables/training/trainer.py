@@ -23,9 +23,7 @@ from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 from trainables.training.prediction import predict
 from trainables.training.progress import RoundProgress, generator_states, own_progress, set_generators
 from trainables.training.workers import Workers, without_exchange
-from trainables.training.writer import TrialWriter, best_round
-
-__all__ = ["Trainer", "best_round"]
+from trainables.training.writer import TrialWriter
 
 STEPS_BETWEEN_READS = 20  # of the losses and the clock. A read waits for the GPU, and for the other workers.
 

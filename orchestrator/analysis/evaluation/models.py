@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from orchestrator.analysis.evaluation.scoring import Evaluation, score
 from orchestrator.data.fingerprint import warn_of_skipped
 from trainables.corpus.document import Document
+from trainables.corpus.preparation import suitable_tokenizer
 from trainables.corpus.readers import Summary
 from trainables.inference.notices import with_notices
 from trainables.length import Length
-from trainables.rouge.tokenizers import choose_tokenizer, get_tokenizer
+from trainables.rouge.tokenizers import get_tokenizer
 from trainables.summarizing import Model
 
 _log = logging.getLogger("leadsum")
@@ -39,7 +40,7 @@ def score_model(
 
 def tokenizer_of(model: Model, documents: Sequence[Document], prepared_with: str | None) -> str:
     """The model's own tokeniser; for the lead, which has none, the one that suits the text."""
-    suitable = prepared_with or choose_tokenizer(s for d in documents[:50] for s in d.sentences[:20])
+    suitable = prepared_with or suitable_tokenizer(documents)
     if model.tokenizer == "auto":
         return suitable
     if model.tokenizer == "english" and suitable != "english":

@@ -7,12 +7,13 @@ import re
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from orchestrator.api.summarize import load_model
+from tests.hub import HubHandler
 from trainables.errors import InputError
 from trainables.summarizing import save_lead
 
@@ -24,40 +25,27 @@ def sha1(data):
     return hashlib.sha1(data).hexdigest()
 
 
-class Hub(BaseHTTPRequestHandler):
+class Hub(HubHandler):
     """Serves `<server.root>/<owner>/<name>/<revision>/`. A revision's commit is the hash of its name."""
 
     def do_GET(self):
         self.server.requests.append(self.path)
         name, action, revision, file = _REQUEST.match(self.path).groups()
         if not (self.server.root / name).is_dir():
-            return self.answer(404, b"", {"X-Error-Code": "RepoNotFound"})
+            return self.answer(404, b"", **{"X-Error-Code": "RepoNotFound"})
         for folder in (self.server.root / name).iterdir():
             commit = sha1(folder.name.encode())
             if (revision or "main") in (folder.name, commit):
                 break
         else:
-            return self.answer(404, b"", {"X-Error-Code": "RevisionNotFound"})
+            return self.answer(404, b"", **{"X-Error-Code": "RevisionNotFound"})
         files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
         if action == "resolve":
-            return self.answer(200, files[file], {"X-Repo-Commit": commit, "ETag": sha1(files[file])})
+            return self.answer(200, files[file], **{"X-Repo-Commit": commit, "ETag": sha1(files[file])})
         listing = {"id": name, "sha": commit, "siblings": [{"rfilename": path} for path in files]}
         if action == "tree":
             listing = [{"type": "file", "path": p, "size": len(d), "oid": sha1(d)} for p, d in files.items()]
-        return self.answer(200, json.dumps(listing).encode(), {})
-
-    do_HEAD = do_GET
-
-    def answer(self, status, body, headers):
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        return self.answer(200, json.dumps(listing).encode())
 
 
 @pytest.fixture

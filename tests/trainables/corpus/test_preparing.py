@@ -11,15 +11,16 @@ from rouge_score.rouge_scorer import RougeScorer
 
 from trainables.corpus import draft
 from trainables.corpus.document import SPLITS, Document
-from trainables.corpus.length import advise_sentences, lead_k_curve, lead_scores
+from trainables.corpus.length import advise_sentences, lead_k_curve
 from trainables.corpus.preparing import Preparation, write_corpus
 from trainables.corpus.sample import sample_documents
 from trainables.corpus.split import SINCE_FORMAT_2
 from trainables.corpus.store import Corpus, split_sizes
 from trainables.corpus.unread import Unread, unread_warning
 from trainables.errors import InputError
+from trainables.rouge.leads import lead_counts
 from trainables.rouge.scorer import rewards
-from trainables.rouge.scores import ROUGE_NAMES
+from trainables.rouge.scores import ROUGE_NAMES, Scores
 
 TRUTH = RougeScorer(ROUGE_NAMES, use_stemmer=True)
 
@@ -122,6 +123,11 @@ def truth(document, picks):
     references = ["\n".join(summary) for summary in (document.reference, *document.alternatives)]
     scores = TRUTH.score_multi(references, "\n".join(document.sentences[i] for i in picks if i >= 0))
     return [100 * scores[name].fmeasure for name in ROUGE_NAMES]
+
+
+def lead_scores(split, k):
+    counts = np.concatenate([lead_counts(split[index], np.array([k])) for index in range(len(split))])
+    return Scores(counts, np.where(np.arange(k) < split.sentence_counts[:, None], np.arange(k), -1))
 
 
 @pytest.mark.parametrize("sentences", [2, "auto"])

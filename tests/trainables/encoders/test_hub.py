@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -12,6 +12,7 @@ import torch
 from huggingface_hub import constants
 from huggingface_hub.hf_api import api
 
+from tests.hub import HubHandler
 from tests.trainables.bench import SMALL, random_bert
 from trainables.context import Context
 from trainables.encoders.hub import current_commit
@@ -22,7 +23,7 @@ from trainables.registry import MODELS
 NAME, OLD, NEW = "someone/bert", "a" * 40, "b" * 40
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(HubHandler):
     def do_GET(self):
         hub, path = self.server, self.path.partition("?")[0]
         if hub.failing and hub.failing in path:
@@ -37,19 +38,6 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(200, json.dumps(tree).encode())
         name = path.rpartition("/")[2]
         return self.answer(200, files[name], **{"X-Repo-Commit": commit, "ETag": hashes[name]})
-
-    do_HEAD = do_GET
-
-    def answer(self, status, body=b"", **headers):
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    def log_message(self, *arguments):
-        pass
 
 
 @pytest.fixture

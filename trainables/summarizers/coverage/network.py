@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from trainables.encoders.base import Encoded
 from trainables.summarizers.coverage.inputs import BIGRAM_FEATURES, FEATURES, STEM_FEATURES, Inputs
+from trainables.summarizers.overlaps import sum_by
 
 STEM_LEVELS = (1, 2, 3, 4, 6, 9, 14, 22, 35, 56)
 BIGRAM_LEVELS = (1, 2, 4)
@@ -70,7 +71,7 @@ class Network(nn.Module):
 
         stem_logits = self.stem_output(torch.cat([stems, _by_stem(words, inputs), inputs.stem_features], 1))
         # Each use of a bigram is one more chance that it is copied, so the rates of its uses add up.
-        rates = _sum(self.bigram_rate(words).clamp(-20, 20).exp(), inputs.bigram, len(inputs.bigram_uses))
+        rates = sum_by(self.bigram_rate(words).clamp(-20, 20).exp(), inputs.bigram, len(inputs.bigram_uses))
         bigram_logits = (rates + 1e-9).log() + self.bigram_output(inputs.bigram_features)
         described = [
             sentences,
@@ -118,13 +119,9 @@ def _expectations(stem_logits: Tensor, bigram_logits: Tensor, inputs: Inputs[Ten
 
 
 def _by_stem(words: Tensor, inputs: Inputs[Tensor]) -> Tensor:
-    return _sum(words, inputs.stem, len(inputs.stem_uses)) * inputs.stem_uses.clamp(min=1).rsqrt()[:, None]
+    return sum_by(words, inputs.stem, len(inputs.stem_uses)) * inputs.stem_uses.clamp(min=1).rsqrt()[:, None]
 
 
 def _by_sentence(words: Tensor, inputs: Inputs[Tensor]) -> Tensor:
     lengths = inputs.sentence_length
-    return _sum(words, inputs.sentence, len(lengths)) / lengths.clamp(min=1)[:, None]
-
-
-def _sum(values: Tensor, group: Tensor, groups: int) -> Tensor:
-    return values.new_zeros(groups, *values.shape[1:]).index_add_(0, group, values)
+    return sum_by(words, inputs.sentence, len(lengths)) / lengths.clamp(min=1)[:, None]
