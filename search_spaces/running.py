@@ -60,6 +60,13 @@ class Search(Strict):
     """The most trials of this search at once. Fewer run until the sampler has results to learn from."""
 
 
+class Ensembling(Strict):
+    """How the system `ensemble` is chosen."""
+
+    candidates: PositiveInt = 8
+    """The best trials, of all systems together, that it chooses from."""
+
+
 class Cluster(Strict):
     """How a study treats the cluster that it has joined. It never changes a stage's key."""
 

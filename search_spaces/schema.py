@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from search_spaces.distributions import Parameter, Strict
+from search_spaces.durations import parse_duration
 from search_spaces.running import Cluster as Cluster
+from search_spaces.running import Ensembling as Ensembling
 from search_spaces.running import Resources as Resources
 from search_spaces.running import Search as Search
 from trainables.corpus.readers import ReadOptions
@@ -13,6 +15,11 @@ from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.\-]*$", max_length=80)]
 Perturbation = Literal["original", "random", "reverse", "insert_lead", "insert_lead3"]
+
+
+def _checked_duration(text: object) -> object:
+    parse_duration(text)
+    return text
 
 
 class Data(Strict):
@@ -123,6 +130,8 @@ class Study(Strict):
     """Sentences of a document that can be picked. `auto` reads whole documents, up to 5,000 sentences."""
     scale: Literal["full", "smoke"] = "full"
     """`smoke` shrinks every stage to seconds."""
+    time: Annotated[str, BeforeValidator(_checked_duration)] | None = None
+    """How long a run may take, such as 90s, 15m or 2h. Searches and trials are cut to fit."""
     data: Data = Data()
     resources: Resources = Resources()
     cluster: Cluster = Cluster()
@@ -136,6 +145,12 @@ class Study(Strict):
     """Parameters for every system that they apply to."""
     systems: Annotated[dict[Name, System], Field(min_length=1)]
     assembly: Assembly | None = None
+    ensemble: Ensembling | None = None
+    """With `{}`, the system `ensemble` combines the trials that have been trained."""
+    prefer_lead: bool = False
+    """Recommend the lead unless another system beats it by more than chance, on validation."""
+    refit: bool = False
+    """Train the recommended model again on train and validation together, before the test."""
     imports: dict[Name, Imported] = {}
     analyses: Analyses = Analyses()
     tracking: Tracking = Tracking()
@@ -146,6 +161,11 @@ class Study(Strict):
         return self.sentences == "auto" or (
             self.words is not None and "sentences" not in self.model_fields_set
         )
+
+    @property
+    def seconds(self) -> float | None:
+        """`time`, if there is one."""
+        return None if self.time is None else parse_duration(self.time)
 
     def summarizers(self) -> dict[str, Summarizer]:
         specialists = {"late": self.assembly.late, "early": self.assembly.early} if self.assembly else {}

@@ -22,6 +22,7 @@ from trainables.settings import Params
 from trainables.training.batches import Batches
 from trainables.training.config import Training
 from trainables.training.outputs import Outputs
+from trainables.training.schedule import TimeLimit
 from trainables.training.trainer import Trainer
 from trainables.training.workers import Workers
 
@@ -31,6 +32,7 @@ class TrainingJob(Job):
     task: Task
     params: Params
     seed: int
+    time_limit: TimeLimit | None = None
 
     def work(self, workers: Workers) -> Iterator[History]:
         folder = self.context.fetch(self.location)
@@ -77,6 +79,7 @@ class TrainingJob(Job):
             workers=workers,
             plugins=task.plugins,
             keep_first=task.keep_first,
+            time_limit=self.time_limit,
             publish=lambda: worker.publish(self.location),
         )
 

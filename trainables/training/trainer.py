@@ -22,6 +22,7 @@ from trainables.training.loader import Loader
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 from trainables.training.prediction import predict
 from trainables.training.progress import RoundProgress, generator_states, own_progress, set_generators
+from trainables.training.schedule import TimeLimit
 from trainables.training.workers import Workers, without_exchange
 from trainables.training.writer import TrialWriter
 
@@ -45,6 +46,7 @@ class Trainer:
     workers: Workers = field(default_factory=Workers)
     plugins: dict[str, str] = field(default_factory=dict)
     keep_first: bool = False  # keep the first round's model too
+    time_limit: TimeLimit | None = None
     publish: Callable[[], None] = lambda: None  # called on rank 0, in any thread, once `folder` has changed
 
     def __post_init__(self) -> None:
