@@ -3,11 +3,13 @@
 import re
 import typing
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from search_spaces.objective import spelt_out
 from search_spaces.scale import shrink
 from search_spaces.schema import Study
 from search_spaces.syntax import assign, parse_setting, plain, read_yaml
@@ -47,10 +49,14 @@ def load_study(source: Source, settings: Settings = ()) -> Study:
         _validate(raw)
         shrink(raw)
     for key, value in changes:
+        if key.startswith("objective."):  # it changes what a short form says, and keeps the rest
+            with suppress(ValueError):
+                raw["objective"] = spelt_out(raw.get("objective"))
         assign(raw, key, value)
     _anchor_paths(raw, Path.cwd())
     study = _validate(raw)
     _check_names(study)
+    _check_objective(study)
     return study
 
 
@@ -127,6 +133,14 @@ def _model_in(annotation: Any) -> Any:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
     return next(filter(None, map(_model_in, typing.get_args(annotation))), None)
+
+
+def _check_objective(study: Study) -> None:
+    if study.objective.measure == "recall" and study.words is None:
+        raise InputError(
+            "objective: recall needs a word budget, since without one the longest summary always wins. "
+            "Set words, such as words: 100."
+        )
 
 
 def _check_names(study: Study) -> None:

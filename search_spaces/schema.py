@@ -6,12 +6,14 @@ from pydantic import BeforeValidator, Field, PositiveInt
 
 from search_spaces.distributions import Parameter, Strict
 from search_spaces.durations import parse_duration
+from search_spaces.objective import ObjectiveSettings, spelt_out
 from search_spaces.running import Cluster as Cluster
 from search_spaces.running import Ensembling as Ensembling
 from search_spaces.running import Resources as Resources
 from search_spaces.running import Search as Search
 from trainables.corpus.readers import ReadOptions
 from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
+from trainables.rouge.objective import Objective
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.\-]*$", max_length=80)]
 Perturbation = Literal["original", "random", "reverse", "insert_lead", "insert_lead3"]
@@ -128,6 +130,10 @@ class Study(Strict):
     """A hard cap on a summary's words, counted between spaces. Unless `sentences` is set, that is free."""
     max_sentences: Annotated[int, Field(ge=1, le=WHOLE_DOCUMENT)] | Literal["auto"] = 100
     """Sentences of a document that can be picked. `auto` reads whole documents, up to 5,000 sentences."""
+    objective: Annotated[
+        ObjectiveSettings, BeforeValidator(spelt_out, json_schema_input_type=ObjectiveSettings | str)
+    ] = ObjectiveSettings()
+    """What is maximised: weights of the three types of ROUGE, or a name such as rouge2 or rouge2_recall."""
     scale: Literal["full", "smoke"] = "full"
     """`smoke` shrinks every stage to seconds."""
     time: Annotated[str, BeforeValidator(_checked_duration)] | None = None
@@ -161,6 +167,11 @@ class Study(Strict):
         return self.sentences == "auto" or (
             self.words is not None and "sentences" not in self.model_fields_set
         )
+
+    @property
+    def scoring(self) -> Objective:
+        """The objective, with the word budget where it is recall."""
+        return self.objective.scoring(self.words)
 
     @property
     def seconds(self) -> float | None:

@@ -11,6 +11,7 @@ from trainables.corpus.store import Split
 from trainables.feature_cache import Arrays, FeatureCache, scoring_key
 from trainables.formats import digest
 from trainables.length import Length
+from trainables.rouge.objective import MEAN_ROUGE, Objective
 
 __all__ = ["Arrays", "Context", "FeatureCache", "Memo"]
 
@@ -57,6 +58,11 @@ class Context:
         return Length(None if self.auto_length else self.sentences, self.words)
 
     @property
+    def objective(self) -> Objective:
+        """What training maximises. `rewards` and the oracles follow it by themselves."""
+        return MEAN_ROUGE if self.train is None else self.train.objective
+
+    @property
     def fresh(self) -> bool:
         """Whether to load pretrained weights. A saved model is about to bring its own."""
         return self.train is not None
@@ -99,5 +105,7 @@ class Context:
         Args:
             *recipe: JSON values: all else that the arrays depend on. Equal recipes share one cache.
         """
+        if not self.objective.is_default:
+            recipe = (*recipe, self.objective.to_array().tolist())
         path = self.folder / f"targets-{digest(recipe)}.sqlite"
         return FeatureCache(path if self.fresh else None, scoring_key)

@@ -17,7 +17,7 @@ Objective = Callable[[Outputs], dict[str, float]]
 
 def rouge_objective(validation: Split, side: Side | None) -> Objective:
     """A specialist summarises every document, but is chosen on those of its side."""
-    judged = on_side(validation.proportion, side)
+    judged = on_side(validation.proportion, side) if side else np.ones(len(validation), bool)
     return lambda outputs: _metrics(outputs.scores[judged], validation.lead[judged])
 
 

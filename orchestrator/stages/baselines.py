@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.stages.context import StudyContext
+from trainables.corpus.baselines import score_picks
 from trainables.corpus.example import Example
 from trainables.corpus.length import lead_k_curve
 from trainables.corpus.store import Split
 from trainables.inference.baselines import baseline_pick
 from trainables.length import MOST_PICKS, Length, word_counts
 from trainables.rouge.oracle import free_oracle
-from trainables.rouge.scorer import rewards, summary_counts
-from trainables.rouge.scores import Scores, padded
+from trainables.rouge.scorer import rewards
 from trainables.training.outputs import Outputs
 
 LEAD_K = "lead_k"
@@ -59,7 +59,7 @@ class Baselines:
         if self.asked.sentences is None:
             free = _scored(split, free_oracle).scores
             best = free.where(free.mean > best.mean, best)
-        return _stored(best)
+        return Outputs.of(best)
 
     def choose_lead_k(self, validation: Split) -> int:
         """The k whose Lead-k scores best; of equals, the least."""
@@ -76,6 +76,8 @@ class Baselines:
 def oracle_within(example: Example, length: Length) -> np.ndarray:
     """Add the sentence that most raises the reward and still fits the word budget, until none does."""
     assert length.words is not None
+    if example.objective.words:
+        return free_oracle(example, length.sentences or len(example))
     costs, picked, best = word_counts(example.sentences), np.empty(0, np.int64), 0.0
     while len(picked) != length.sentences:
         options = np.setdiff1d(np.flatnonzero(costs <= length.words - costs[picked].sum()), picked)
@@ -94,14 +96,4 @@ def _lead(split: Split, length: Length) -> Outputs:
 
 
 def _scored(split: Split, pick: Callable[[Example], np.ndarray]) -> Outputs:
-    counts, picks = [], []
-    for example in (split[index] for index in range(len(split))):
-        picks.append(pick(example))
-        counts.append(summary_counts(example, picks[-1]))
-    longest = max(1, *map(len, picks))
-    return _stored(Scores(np.stack(counts), np.stack([padded(own, longest) for own in picks])))
-
-
-def _stored(scores: Scores) -> Outputs:
-    assert scores.picks is not None
-    return Outputs({"counts": scores.counts, "picks": scores.picks})
+    return Outputs.of(score_picks((split[index] for index in range(len(split))), pick))

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from trainables.corpus.document import Document
 from trainables.corpus.readers import read_summaries
 from trainables.errors import InputError
 from trainables.formats import digest
+from trainables.length import word_counts
 from trainables.rouge.texts import score_pairs
 from trainables.training.outputs import Outputs
 
@@ -72,14 +73,23 @@ class Import(DriverStage):
             references = [documents[row].reference for row in joined]
             alternatives = [documents[row].alternatives for row in joined]
             scores = score_pairs([*joined.values()], references, context.prepared["tokenizer"], alternatives)
-            (folder / OUTPUTS).write_bytes(
-                Outputs({"counts": scores.counts, "rows": np.array([*joined])}).to_bytes()
-            )
+            outputs = Outputs.of(replace(scores, objective=test.objective), rows=np.array([*joined]))
+            (folder / OUTPUTS).write_bytes(outputs.to_bytes())
+            if test.objective.words:
+                self._warn_if_longer([*joined.values()], test.objective.words)
         else:
             log.warning(
                 "None of the %d predictions of %s is of a test document.", len(self.predictions), self.name
             )
         return {"predictions": len(self.predictions), "documents": len(joined)}
+
+    def _warn_if_longer(self, summaries: list[list[str]], words: int) -> None:
+        longer = sum(word_counts(sentences).sum() > words for sentences in summaries)
+        if longer:
+            log.warning(
+                "%d of the %d predictions of %s exceed the budget of %d words, which raises their recall.",
+                *(longer, len(summaries), self.name, words),
+            )
 
     def _join(self, documents: list[Document]) -> dict[int, list[str]]:
         by_id = {document.id: row for row, document in enumerate(documents)}

@@ -27,6 +27,7 @@ def data_key(data: Data) -> Key:
             "held_out": data.held_out,
             "side": data.side,
             "documents": data.documents,
+            "objective": None if data.objective.is_default else data.objective.to_array().tolist(),
         }
     )
 

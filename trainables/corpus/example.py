@@ -8,6 +8,7 @@ import numpy as np
 from trainables.corpus.document import Document
 from trainables.corpus.marks import count_marks
 from trainables.rouge.numbering import Alternative
+from trainables.rouge.objective import MEAN_ROUGE, Objective
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,7 @@ class Example:
         lcs: Each sentence's matches for ROUGE-L, see `lcs_masks`.
         document: Gives the text, which is decoded only when it is wanted.
         alternatives: The further references, where there are several.
+        objective: What its rewards and oracles follow.
     """
 
     words: np.ndarray
@@ -37,6 +39,7 @@ class Example:
     lcs: np.ndarray
     document: Callable[[], Document]
     alternatives: tuple[Alternative, ...] = ()
+    objective: Objective = MEAN_ROUGE
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

@@ -34,5 +34,5 @@ def lead_k_curve(split: Split, longest: int = MOST_PICKS) -> np.ndarray:
     """
     lengths, total = np.arange(1, longest + 1), np.zeros(longest)
     for index in range(len(split)):
-        total += Scores(lead_counts(split[index], lengths)).mean
+        total += Scores(lead_counts(split[index], lengths), objective=split.objective).mean
     return total / len(split)

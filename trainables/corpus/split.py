@@ -2,16 +2,19 @@
 
 import functools
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from trainables.corpus.baselines import lead_picks, oracle_picks, score_picks
 from trainables.corpus.columns import Column
 from trainables.corpus.document import Document
 from trainables.corpus.example import Example
 from trainables.corpus.unread import Unread
 from trainables.formats import digest
 from trainables.rouge.numbering import Alternative
+from trainables.rouge.objective import MEAN_ROUGE, Objective
 from trainables.rouge.scores import Scores
 
 ARRAYS = {
@@ -31,6 +34,7 @@ class Split:
     columns: dict[str, Column]
     rows: np.ndarray
     fingerprint: str  # of the content
+    objective: Objective = MEAN_ROUGE  # of its examples, its lead and its oracle
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -46,7 +50,9 @@ class Split:
             return decoded[0]
 
         alternatives = self._alternatives(row, len(lcs)) if self._has_alternatives else ()
-        return Example(words, bounds, stems, marks, reference, reference_bounds, lcs, text, alternatives)
+        return Example(
+            words, bounds, stems, marks, reference, reference_bounds, lcs, text, alternatives, self.objective
+        )
 
     def document(self, index: int) -> Document:
         """The text of the document at this index, whole."""
@@ -55,7 +61,14 @@ class Split:
     def take(self, indices: np.ndarray) -> "Split":
         """The documents at these indices, or under this mask."""
         rows = self.rows[indices]
-        return Split(self.columns, rows, digest(self.fingerprint, rows.tolist()))
+        return Split(self.columns, rows, digest(self.fingerprint, rows.tolist()), self.objective)
+
+    def with_objective(self, objective: Objective) -> "Split":
+        """The same documents, scored by this objective."""
+        if objective == self.objective:
+            return self
+        fingerprint = digest(self.fingerprint, objective.to_array().tolist())
+        return Split(self.columns, self.rows, fingerprint, objective)
 
     def sample(self, documents: int | None, seed: int = 0) -> "Split":
         """At most this many documents, drawn with this seed, in input order. None takes all."""
@@ -73,15 +86,19 @@ class Split:
 
     @functools.cached_property
     def oracle(self) -> Scores:
-        """The best K sentences of each document."""
+        """The best K sentences of each document; under recall, the best within the word budget."""
+        if not self.objective.is_default:  # the stored oracle is the default objective's
+            return score_picks(self._examples(), functools.partial(oracle_picks, k=self._k), self._k)
         return Scores(*(self.columns[name].table()[self.rows] for name in ("oracle", "oracle_picks")))
 
     @functools.cached_property
     def lead(self) -> Scores:
-        """The first K sentences of each document."""
-        first = np.arange(self.columns["oracle_picks"].table().shape[1], dtype=np.int16)
+        """The first K sentences of each document; under recall, the first that fit the word budget."""
+        if self.objective.words:
+            return score_picks(self._examples(), lead_picks, self._k)
+        first = np.arange(self._k, dtype=np.int16)
         picks = np.where(first < self.sentence_counts[:, None], first, np.int16(-1))
-        return Scores(self.columns["lead"].table()[self.rows], picks)
+        return Scores(self.columns["lead"].table()[self.rows], picks, self.objective)
 
     @functools.cached_property
     def proportion(self) -> np.ndarray:
@@ -96,6 +113,13 @@ class Split:
             return Unread(*self.columns["unread"].table()[self.rows].sum(axis=0).tolist())
         each = [Unread.of(self.document(i).sentences, n).row() for i, n in enumerate(self.sentence_counts)]
         return Unread(*np.sum([Unread().row(), *each], axis=0).tolist())
+
+    @property
+    def _k(self) -> int:
+        return self.columns["oracle_picks"].table().shape[1]
+
+    def _examples(self) -> Iterator[Example]:
+        return (self[index] for index in range(len(self)))
 
     @functools.cached_property
     def _has_alternatives(self) -> bool:

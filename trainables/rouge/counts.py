@@ -3,6 +3,7 @@
 import numpy as np
 
 from trainables.kernels import kernel
+from trainables.rouge.objective import Terms
 
 
 @kernel
@@ -23,14 +24,23 @@ def keep_best(best: np.ndarray, counts: np.ndarray, first: bool) -> None:
 
 
 @kernel(inline="always")
-def f1_sum(counts: np.ndarray, row: int, kinds: int) -> float:
-    """The sum of the first `kinds` of a row's F1 scores, each from 0 to 100."""
-    total = 0.0
-    for kind in range(kinds):
+def weighted_sum(counts: np.ndarray, row: int, terms: Terms) -> float:
+    """The weighted sum of a row's three scores, each from 0 to 100. See `Objective.terms`."""
+    total, own = 0.0, terms[3]
+    for kind in range(3):
         fewer = int(kind == 1)  # a text has one bigram fewer than it has words
-        grams = max(counts[row, 3] - fewer, 0) + max(counts[row, 4 + kind] - fewer, 0)
-        total += 200 * counts[row, kind] / max(grams, 1)
+        grams = own * max(counts[row, 3] - fewer, 0) + max(counts[row, 4 + kind] - fewer, 0)
+        total += terms[kind] * (100 * (1 + own) * counts[row, kind] / max(grams, 1))
     return total
+
+
+@kernel
+def weighted_sums(counts: np.ndarray, terms: Terms) -> np.ndarray:
+    """The `weighted_sum` of every row."""
+    sums = np.empty(len(counts))
+    for row in range(len(counts)):
+        sums[row] = weighted_sum(counts, row, terms)
+    return sums
 
 
 @kernel

@@ -1,10 +1,12 @@
 """A document and its reference as word numbers, which is all that ROUGE reads."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from trainables.kernels import kernel
+from trainables.rouge.objective import Objective
 
 
 class Alternative(NamedTuple):
@@ -27,6 +29,10 @@ class Numbered(Protocol):
     def lcs(self) -> np.ndarray: ...
     @property
     def alternatives(self) -> tuple[Alternative, ...]: ...
+    @property
+    def objective(self) -> Objective: ...
+    @property
+    def sentences(self) -> Sequence[str]: ...
     def __len__(self) -> int: ...
 
 

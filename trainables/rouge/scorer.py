@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from trainables.kernels import kernel
+from trainables.length import word_counts
+from trainables.rouge.counts import weighted_sums
 from trainables.rouge.numbering import Numbered, packed
 from trainables.rouge.scores import COUNTS
 from trainables.rouge.subset_counts import count_references, score_references, score_subsets
@@ -19,13 +21,22 @@ _REWARDS, _BEST, _COUNTS = range(3)  # what the kernel is asked for
 
 
 def rewards(example: Numbered, subsets: np.ndarray) -> np.ndarray:
-    """The mean of ROUGE-1, -2 and -Lsum F1 of each subset, from 0 to 1.
+    """Each subset's score by the example's objective, from 0 to 1: by default, the mean of the three F1.
+
+    Under recall, a subset that exceeds the word budget keeps only the share of its score that fits.
 
     Args:
         example: A document with its reference.
         subsets: [subsets, size] sentence indices, ascending along each row.
     """
-    return _score(*packed(example), np.ascontiguousarray(subsets, np.int16), _REWARDS)[0]
+    objective = example.objective
+    if objective.is_default:
+        return _score(*packed(example), np.ascontiguousarray(subsets, np.int16), _REWARDS)[0]
+    scores = weighted_sums(_counts(example, np.asarray(subsets)), objective.terms()) / 300
+    if objective.words is None:
+        return scores
+    spent = word_counts(example.sentences)[np.asarray(subsets, np.int64)].sum(axis=1)
+    return scores * (objective.words / np.maximum(spent, objective.words))
 
 
 def reward_bounds(example: Numbered, subsets: np.ndarray) -> np.ndarray:
@@ -35,6 +46,8 @@ def reward_bounds(example: Numbered, subsets: np.ndarray) -> np.ndarray:
         example: A document with its reference.
         subsets: [subsets, size] sentence indices, ascending along each row.
     """
+    if not example.objective.is_default:
+        return rewards(example, subsets)
     return _score(*packed(example), np.ascontiguousarray(subsets, np.int16), _BEST)[0]
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trainables.rouge.objective import MEAN_ROUGE, Objective
+
 ROUGE_NAMES = ("rouge1", "rouge2", "rougeLsum")
 COUNTS = 7  # columns of match counts, see `Scores`
 
@@ -18,10 +20,12 @@ class Scores:
             length of the reference that is best for ROUGE-1, for ROUGE-2 and for ROUGE-Lsum. Five columns
             may be given, where one reference serves all three.
         picks: [documents, K] sentence indices, padded with -1.
+        objective: What `mean` is the value of.
     """
 
     counts: np.ndarray
     picks: np.ndarray | None = None
+    objective: Objective = MEAN_ROUGE
 
     def __post_init__(self) -> None:
         if self.counts.shape[1] < COUNTS:
@@ -31,7 +35,8 @@ class Scores:
         return len(self.counts)
 
     def __getitem__(self, documents: np.ndarray) -> "Scores":
-        return Scores(self.counts[documents], None if self.picks is None else self.picks[documents])
+        picks = None if self.picks is None else self.picks[documents]
+        return Scores(self.counts[documents], picks, self.objective)
 
     @property
     def precision(self) -> np.ndarray:
@@ -48,8 +53,11 @@ class Scores:
 
     @functools.cached_property
     def mean(self) -> np.ndarray:
-        """[documents] the mean of the three F1 scores."""
-        return self.f1.mean(axis=1)
+        """[documents] the value of the objective: by default, the mean of the three F1 scores."""
+        if self.objective.is_default:
+            return self.f1.mean(axis=1)
+        by_type = self.recall if self.objective.measure == "recall" else self.f1
+        return (by_type * self.objective.weights).sum(axis=1)
 
     def lead_overlap(self, k: int | None = None) -> float:
         """The share of picked sentences that lie among the first k: by default, as many as were picked."""
@@ -61,6 +69,9 @@ class Scores:
     def summary(self) -> dict[str, float]:
         """Exact means over the documents: the `scores` object of every output."""
         result = {"documents": len(self), **dict(zip(ROUGE_NAMES, self.f1.mean(0).tolist(), strict=True))}
+        if self.objective.measure == "recall":
+            recalls = zip(ROUGE_NAMES, self.recall.mean(0).tolist(), strict=True)
+            result |= {f"{name}_recall": recall for name, recall in recalls}
         result |= {"mean": float(self.mean.mean()), "words": float(self.counts[:, 3].mean())}
         return result if self.picks is None else result | {"lead_overlap": self.lead_overlap()}
 
@@ -73,7 +84,7 @@ class Scores:
             np.pad(picks, ((0, 0), (0, width - picks.shape[1])), constant_values=-1)
             for picks in (self.picks, other.picks)
         )
-        return Scores(np.where(keep, self.counts, other.counts), np.where(keep, own, others))
+        return Scores(np.where(keep, self.counts, other.counts), np.where(keep, own, others), self.objective)
 
     @property
     def _summary_grams(self) -> np.ndarray:

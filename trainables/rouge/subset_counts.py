@@ -4,7 +4,7 @@ import numpy as np
 
 from trainables.kernels import kernel
 from trainables.rouge.bits import bit, popcount
-from trainables.rouge.counts import f1_sum, keep_best
+from trainables.rouge.counts import keep_best, weighted_sum
 from trainables.rouge.scores import COUNTS
 from trainables.rouge.tables import Tables
 
@@ -17,7 +17,7 @@ def score_references(tables: list[Tables], subsets: np.ndarray, out: np.ndarray)
         return
     counts = count_references(tables, subsets)
     for row in range(len(subsets)):
-        out[row] = f1_sum(counts, row, 3) / 300
+        out[row] = weighted_sum(counts, row, (1.0, 1.0, 1.0, 1.0)) / 300
 
 
 @kernel

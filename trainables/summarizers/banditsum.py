@@ -14,8 +14,10 @@ from trainables.corpus.example import Example
 from trainables.errors import InputError
 from trainables.registry import REGULARIZERS
 from trainables.rouge.numbering import packed
+from trainables.rouge.scorer import rewards as subset_rewards
+from trainables.rouge.scorer import sentence_rewards
 from trainables.settings import Count, Params, Share, Weight
-from trainables.summarizers.base import Summarizer
+from trainables.summarizers.base import Summarizer, top_k
 from trainables.summarizers.sampling import explore
 
 _PADDING = -1.0  # no affinity is negative
@@ -76,6 +78,9 @@ class BanditSum(Summarizer):
         for d, (example, rng, n) in enumerate(zip(batch.examples, batch.rngs, counts, strict=True)):
             uniforms, filled = rng.random((config.samples, min(k, n))), (draws[d], rewards[d], scores[d])
             explore(*packed(example), affinities[d, :n], uniforms, config.epsilon, *filled)
+            if not example.objective.is_default:  # the kernel's rewards are the default objective's
+                subsets = np.vstack([np.sort(draws[d, :, : min(k, n)]), top_k(affinities[d, :n], k)])
+                rewards[d], scores[d, :n] = subset_rewards(example, subsets), sentence_rewards(example)[:n]
         sampled, greedy = rewards[:, :-1], rewards[:, -1:]
         baseline = greedy if config.baseline == "greedy" else sampled.mean(axis=1, keepdims=True)
         return self.tensor(draws), self.tensor(sampled - baseline), self.tensor(scores)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import safetensors.numpy
 
+from trainables.rouge.objective import MEAN_ROUGE, Objective
 from trainables.rouge.scores import Scores
 
 VALIDATION_OUTPUTS = "validation.safetensors"  # beside a round's model
@@ -15,18 +16,32 @@ class Outputs:
     """A summariser's `picks`, `counts` and `affinity`, or a classifier's `probability`: a row a document."""
 
     arrays: dict[str, np.ndarray]
+    objective: Objective = MEAN_ROUGE  # that `scores` follow; any other than the default is stored too
+
+    @classmethod
+    def of(cls, scores: Scores, **more: np.ndarray) -> "Outputs":
+        """The summaries behind `scores`, with their objective, and `more` arrays by name."""
+        picks = {} if scores.picks is None else {"picks": scores.picks}
+        return cls({"counts": scores.counts, **picks, **more}, scores.objective)
 
     @property
     def scores(self) -> Scores:
-        return Scores(self.arrays["counts"], self.arrays["picks"])
+        return Scores(self.arrays["counts"], self.arrays.get("picks"), self.objective)
 
     @property
     def probability(self) -> np.ndarray:
         return self.arrays["probability"]
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in self.arrays.items()})
+        arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
+        if not self.objective.is_default:
+            arrays["objective"] = self.objective.to_array()
+        return safetensors.numpy.save(arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Outputs":
-        return cls(safetensors.numpy.load(data))
+        arrays = safetensors.numpy.load(data)
+        if "objective" not in arrays:
+            return cls(arrays)
+        objective = Objective.from_array(arrays.pop("objective"))
+        return cls(arrays, objective)

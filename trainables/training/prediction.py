@@ -39,7 +39,8 @@ def map_documents(
     for batch in batches[workers.rank :: workers.count]:
         rows.update(zip(batch, function([split[index] for index in batch]), strict=True))
     rows = {index: row for share in workers.gather(rows) for index, row in share.items()}
-    return Outputs({name: _stack([rows[index][name] for index in range(len(split))]) for name in rows[0]})
+    arrays = {name: _stack([rows[index][name] for index in range(len(split))]) for name in rows[0]}
+    return Outputs(arrays, split.objective)
 
 
 def _batches(split: Split, most: int) -> list[list[int]]:

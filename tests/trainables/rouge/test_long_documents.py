@@ -92,7 +92,8 @@ def test_the_greedy_searches_follow_their_definitions(references):
         assert free_oracle(example).tolist() == plain_greedy(example, 100, kinds=3)
         assert greedy_oracle(example, k) == plain_greedy(example, k, kinds=2)
 
-        found, subsets = np.flatnonzero(greedy_search(*packed(example), k, 3, True)), all_subsets(12, k)
+        terms = example.objective.terms()
+        found, subsets = np.flatnonzero(greedy_search(*packed(example), k, terms, True)), all_subsets(12, k)
         rivals = [np.arange(k), *subsets[np.isin(subsets, found).sum(axis=1) == k - 1]]
         assert rewards(example, found[None])[0] >= rewards(example, np.array(rivals)).max() - 1e-9
 

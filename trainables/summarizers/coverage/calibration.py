@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trainables.corpus.example import Example
 from trainables.length import Length
+from trainables.rouge.objective import MEAN_ROUGE, Objective
 from trainables.rouge.scorer import rewards
 from trainables.summarizers.coverage.decoder import Decoder
 from trainables.summarizers.coverage.forecast import Forecast
@@ -17,19 +18,32 @@ _CHOICES = {
     "alpha": (0.0, 1.0, 3.0, 6.0, 12.0, 24.0),
     "bigram_weight": (0.5, 1.0, 2.0, 4.0),
 }
+# Stems foretell bigrams, and bigrams stems, so one that the objective ignores may still deserve a weight.
+_CHOICES_FOR_ANY_OBJECTIVE = _CHOICES | {
+    "bigram_weight": (0.0, 0.5, 1.0, 2.0, 4.0, 8.0),
+    "stem_weight": (0.0, 0.2, 0.5, 1.0, 2.0, 4.0),
+}
 
 
 def calibrate(examples: Sequence[Example], forecasts: Sequence[Forecast], length: Length) -> Decoder:
-    """The decoder with the best ROUGE at `length`. Its `scale` suits free lengths, whatever `length` is."""
+    """The decoder that does best at `length`, by the examples' objective.
+
+    Its `scale` suits free lengths, whatever `length` is. It is chosen by F1, since recall needs a budget.
+    """
+    objective = examples[0].objective if examples else MEAN_ROUGE
+    steps = _CHOICES if objective.is_default else _CHOICES_FOR_ANY_OBJECTIVE
+    by_f1 = [replace(example, objective=Objective(objective.weights)) for example in examples]
 
     @functools.cache
     def score(decoder: Decoder, length: Length) -> float:
         picks = (decoder.decode(forecast, length) for forecast in forecasts)
-        return sum(float(rewards(e, p[None])[0]) for e, p in zip(examples, picks, strict=True) if len(p))
+        judged = examples if length.words else by_f1
+        return sum(float(rewards(e, p[None])[0]) for e, p in zip(judged, picks, strict=True) if len(p))
 
     def tune(decoder: Decoder, name: str, length: Length) -> Decoder:
         """Walk from the present value in steps, for as long as the score rises."""
-        choices = [replace(decoder, **{name: value}) for value in _CHOICES[name]]
+        values = sorted({*steps[name], getattr(decoder, name)})
+        choices = [replace(decoder, **{name: value}) for value in values]
         at = choices.index(decoder)
         for step in (1, -1):
             while 0 <= at + step < len(choices) and score(choices[at + step], length) > score(
@@ -38,8 +52,9 @@ def calibrate(examples: Sequence[Example], forecasts: Sequence[Forecast], length
                 at += step
         return choices[at]
 
-    decoder = tune(Decoder(), "scale", Length())
+    decoder = tune(Decoder.for_objective(objective), "scale", Length())
     scale = "scale" if length.sentences is None else "fixed_scale"
-    for name in (scale, "alpha", "bigram_weight", scale):
+    weights = [name for name in ("bigram_weight", "stem_weight") if name in steps]
+    for name in (scale, "alpha", *weights, scale):
         decoder = tune(decoder, name, length)
     return decoder

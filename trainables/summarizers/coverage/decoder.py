@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainables.length import Length
+from trainables.rouge.objective import Objective
 from trainables.summarizers.coverage.forecast import Forecast
 from trainables.summarizers.coverage.problem import Problem, values
 from trainables.summarizers.coverage.search import search
 
-_STEM_WEIGHT = 1.9  # a matched stem counts in ROUGE-1, and nearly always in ROUGE-L
+_IN_ORDER = 0.9  # a matched stem counts in ROUGE-1, and nearly always in ROUGE-L
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,21 @@ class Decoder:
             A larger scale gives longer summaries.
         fixed_scale: The same, where the number of sentences is given. A larger one favours longer sentences.
         alpha: The matches that a sentence of affinity 1 is worth, beyond its own.
-        bigram_weight: What a matched bigram is worth, where a stem is worth 1.9.
+        bigram_weight: What a matched bigram is worth.
+        stem_weight: What a matched stem is worth.
     """
 
     scale: float = 1.0
     fixed_scale: float = 1.0
     alpha: float = 3.0
     bigram_weight: float = 1.0
+    stem_weight: float = 1 + _IN_ORDER
+
+    @classmethod
+    def for_objective(cls, objective: Objective) -> "Decoder":
+        """The decoder that values stems and bigrams as `objective` does, before any calibration."""
+        rouge1, rouge2, rouge_l, _ = objective.terms()
+        return cls(stem_weight=rouge1 + _IN_ORDER * rouge_l, bigram_weight=rouge2)
 
     def decode(self, forecast: Forecast, length: Length) -> np.ndarray:
         """The summary's sentences, ascending. No two have the same wording."""
@@ -75,7 +84,7 @@ class Decoder:
 
     def _problem(self, forecast: Forecast, candidates: np.ndarray, scale: float) -> Problem:
         starts, ends = forecast.bounds[candidates], forecast.bounds[candidates + 1]
-        gains = [_STEM_WEIGHT * forecast.stem_gains, self.bigram_weight * forecast.bigram_gains]
+        gains = [self.stem_weight * forecast.stem_gains, self.bigram_weight * forecast.bigram_gains]
         return Problem(
             grams=forecast.grams,
             starts=starts,
