@@ -69,6 +69,8 @@ def _anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
         path = folder / Path(node).expanduser() if node.startswith("~/") else folder / node
         if re.fullmatch(r"\.(data\.path|plugins\.\d+|imports\..+)", key):
             return str(path)
+        if key == ".init_from" and (node.startswith("~/") or (folder / node.split("/")[0]).exists()):
+            return str(path)  # or else it names a model on the Hub, or in a registry
         if re.search(r"\.(glove|pretrained|word_vectors)(\.|$)", key) and path.exists():
             return str(path)
     return node

@@ -145,6 +145,8 @@ class Study(Strict):
     """By default, as many as fit. With 1, a study's choices are the same on every run."""
     seeds: PositiveInt = 1
     """How many times each summariser's winner is trained."""
+    init_from: Annotated[str, Field(min_length=1)] | None = None
+    """A stored model to fine-tune, or a stored study whose best settings the searches start from."""
     plugins: list[str] = []
     """Python files that register further components."""
     defaults: dict[str, Parameter] = {}

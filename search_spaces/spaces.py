@@ -9,17 +9,20 @@ from typing import Any
 from search_spaces.components import annotations, check_value, complete, configs
 from search_spaces.distributions import Distribution, Option, Value, as_list
 from search_spaces.schema import Study
+from search_spaces.stored_model import StoredModel
 from trainables.errors import InputError, unknown
 from trainables.registry import MODELS
 from trainables.settings import Params
 
 _COMBINATIONS_CHECKED = 2000
+Given = dict[str, Distribution | Value]  # parameters, as a study writes them
 
 
 @dataclass(frozen=True)
 class Space:
     model: str
-    given: dict[str, Distribution | Value]
+    given: Given
+    initial: StoredModel | None = None  # that its trials are fine-tuned from
 
     @property
     def searched(self) -> dict[str, Distribution]:
@@ -73,9 +76,9 @@ class Space:
         }
 
 
-def build_spaces(study: Study) -> dict[str, Space]:
-    """The plug-ins must have been loaded."""
-    spaces = {name: _build(study, name) for name in study.trained()}
+def build_spaces(study: Study, fixed: dict[str, Given] | None = None) -> dict[str, Space]:
+    """The plug-ins must have been loaded. `fixed` has, by system, values that replace the study's."""
+    spaces = {name: _build(study, name, (fixed or {}).get(name, {})) for name in study.trained()}
     known = {name for space in spaces.values() for name in space.annotations()}
     for name in study.defaults.keys() - {name for space in spaces.values() for name in space.given}:
         if name in known:
@@ -84,9 +87,9 @@ def build_spaces(study: Study) -> dict[str, Space]:
     return spaces
 
 
-def _build(study: Study, name: str) -> Space:
+def _build(study: Study, name: str, fixed: Given) -> Space:
     system, key = study.trained()[name], study.key_of(name)
-    space = Space(system.model, {**study.defaults, **system.params})
+    space = Space(system.model, {**study.defaults, **system.params, **fixed})
     try:
         _check_role(study, name)
         known = space.annotations()

@@ -38,6 +38,7 @@ class Context:
         revisions: The commit that the study's keys hash, by a model's name on the Hugging Face Hub. Load
             that one: `revision=context.revisions.get(name)`.
         workers: How many workers share each batch in training. Results must not depend on it.
+        initial: The folder of the stored model that is being fine-tuned, if one is.
     """
 
     sentences: int
@@ -51,6 +52,7 @@ class Context:
     words: int | None = None
     revisions: dict[str, str] = field(default_factory=dict)
     workers: int = 1
+    initial: Path | None = None
 
     @property
     def length(self) -> Length:
@@ -64,22 +66,28 @@ class Context:
 
     @property
     def fresh(self) -> bool:
-        """Whether to load pretrained weights. A saved model is about to bring its own."""
-        return self.train is not None
+        """Whether to load pretrained weights. A saved or a fine-tuned model is about to bring its own."""
+        return self.train is not None and self.initial is None
 
-    def asset(self, name: str, recipe: object, build: Callable[[Split, Path], None]) -> Path:
+    def asset(
+        self, name: str, recipe: object, build: Callable[[Split, Path], None], inherit: bool = True
+    ) -> Path:
         """A folder of files, such as a vocabulary, that is built once on a node and saved with the model.
 
         Args:
             name: The folder's name in a saved model.
             recipe: JSON values: all that the files depend on, besides the training documents.
             build: Gets the training documents and an empty folder, and fills it.
+            inherit: Whether a model that is fine-tuned keeps the stored one's files, which its weights fit.
 
         Returns:
             The folder, to read from.
         """
         if self.train is None:
             return self.folder / name
+        if inherit and self.initial and (self.initial / "assets" / name).is_dir():
+            self.assets[name] = self.initial / "assets" / name
+            return self.assets[name]
         path = self.assets[name] = self.folder / f"{name}-{digest(recipe, self.train.fingerprint)}"
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"):
@@ -97,7 +105,7 @@ class Context:
         Args:
             *recipe: JSON values: all else that the arrays depend on. Equal recipes share one cache.
         """
-        return FeatureCache(self.folder / f"memo-{digest(recipe)}.sqlite" if self.fresh else None)
+        return FeatureCache(None if self.train is None else self.folder / f"memo-{digest(recipe)}.sqlite")
 
     def target_cache(self, *recipe: object) -> FeatureCache:
         """A cache for what depends on ROUGE against a document's references, such as the oracle's labels.
@@ -108,4 +116,4 @@ class Context:
         if not self.objective.is_default:
             recipe = (*recipe, self.objective.to_array().tolist())
         path = self.folder / f"targets-{digest(recipe)}.sqlite"
-        return FeatureCache(path if self.fresh else None, scoring_key)
+        return FeatureCache(None if self.train is None else path, scoring_key)

@@ -19,6 +19,7 @@ class Task:
     late: ArtifactRef | None = None  # a classifier routes to this specialist's validation summaries
     out_of_fold: tuple[ArtifactRef, ...] = ()  # its summaries of each fold of train
     inputs: dict[str, ArtifactRef] = field(default_factory=dict)
+    initial: ArtifactRef | None = None  # the stored model that is fine-tuned
     plugins: dict[str, str] = field(default_factory=dict)  # those that the model needs
     keep_first: bool = False  # whether another system needs its model of the first round
     auto_length: bool = False  # whether the model may pick another number of sentences than the corpus's K

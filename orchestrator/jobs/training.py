@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 
 from orchestrator.artifacts.manifests import ArtifactRef
@@ -16,6 +17,7 @@ from trainables.classifiers.base import Classifier, gain_targets, proportion_tar
 from trainables.context import Context
 from trainables.corpus.store import Split
 from trainables.errors import RunError
+from trainables.model_folder import WEIGHTS
 from trainables.registry import MODELS
 from trainables.rouge.scores import Scores
 from trainables.settings import Params
@@ -65,8 +67,11 @@ class TrainingJob(Job):
             words=task.words,
             revisions=worker.hub_commits,
             workers=workers.count,
+            initial=worker.fetch(task.initial.location) if task.initial else None,
         )
         model = MODELS[task.model](params, context)
+        if context.initial:
+            model.load_state_dict(safetensors.torch.load_file(context.initial / WEIGHTS))
         config = Training.from_params(params)
         return Trainer(
             model=model,

@@ -1,4 +1,4 @@
-"""What a study names outside itself: plug-ins, files of word vectors and pretrained models."""
+"""What a study names outside itself: plug-ins, word vectors, pretrained models and a model to fine-tune."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -6,8 +6,10 @@ from pathlib import Path
 from orchestrator.storage import Storage, localize
 from search_spaces.components import complete, notes
 from search_spaces.spaces import Space
+from search_spaces.stored_model import trained_files
 from trainables.errors import InputError
 from trainables.formats import digest, file_digest
+from trainables.model_folder import DESCRIPTION
 
 
 def read_plugins(paths: Iterable[str]) -> dict[str, str]:
@@ -28,22 +30,41 @@ def read_plugins(paths: Iterable[str]) -> dict[str, str]:
 
 def find_revisions(spaces: Iterable[Space]) -> dict[str, str]:
     """For each file or model that a parameter names, what stands for its content. Fails if one is missing."""
-    named = {value: kind for space in spaces for value, kind in _named(space)}
-    return {value: _revision(value, kind) for value, kind in sorted(named.items())}
+    named: dict[str, str] = {}
+    initial: dict[str, str] = {}
+    for space in spaces:
+        if space.initial:  # it holds all that it once took from other files
+            initial[str(space.initial.folder)] = space.initial.digest
+        else:
+            named.update(_named(space))
+    return {value: _revision(value, kind) for value, kind in sorted(named.items())} | initial
 
 
 def copy_files(storage: Storage, revisions: dict[str, str]) -> dict[str, str]:
-    """Nodes that share no disk get the named files through the storage, unless those are on S3 already."""
-    if storage.is_local:
-        return {}
-    copies = {value: f"inputs/{revision}" for value, revision in revisions.items() if Path(value).exists()}
+    """Nodes that share no disk get the named files through the storage, unless those are on S3 already.
+
+    A model to fine-tune is copied into a local storage too, since it may lie in the driver's own cache.
+    """
+    files = {value: _to_copy(storage, Path(value)) for value in revisions if Path(value).exists()}
+    copies = {value: f"inputs/{revisions[value]}" for value in files if files[value]}
     stored = storage.list("inputs") if copies else {}
     for value, location in copies.items():
-        for file in _files(Path(value)):
+        for file in files[value]:
             name = f"{location}/{file.relative_to(value)}".removesuffix("/.")
             if name not in stored:
                 storage.write_file(name, file)
     return copies
+
+
+def _to_copy(storage: Storage, path: Path) -> list[Path]:
+    if not (path / DESCRIPTION).is_file():
+        return [] if storage.is_local else _files(path)
+    if path.resolve().is_relative_to(storage.path("").resolve()):
+        raise InputError(
+            f"init_from names a model of this very study, {storage.location}, which the run would replace. "
+            "Choose another --out."
+        )
+    return trained_files(path)
 
 
 def _named(space: Space) -> Iterator[tuple[str, str]]:

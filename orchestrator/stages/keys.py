@@ -43,6 +43,7 @@ def task_key(task: Task) -> Key:
             "late": artifact_key(task.late) if task.late else None,
             "out_of_fold": [artifact_key(outputs) for outputs in task.out_of_fold],
             "inputs": {role: artifact_key(model) for role, model in task.inputs.items()},
+            "initial": artifact_key(task.initial) if task.initial else None,
             "plugins": task.plugins,
             "keep_first": task.keep_first,
             "auto_length": task.auto_length or None,

@@ -10,6 +10,7 @@ from orchestrator.stages.kinds import Kind
 from search_spaces.defaults import changed_defaults, defaults_of
 from search_spaces.schema import Study
 from search_spaces.spaces import Space
+from trainables.errors import InputError
 from trainables.plugins import module_name
 from trainables.registry import ENCODERS, MODELS, REGULARIZERS
 from trainables.settings import Params
@@ -29,6 +30,7 @@ def full_task(context: StudyContext, name: str, space: Space) -> Task:
         late=context.models("late")[0].validation if is_classifier else None,
         out_of_fold=_out_of_fold(context) if predicts_gain(space) else (),
         inputs=_inputs(context, study.inputs_of(name)),
+        initial=_initial(context, space),
         plugins=plugins_used(space, context.worker.plugins),
         keep_first=any(name in other.inputs.values() for other in study.summarizers().values()),
         auto_length=study.has_auto_length and not is_classifier,
@@ -68,6 +70,20 @@ def by_revision(context: StudyContext, settings: Any) -> Any:
     if isinstance(settings, list):
         return [by_revision(context, value) for value in settings]
     return context.worker.revisions.get(settings, settings)
+
+
+def _initial(context: StudyContext, space: Space) -> ArtifactRef | None:
+    stored = space.initial
+    if stored is None:
+        return None
+    tokenizer = context.prepared["tokenizer"]
+    if stored.tokenizer != tokenizer and (stored.folder / "assets/vocabulary").is_dir():
+        raise InputError(
+            f"init_from knows its words by the {stored.tokenizer} tokenizer, but this corpus has the "
+            f"{tokenizer} one. Name a model of the corpus's language, "
+            f"or set data.tokenizer: {stored.tokenizer}."
+        )
+    return ArtifactRef(context.worker.copies[str(stored.folder)], stored.digest)
 
 
 def _out_of_fold(context: StudyContext) -> tuple[ArtifactRef, ...]:

@@ -27,6 +27,7 @@ from trainables.encoders.pretrained import (
 from trainables.encoders.windows import Pass, pack_windows, split_passes
 from trainables.errors import InputError
 from trainables.formats import file_digest
+from trainables.model_folder import WEIGHTS
 from trainables.settings import Count, ModelName, Positive, Settings, Share
 
 _POSITIONS = 128
@@ -75,7 +76,9 @@ class TransformerEncoder(Encoder):
         reading = file_digest(folder / "tokenizer.json"), self.special
         self.pieces = context.memo(reading)
         if config.frozen:
-            recipe = reading, fingerprint(self.body), self.window, config.overflow, config.pooling
+            # A stored model's weights are loaded only once the whole model has been built.
+            weights = file_digest(context.initial / WEIGHTS) if context.initial else fingerprint(self.body)
+            recipe = reading, weights, self.window, config.overflow, config.pooling
             self.frozen_vectors = {kind: context.memo(recipe, kind) for kind in ("fp32", "bf16")}
 
     def forward(self, examples: Sequence[Example]) -> Encoded:

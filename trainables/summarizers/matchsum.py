@@ -39,12 +39,12 @@ class MatchSum(Summarizer):
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         role = f"extractor/{self.config.checkpoint}"
-        recipe = file_digest(context.inputs[role] / WEIGHTS) if context.fresh else None
+        recipe = None if context.train is None else file_digest(context.inputs[role] / WEIGHTS)
 
         def copy(_: Split, folder: Path) -> None:
             shutil.copytree(context.inputs[role], folder, dirs_exist_ok=True)
 
-        folder = context.asset("extractor", recipe, copy)
+        folder = context.asset("extractor", recipe, copy, inherit=False)
         self._extractor = [load_trainable(folder)]  # in a list, so that it is neither trained nor saved twice
         self.memo = context.memo("extractor", recipe)
 

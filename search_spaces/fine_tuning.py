@@ -1,0 +1,95 @@
+"""`init_from` with a stored model: which systems are fine-tuned from it, and the settings that it fixes."""
+
+import logging
+from dataclasses import replace
+from typing import Any, get_args
+
+from search_spaces.components import annotations, complete, configs
+from search_spaces.distributions import Distribution, Value
+from search_spaces.schema import Study
+from search_spaces.spaces import Space, build_spaces
+from search_spaces.stored_model import StoredModel
+from trainables.errors import InputError
+from trainables.settings import Params
+
+# Settings that stored weights do not depend on, besides every float: a rate, or the weight of a loss.
+_FREE = frozenset({
+    "precision", "regularizer", "policy_gradient", "samples", "baseline", "trigram_blocking", "checkpoint",
+    "randomized", "shortlist", "candidates", "window", "overflow", "frozen", "gradient_checkpointing",
+    "target", "trimming", "pca_after",
+})  # fmt: skip
+
+log = logging.getLogger("leadsum")
+
+
+def fine_tuning_spaces(study: Study, stored: StoredModel) -> dict[str, Space]:
+    """The study's spaces, in which each system of the stored model's kind has its architecture."""
+    encoder = stored.params.get("encoder")
+    tuned = [name for name in study.trained() if _is_of_kind(study, name, stored)]
+    if not tuned:
+        raise InputError(
+            f"init_from has no effect: it holds a {stored.model} model with the {encoder} encoder, "
+            "and no system of the study has that model and encoder."
+        )
+    fixed = architecture(stored)
+    for name in tuned:
+        _check_own(study, name, fixed)
+    spaces = build_spaces(study, dict.fromkeys(tuned, _as_given(fixed)))
+    log.info(
+        "Fine-tuning %s from %s, with its weights, its vocabulary and these settings: %s.",
+        ", ".join(tuned),
+        stored.folder,
+        ", ".join(f"{name} {value}" for name, value in fixed.items() if value is not None),
+    )
+    for name, given in study.defaults.items():
+        if name in fixed and _options(given) != [fixed[name]]:
+            log.info("There, the stored model's %s takes the place of defaults.%s.", fixed[name], name)
+    if others := [name for name in study.trained() if name not in tuned]:
+        log.info("Trained from scratch, since the model or the encoder differs: %s.", ", ".join(others))
+    return spaces | {name: replace(spaces[name], initial=stored) for name in tuned}
+
+
+def architecture(stored: StoredModel) -> Params:
+    """The settings of a stored model and of its encoder that its weights depend on."""
+    own, encoder, _ = configs(stored.model, stored.params.get("encoder"))
+    kinds = annotations(own) | annotations(encoder)
+    return {
+        name: value
+        for name, value in complete(stored.model, stored.params)[0].items()
+        if name in kinds and name not in _FREE and not _is_float(kinds[name])
+    }
+
+
+def _is_of_kind(study: Study, name: str, stored: StoredModel) -> bool:
+    """A system that names no encoder takes the stored one."""
+    system = study.trained()[name]
+    encoder = (study.defaults | system.params).get("encoder")
+    has_encoder = encoder is None or stored.params.get("encoder") in _options(encoder)
+    return system.model == stored.model and has_encoder
+
+
+def _check_own(study: Study, name: str, fixed: Params) -> None:
+    system = study.trained()[name]
+    for where, params in (("params", system.params), ("search.params", system.search.params)):
+        for parameter, given in params.items():
+            if parameter in fixed and _options(given) != [fixed[parameter]]:
+                raise InputError(
+                    f"{study.key_of(name)}.{where}.{parameter} conflicts with init_from, whose weights were "
+                    f"trained with {parameter} {fixed[parameter]}. Remove it, and the model's own is taken."
+                )
+
+
+def _as_given(fixed: Params) -> dict[str, Distribution | Value]:
+    """As a study would write them."""
+    return {
+        name: Distribution(value=list(value)) if isinstance(value, list | tuple) else value
+        for name, value in fixed.items()
+    }
+
+
+def _options(given: Distribution | Value) -> list[Any]:
+    return given.values if isinstance(given, Distribution) else [given]
+
+
+def _is_float(annotation: Any) -> bool:
+    return annotation is float or any(map(_is_float, get_args(annotation)))
