@@ -22,8 +22,12 @@ class Batches:
     shuffled_epochs: int = 0
     _plan: dict[int, list[np.ndarray]] = field(default_factory=dict)
 
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(len(self.train) / self.size)
+
     def epoch_and_offset(self, step: int) -> tuple[int, int]:
-        return divmod(step, math.ceil(len(self.train) / self.size))
+        return divmod(step, self.steps_per_epoch)
 
     def indices(self, step: int) -> np.ndarray:
         epoch, offset = self.epoch_and_offset(step)

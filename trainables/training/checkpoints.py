@@ -25,6 +25,10 @@ _TENSORS, _STATE = "tensors.safetensors", "state.json"
 History = list[dict[str, float]]  # the metrics of each round
 
 
+def is_finished(history: History) -> bool:
+    return bool(history) and history[-1]["step"] == history[-1]["steps"]
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """All of a checkpoint but its tensors."""

@@ -1,14 +1,80 @@
-"""When a trial validates, and how a time limit shortens it."""
+"""The steps after which a trial validates, and how a time limit brings them forward."""
 
+import time
 from dataclasses import dataclass
+
+from trainables.training.checkpoints import History
+
+STEPS_BETWEEN_READS = 20  # of the losses and the clock. A read waits for the GPU, and for the other workers.
+_SECONDS_BETWEEN_READS = 1.0  # at most, under a time limit
+_VALIDATING_SHARE = 0.25  # of the time left. If validations would take more, only the last is kept.
 
 
 @dataclass(frozen=True)
 class TimeLimit:
-    """Attributes:
-    deadline: When the trial has to have ended, in seconds since the epoch.
-    validation_steps: How many training steps one validation is expected to cost, until one has been timed.
+    """When a trial has to have ended.
+
+    Attributes:
+        deadline: In seconds since the epoch.
+        validation_steps: The training steps that a validation is expected to cost, until one has been timed.
     """
 
     deadline: float
     validation_steps: float
+
+
+class Schedule:
+    """A trial that would miss its deadline is not cut off but made shorter, so its learning rate still decays.
+
+    Args:
+        ends: The steps after which the model is validated, if there is time.
+        earliest: The first step after which it can be.
+        limit: With None, the schedule never changes.
+    """
+
+    def __init__(self, ends: list[int], earliest: int, limit: TimeLimit | None) -> None:
+        self.planned = self.ends = ends
+        self._earliest, self._limit = earliest, limit
+        self._steps, self._seconds = 0, 0.0  # that have been timed
+        self._is_warm = False
+
+    @property
+    def total(self) -> int:
+        return self.ends[-1]
+
+    def end_after(self, history: History) -> int:
+        """The last step of the round that follows these."""
+        done = int(history[-1]["step"]) if history else 0
+        return max(self.ends[min(len(history), len(self.ends) - 1)], done + 1)
+
+    def steps_to_next_read(self) -> int:
+        if self._limit is None:
+            return STEPS_BETWEEN_READS
+        if not self._seconds:
+            return 1
+        affordable = int(_SECONDS_BETWEEN_READS * self._steps / self._seconds)
+        return max(1, min(affordable, self._steps, STEPS_BETWEEN_READS))
+
+    def record(self, steps: int, seconds: float) -> None:
+        """Note the pace. The first step also loads kernels and fills caches, so it does not count."""
+        if self._is_warm:
+            self._steps, self._seconds = self._steps + steps, self._seconds + seconds
+        self._is_warm = True
+
+    def replan(self, step: int, history: History) -> None:
+        """Fit the rest to the time left, at the pace so far. It may grow again, but never past the plan."""
+        if self._limit is None or not self._seconds:
+            return
+        pace, left = self._seconds / self._steps, self._limit.deadline - time.time()
+        validation = self._limit.validation_steps * pace
+        if history:
+            validation = history[-1]["seconds"] - history[-1]["train_seconds"]
+        rounds, planned = max(len(self.planned) - len(history), 1), self.planned[-1]
+        if (planned - step) * pace + rounds * validation <= left:
+            self.ends = self.planned
+            return
+        is_last = rounds * validation > _VALIDATING_SHARE * left
+        affordable = (left - validation * (1 if is_last else rounds)) / pace
+        total = min(max(step + int(affordable), step, self._earliest), planned)
+        ends = [total] if is_last else [end * total // planned for end in self.planned]
+        self.ends = [max(end, self._earliest) for end in ends]

@@ -16,17 +16,15 @@ from trainables.corpus.store import Split
 from trainables.errors import RunError
 from trainables.saved import save_trainable
 from trainables.training.batches import Batches
-from trainables.training.checkpoints import Checkpoint, History, restore_checkpoint, snapshot
+from trainables.training.checkpoints import Checkpoint, History, is_finished, restore_checkpoint, snapshot
 from trainables.training.config import Training
 from trainables.training.loader import Loader
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 from trainables.training.prediction import predict
 from trainables.training.progress import RoundProgress, generator_states, own_progress, set_generators
-from trainables.training.schedule import TimeLimit
+from trainables.training.schedule import Schedule, TimeLimit
 from trainables.training.workers import Workers, without_exchange
 from trainables.training.writer import TrialWriter
-
-STEPS_BETWEEN_READS = 20  # of the losses and the clock. A read waits for the GPU, and for the other workers.
 
 
 @dataclass(kw_only=True)
@@ -56,11 +54,12 @@ class Trainer:
         on_gpu = self.workers.device.type == "cuda"
         self.loader = Loader(self.batches, self.model.encoder, self.workers, prefetch=on_gpu)
         ends, provisional = self.config.round_ends(len(self.batches.train)), self.model.provisional_epochs
-        self.ends = [end for end in ends if self.batches.epoch_and_offset(end - 1)[0] >= provisional]
-        if not self.ends:
+        earliest = provisional * self.batches.steps_per_epoch + 1
+        if ends[-1] < earliest:
             raise RunError(
                 f"This model needs more than {provisional} epochs: raise epochs, or lower pca_after."
             )
+        self.schedule = Schedule([end for end in ends if end >= earliest], earliest, self.time_limit)
 
     def rounds(self) -> Iterator[History]:
         """The history so far, after each round is published. A resumed run first repeats the last one."""
@@ -69,9 +68,9 @@ class Trainer:
         self.replicated = self.workers.wrap(self.model)
         if checkpoint.history:
             yield checkpoint.history
-        for end in self.ends[len(checkpoint.history) :]:
+        while not is_finished(checkpoint.history):
             try:
-                checkpoint = self._round(checkpoint, end)
+                checkpoint = self._round(checkpoint)
             except Exception as error:
                 self._writer.wait()  # or else files could arrive after the failed trial was tidied away
                 if isinstance(error, torch.OutOfMemoryError):
@@ -92,42 +91,52 @@ class Trainer:
             self.model.parameters(), self.config.gradient_norm, foreach=True
         )
         for group in self.optimizer.param_groups:
-            group["lr"] = group["peak_lr"] * self.config.rate_factor(step, self.ends[-1])
+            group["lr"] = group["peak_lr"] * self.config.rate_factor(step, self.schedule.total)
         # As under GradScaler, the device itself skips a bad update, so no NaN reaches the weights.
         self.optimizer.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
         self.optimizer.step()
         return torch.stack([loss, norm.double()])
 
-    def _round(self, last: Checkpoint, end: int) -> Checkpoint:
-        progress = self._train(last, end)
+    def _round(self, last: Checkpoint) -> Checkpoint:
+        progress = self._train(last)
         trained = time.perf_counter()
         with torch.no_grad():
             self.model.eval().calibrate(self.validation)
         if self.workers.rank == 0:
             self._writer.begin_checkpoint(snapshot(self.model, self.optimizer), len(last.history) + 1)
+        calibrated = time.perf_counter()
         outputs = predict(self.model, self.validation, self.workers, max(2 * self.micro_batch, 8))
+        predicted = time.perf_counter()
         with torch.no_grad():
             metrics = self.objective(outputs) | self.model.diagnostics(self.validation)
         loss = float(np.mean(self.workers.gather(np.mean(progress.losses))))
-        metrics |= {"loss": loss, "step": end, "steps": self.ends[-1], "train_seconds": progress.seconds}
+        metrics |= {"loss": loss, "step": progress.step, "steps": max(self.schedule.total, progress.step)}
+        if metrics["steps"] < self.schedule.planned[-1]:
+            metrics["planned_steps"] = self.schedule.planned[-1]
+        metrics |= {"train_seconds": progress.seconds, "predict_seconds": predicted - calibrated}
         metrics["seconds"] = progress.seconds + time.perf_counter() - trained
         checkpoint = Checkpoint([*last.history, metrics], dict(self.model.decoding))
         if self.workers.rank == 0:
             self._writer.end_round(checkpoint, lambda folder: self._save_model(folder, outputs))
         return checkpoint
 
-    def _train(self, last: Checkpoint, end: int) -> RoundProgress:
-        """The steps up to `end`, with checkpoints by rank 0's clock."""
+    def _train(self, last: Checkpoint) -> RoundProgress:
+        """The steps of one round. Rank 0's clock decides on checkpoints, and on shortening the schedule."""
         progress = RoundProgress(step=last.step, micro_batch=self.micro_batch)
         if last.workers:
             progress = own_progress(last.workers, self.workers)
         began, self.micro_batch = time.perf_counter() - progress.seconds, progress.micro_batch
         set_generators(progress, self.batches.seed, self.workers)
         self.model.train()
-        while progress.step < end:
-            steps = range(progress.step, min(progress.step + STEPS_BETWEEN_READS, end))
+        while progress.step < (end := self.schedule.end_after(last.history)):
+            steps = range(progress.step, min(progress.step + self.schedule.steps_to_next_read(), end))
             progress.losses += self._losses(steps)
-            progress.step, progress.seconds = steps.stop, time.perf_counter() - began
+            seconds = time.perf_counter() - began
+            self.schedule.record(len(steps), seconds - progress.seconds)
+            progress.step, progress.seconds = steps.stop, seconds
+            if self.time_limit:
+                self.schedule.replan(progress.step, last.history)
+                self.schedule = self.workers.gather(self.schedule)[0]
             if progress.step < end and self.workers.gather(self._writer.is_due())[0]:
                 self._save_within_round(last, progress)
         return progress
