@@ -24,7 +24,8 @@ from trainables.registry import MODELS
 from trainables.settings import Params
 from trainables.training.batches import Batches
 from trainables.training.config import Training
-from trainables.training.trainer import STEPS_BETWEEN_READS, Trainer
+from trainables.training.schedule import STEPS_BETWEEN_READS
+from trainables.training.trainer import Trainer
 from trainables.training.workers import Workers
 
 TARGET = 0.9  # the share of the time that BERT-base keeps the device busy, at the default settings

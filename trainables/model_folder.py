@@ -12,6 +12,7 @@ from trainables.settings import Params
 FORMAT = 2  # format 1 has no checksums, word budget or decoding settings
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
+ENSEMBLE = "ensemble"  # the system, and its kind of model
 CARD = "README.md"  # it has no checksum, since people edit it
 
 _PARTS = (WEIGHTS, "assets", "plugins")
@@ -24,9 +25,14 @@ _FURTHER_FIELDS: dict[str, dict[str, type | UnionType]] = {
 _REMEDY = "Copy the model again, or rerun its study, which restores it."
 
 
+class Member(TypedDict):
+    folder: str  # a model's, within the ensemble's
+    weight: float
+
+
 class ModelDescription(TypedDict):
     format: int
-    model: str  # a name in the registry, or lead, random or lead_classify_sum
+    model: str  # a name in the registry, or lead, random, lead_classify_sum or ensemble
     sentences: int
     max_sentences: int
     tokenizer: str
@@ -36,6 +42,7 @@ class ModelDescription(TypedDict):
     decoding: NotRequired[dict[str, float]]  # what it chose on validation
     seed: NotRequired[int]  # of random
     cutoff: NotRequired[float]  # of lead_classify_sum
+    members: NotRequired[list[Member]]  # of an ensemble, heaviest first
     files: NotRequired[dict[str, str]]  # the SHA-256 of each
 
 
@@ -69,6 +76,14 @@ def read_model_description(folder: Path) -> ModelDescription:
             'If you edited it on purpose, remove its "checksum".'
         )
     return cast(ModelDescription, stored)
+
+
+def copy_decoding(source: Path, folder: Path) -> None:
+    """Give the model in `folder` the settings that the one in `source` chose on validation."""
+    stored: dict[str, Any] = dict(read_model_description(folder))
+    del stored["format"], stored["files"]
+    stored["decoding"] = read_model_description(source).get("decoding", {})
+    describe_model(folder, **stored)
 
 
 def check_files(folder: Path, checksums: Mapping[str, str]) -> None:

@@ -9,7 +9,7 @@ from orchestrator.artifacts.study_folder import StudyDescription, describe
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.kinds import Kind
 from trainables.inference.card import write_model_card
-from trainables.model_folder import CARD
+from trainables.model_folder import CARD, ENSEMBLE
 
 
 def export(context: StudyContext, description: StudyDescription, results: Results) -> None:
@@ -38,6 +38,10 @@ def _wanted(context: StudyContext) -> dict[str, Export]:
         manifest = context.manifest(Kind.SEARCH if context.saves_winner(name) else Kind.TRAIN, name)
         location = context.models(name)[0].model.location
         wanted[f"models/{name}"] = Export(manifest, location.removeprefix(f"{manifest.folder}/"))
+    if context.study.ensemble:
+        wanted[f"models/{ENSEMBLE}"] = Export(context.manifest(Kind.ENSEMBLE), "model")
+    if context.refitted:
+        wanted[f"models/{context.refitted}"] = Export(context.manifest(Kind.REFIT), "model")
     assembled, report = context.manifest(Kind.ASSEMBLE), context.manifest(Kind.REPORT)
     for name in sorted({file.split("/")[1] for file in assembled.files_in("models")}):
         wanted[f"models/{name}"] = Export(assembled, f"models/{name}")

@@ -127,7 +127,7 @@ class StageScheduler:
     def _begin(self, stage: Stage) -> Outcome:
         storage = self.context.storage
         folder = self._folders[stage.name] = stage.folder(self.context)
-        if (done := find_whole(storage, folder)) and stage.is_enough(done):
+        if (done := find_whole(storage, folder)) and stage.is_enough(self.context, done):
             return done
         if isinstance(stage, WorkerStage):
             storage.delete(f"{folder}/{MANIFEST}")

@@ -14,6 +14,7 @@ from search_spaces.schema import Resources
 from trainables.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from trainables.training.schedule import TimeLimit
     from trainables.training.workers import Workers
 
 History = list[dict[str, float]]
@@ -58,6 +59,7 @@ class Job(ABC):
     number: int
     location: str  # of what it writes
     resources: Resources
+    time_limit: "TimeLimit | None" = None
 
     @abstractmethod
     def work(self, workers: "Workers") -> Iterator[History]:

@@ -8,7 +8,7 @@ from orchestrator.jobs.base import History, Job
 from orchestrator.jobs.data import Data
 from orchestrator.jobs.ranking import rank_pool
 from trainables.corpus.example import Example
-from trainables.saved import load_trainable
+from trainables.summarizers.ensemble.model import load_saved
 from trainables.training.prediction import Row, map_documents, predict
 from trainables.training.workers import Workers
 
@@ -28,7 +28,7 @@ class InferenceJob(Job):
     spec: InferenceSpec
 
     def work(self, workers: Workers) -> Iterator[History]:
-        model = load_trainable(self.context.fetch(self.spec.model.location)).to(workers.device)
+        model = load_saved(self.context.fetch(self.spec.model.location)).to(workers.device)
         split, pool = self.spec.data.load(self.context), self.spec.pool
 
         def rank(examples: Sequence[Example]) -> list[Row]:

@@ -7,9 +7,11 @@ from orchestrator.report.stage import WriteReport
 from orchestrator.stages.analyses import ClassifierFit, Perturbations, RankSummaries, SummarizeFolds
 from orchestrator.stages.assemble import Assemble
 from orchestrator.stages.base import Stage
+from orchestrator.stages.ensemble import ChooseEnsemble, combinable
 from orchestrator.stages.imported import Import, read_predictions
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.prepare import Perturb, Prepare
+from orchestrator.stages.refit import Merge, Refit
 from orchestrator.stages.retraining import Retrain, TrainFolds
 from orchestrator.stages.search import SearchStage
 from orchestrator.stages.sweep import Sweep
@@ -19,6 +21,7 @@ from search_spaces.schema import Study
 from search_spaces.spaces import Space
 from trainables.corpus.perturbations import PERTURBATIONS
 from trainables.errors import InputError, unknown
+from trainables.model_folder import ENSEMBLE
 
 
 def plan_stages(
@@ -28,9 +31,16 @@ def plan_stages(
     planner = _Planner(study, spaces)
     trained = [*planner.training(), *planner.analyses()]
     stages = [Prepare(source=source), *planner.perturbed_corpora(), *trained]
-    stages.append(Assemble(needs=planner.needs_of(study.trained())))
+    to_assemble = planner.needs_of(study.trained())
+    if study.ensemble:
+        _check_ensemble(study)
+        stages.append(ChooseEnsemble(needs=planner.needs_of(combinable(study))))
+        to_assemble += (Kind.ENSEMBLE,)
+    stages.append(Assemble(needs=to_assemble))
+    if study.refit:
+        stages += [Merge(needs=(Kind.PREPARE,)), Refit(needs=(Kind.ASSEMBLE, Kind.MERGE), spaces=spaces)]
     if until != Kind.ASSEMBLE:
-        stages.append(ScoreTest(needs=(Kind.ASSEMBLE,)))
+        stages.append(ScoreTest(needs=(Kind.REFIT if study.refit else Kind.ASSEMBLE,)))
         for name, files in study.imports.items():
             stages.append(Import(system=name, needs=(Kind.TEST,), predictions=read_predictions(name, files)))
     stages.append(WriteReport(needs=tuple(stage.name for stage in stages)))
@@ -102,6 +112,7 @@ class _Planner:
             count=system.trials or len(space.cells),
             settings=system.search,
             parallel=system.search.parallel,
+            candidates=study.ensemble.candidates if study.ensemble and name in combinable(study) else 0,
         )
         yield search
         count, with_winner = self._retraining(name)
@@ -133,6 +144,13 @@ class _Planner:
         """Ask for a perturbed corpus, and return the name of its stage."""
         self._perturbed.add((perturbation, split))
         return Kind.PERTURB.named(perturbation, split)
+
+
+def _check_ensemble(study: Study) -> None:
+    if ENSEMBLE in study.systems or ENSEMBLE in study.imports:
+        raise InputError(f"The name {ENSEMBLE!r} is taken by the study's ensemble: give that system another.")
+    if not combinable(study):
+        raise InputError("An ensemble needs a system that is trained on unperturbed text.")
 
 
 def _check_acyclic(stages: list[Stage]) -> None:

@@ -56,6 +56,11 @@ class Trial:
         return self.state in ("complete", "pruned")
 
     @property
+    def is_shortened(self) -> bool:
+        """Whether a time limit made it take fewer steps than its settings ask for."""
+        return bool(self.history) and "planned_steps" in self.history[-1]
+
+    @property
     def share_done(self) -> float:
         if self.state != "running":
             return 1
@@ -82,3 +87,7 @@ class Ledger:
         event = "started" if trial.state == "running" else "ended"
         entry = {"format": FORMAT, "trial": trial.record()}
         self._storage.write_json(f"{self._folder}/{trial.number:04}-{event}.json", entry)
+
+    def reopen(self, trial: Trial) -> None:
+        """Forget that a trial has ended."""
+        self._storage.delete(f"{self._folder}/{trial.number:04}-ended.json")

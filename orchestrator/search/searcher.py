@@ -35,8 +35,10 @@ class OptunaSearcher:
             if trial.state != "running":
                 self.tell(trial)
 
-    def ask(self, number: int) -> Params:
-        """The first visit to each cell of the grid takes the `start` values."""
+    def ask(self, number: int, again: Params | None = None) -> Params:
+        """The first visit to each cell of the grid takes the `start` values. `again` repeats a trial's."""
+        if again is not None:
+            return self._ask(number, again)
         visit, cell = divmod(number, len(self._cells))
         starts = {name: d.start for name, d in self._space.searched.items() if d.has_start and visit == 0}
         return self._ask(number, starts | self._cells[cell])

@@ -12,8 +12,9 @@ from orchestrator.stages.kinds import Kind
 from orchestrator.stages.records import AssembleResult, RouterRecord
 from orchestrator.stages.routing import ROUTED, Router, choose_routers, classifiers, routed
 from trainables.length import Length
-from trainables.model_folder import describe_model
-from trainables.training.outputs import Outputs
+from trainables.model_folder import ENSEMBLE, describe_model
+from trainables.rouge.paired import is_clear_gain
+from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 
 Systems = dict[str, list[Outputs]]  # for each seed
 
@@ -38,6 +39,10 @@ class Assemble(DriverStage):
         inputs = [data_key(context.data("validation")), study.seed, summarizers, assembly]
         if study.has_auto_length or study.words:
             inputs.append({"auto_length": study.has_auto_length, "words": study.words})
+        if study.ensemble:
+            inputs.append({"ensemble": artifact_key(context.manifest(Kind.ENSEMBLE).stored())})
+        if study.prefer_lead:
+            inputs.append({"prefer_lead": True})
         return inputs
 
     def run(self, context: StudyContext, folder: Path) -> AssembleResult:
@@ -46,6 +51,8 @@ class Assemble(DriverStage):
         lead_k = None if is_taken else baselines.choose_lead_k(validation)
         systems: Systems = {name: [own] for name, own in baselines.outputs(validation, lead_k).items()}
         systems |= {name: [*map(context.outputs, context.validation(name))] for name in study.summarizers()}
+        if study.ensemble:
+            systems[ENSEMBLE] = [context.outputs(context.manifest(Kind.ENSEMBLE).stored(VALIDATION_OUTPUTS))]
         routers: dict[str, Router] = {}
         if study.assembly:
             lead, late = baselines.routed_lead(validation), systems["late"][0]
@@ -59,7 +66,7 @@ class Assemble(DriverStage):
         means = {
             name: float(seeds[0].scores.mean.mean()) for name, seeds in systems.items() if name not in ORACLES
         }
-        return AssembleResult(
+        result = AssembleResult(
             seeds={name: len(seeds) for name, seeds in systems.items()},
             routers={
                 name: RouterRecord(classifier=r.classifier, cutoff=r.cutoff) for name, r in routers.items()
@@ -67,6 +74,24 @@ class Assemble(DriverStage):
             chosen=_chosen(context, means, routers.get(ROUTED)),
             recommended=max(means, key=means.__getitem__),  # of equals, the first, which is the simpler
             lead_k=lead_k,
+        )
+        if study.ensemble:
+            result["ensemble"] = context.ensembled
+        if study.prefer_lead:
+            _prefer_lead(result, systems, means)
+        return result
+
+
+def _prefer_lead(result: AssembleResult, systems: Systems, means: dict[str, float]) -> None:
+    """The best of many trials is partly the luckiest, so a small gain over the lead may be none."""
+    best, lead = result["recommended"], "lead"
+    if result["lead_k"] and means[LEAD_K] > means[lead]:
+        lead = LEAD_K
+    if best != lead and not is_clear_gain(systems[best][0].scores.mean - systems[lead][0].scores.mean):
+        result["recommended"] = lead
+        result["note"] = (
+            f"{lead} is recommended, since no system clearly beats it on validation: "
+            f"{best} is {means[best] - means[lead]:.2f} ahead, which is within chance."
         )
 
 

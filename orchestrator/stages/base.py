@@ -64,7 +64,7 @@ class Stage(ABC):
         folders = [f"stages/{self.name}/{self.key(context, version)}" for version in versions]
         return next((folder for folder in folders if context.storage.exists(folder)), folders[0])
 
-    def is_enough(self, manifest: Manifest) -> bool:
+    def is_enough(self, context: StudyContext, manifest: Manifest) -> bool:
         """False if the study asks for more of the same."""
         return True
 
@@ -98,6 +98,15 @@ class StageRun(ABC):
 
     @abstractmethod
     def start(self) -> Job: ...
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether the stage could end without its next job."""
+        return False
+
+    def cut_short(self) -> None:
+        """There is no time for that optional job. Unless others are under way, the stage ends."""
+        raise NotImplementedError
 
     def observe(self, number: int, history: History) -> bool:
         """Whether the job should go on."""

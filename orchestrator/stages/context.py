@@ -10,9 +10,11 @@ from orchestrator.jobs.data import Data
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.records import (
     AssembleResult,
+    EnsembleResult,
     KeptTrial,
     PerturbResult,
     PrepareResult,
+    RefitResult,
     SweepResult,
     TrialsResult,
 )
@@ -68,6 +70,18 @@ class StudyContext:
     def assembled(self) -> AssembleResult:
         return self.manifest(Kind.ASSEMBLE).result
 
+    @property
+    def ensembled(self) -> EnsembleResult:
+        return self.manifest(Kind.ENSEMBLE).result
+
+    @property
+    def refitted(self) -> str | None:
+        """The system whose saved model was trained again on train and validation, if any."""
+        if not self.has(Kind.REFIT):
+            return None
+        result: RefitResult = self.manifest(Kind.REFIT).result
+        return result["system"] if result["kept"] else None
+
     def perturbed(self, perturbation: str, split: str) -> PerturbResult:
         return self.manifest(Kind.PERTURB, perturbation, split).result
 
@@ -82,11 +96,10 @@ class StudyContext:
     def data(self, split: str, perturbation: str = "original") -> Data:
         if perturbation == "original":
             folder, fingerprint = self.manifest(Kind.PREPARE).folder, self.prepared["fingerprints"][split]
-            return Data(location=folder, split=split, fingerprint=fingerprint)
-        folder = self.manifest(Kind.PERTURB, perturbation, split).folder
-        return Data(
-            location=folder, split=UNSPLIT, fingerprint=self.perturbed(perturbation, split)["fingerprint"]
-        )
+        else:
+            folder = self.manifest(Kind.PERTURB, perturbation, split).folder
+            fingerprint, split = self.perturbed(perturbation, split)["fingerprint"], UNSPLIT
+        return Data(location=folder, split=split, fingerprint=fingerprint, objective=self.study.scoring)
 
     def split(self, name: str) -> Split:
         return self.data(name).whole(self.worker)

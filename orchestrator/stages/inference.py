@@ -4,13 +4,11 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from orchestrator.jobs.base import Job, JobResult
 from orchestrator.jobs.inference import InferenceJob, InferenceSpec
 from orchestrator.stages.base import Result, StageRun, WorkerStage
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.job_list import JobList
 from orchestrator.stages.keys import inference_key
-from search_spaces.schema import Resources
-from trainables.errors import RunError
 
 
 class Request(NamedTuple):
@@ -39,53 +37,20 @@ class InferenceStage(WorkerStage):
         }
 
     def open(self, context: StudyContext, folder: str) -> StageRun:
-        return _InferenceRun(self, context, folder)
-
-
-class _InferenceRun(StageRun):
-    def __init__(self, stage: InferenceStage, context: StudyContext, folder: str) -> None:
-        self._stage, self._context, self._folder = stage, context, folder
-        self._requests = list(stage.requests(context).items())
+        jobs = {
+            label: InferenceJob(
+                context=context.worker,
+                stage=self.name,
+                number=number,
+                location=f"{folder}/{label}.safetensors",
+                resources=context.study.resources_of(system).with_workers(1),
+                spec=spec,
+            )
+            for number, (label, (system, spec)) in enumerate(self.requests(context).items())
+        }
         stored = context.storage.list(folder)
-        self._waiting = [n for n in range(len(self._requests)) if self._location(n) not in stored]
-        self._unfinished = len(self._waiting)
-
-    @property
-    def share_done(self) -> float:
-        return 1 - self._unfinished / max(len(self._requests), 1)
-
-    @property
-    def finished(self) -> bool:
-        return not self._unfinished
-
-    def wanted(self) -> Resources | None:
-        return self._resources(self._waiting[0]) if self._waiting else None
-
-    def ready(self) -> list[Resources]:
-        return [self._resources(number) for number in self._waiting]
-
-    def start(self) -> Job:
-        number = self._waiting.pop(0)
-        return InferenceJob(
-            context=self._context.worker,
-            stage=self._stage.name,
-            number=number,
-            location=self._location(number),
-            resources=self._resources(number),
-            spec=self._requests[number][1].spec,
+        return JobList(
+            jobs,
+            is_done=lambda job: job.location in stored,
+            conclude=lambda: {"labels": list(jobs), **self.conclude(context, folder)},
         )
-
-    def end(self, number: int, result: JobResult) -> None:
-        if result.error:
-            raise RunError(f"{self._stage.name} failed on {self._requests[number][0]}: {result.error}")
-        self._unfinished -= 1
-
-    def close(self) -> Result:
-        labels = [label for label, _ in self._requests]
-        return {"labels": labels, **self._stage.conclude(self._context, self._folder)}
-
-    def _resources(self, number: int) -> Resources:
-        return self._context.study.resources_of(self._requests[number][1].system).with_workers(1)
-
-    def _location(self, number: int) -> str:
-        return f"{self._folder}/{self._requests[number][0]}.safetensors"

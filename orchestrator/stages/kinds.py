@@ -14,7 +14,10 @@ class Kind(StrEnum):
     PERTURBATIONS = "perturbations"  # of a system
     RANKING = "ranking"  # of a system
     CLASSIFIER_FIT = "classifier_fit"
+    ENSEMBLE = "ensemble"
     ASSEMBLE = "assemble"
+    MERGE = "merge"
+    REFIT = "refit"
     TEST = "test"
     IMPORT = "import"  # of an imported system
     REPORT = "report"

@@ -1,7 +1,7 @@
 """The stages that write corpora: the user's own, and its perturbations."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from trainables.corpus.preparation import Preparation
 from trainables.corpus.preparing import write_corpus
 from trainables.corpus.readers import read_corpus
 from trainables.corpus.sample import sample_documents
-from trainables.corpus.store import UNSPLIT, Corpus
+from trainables.corpus.store import UNSPLIT, Corpus, Split
 from trainables.settings import Params
 
 
@@ -84,14 +84,19 @@ class Perturb(DriverStage):
         return [data_key(context.data(self.split)), context.study.seed]
 
     def run(self, context: StudyContext, folder: Path) -> PerturbResult:
-        study, corpus = context.study, context.corpus()
-        documents = perturb(context.split(self.split), self.perturbation, study.seed)
-        with context.mapper() as mapper:
-            settings = replace(
-                preparation_of(study), sentences=corpus.sentences, tokenizer=corpus.tokenizer, limit=None
-            )
-            part = write_corpus(documents, folder, settings, mapper).part(UNSPLIT)
+        documents = perturb(context.split(self.split), self.perturbation, context.study.seed)
+        part = write_derived_corpus(context, documents, folder)
         return {"fingerprint": part.fingerprint, "lead": part.lead.summary()}
+
+
+def write_derived_corpus(context: StudyContext, documents: Iterable[Document], folder: Path) -> Split:
+    """Prepare documents that come from the study's corpus as that was prepared, into a single part."""
+    corpus = context.corpus()
+    settings = replace(
+        preparation_of(context.study), sentences=corpus.sentences, tokenizer=corpus.tokenizer, limit=None
+    )
+    with context.mapper() as mapper:
+        return write_corpus(documents, folder, settings, mapper).part(UNSPLIT)
 
 
 def preparation_of(study: Study) -> Preparation:

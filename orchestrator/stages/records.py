@@ -40,6 +40,7 @@ class TrialsResult(TypedDict):
     trials: list[TrialRecord]
     kept: list[KeptTrial]
     with_winner: NotRequired[bool]  # of a retraining: whether the search's winner is its first seed
+    time: NotRequired[float]  # the seconds that the run had, if they cut the stage short
 
 
 class SweepResult(TypedDict):
@@ -54,9 +55,37 @@ class RouterRecord(TypedDict):
     cutoff: float
 
 
+class EnsembleMember(TypedDict):
+    system: str
+    stage: str
+    trial: int
+    weight: int
+    score: float  # its own, on validation
+
+
+class EnsembleResult(TypedDict):
+    members: list[EnsembleMember]  # heaviest first
+    candidates: int
+    folds: int
+    decoding: dict[str, float]
+    train_seconds: float  # of its members together
+    predict_seconds: float  # over the whole validation split
+
+
+class MergeResult(TypedDict):
+    fingerprint: str
+
+
+class RefitResult(TypedDict):
+    system: str  # the recommended one
+    kept: list[str]  # the system of each part that was trained again; none if it has no such parts
+
+
 class AssembleResult(TypedDict):
     seeds: dict[str, int]  # by system, in the order in which they are shown
     routers: dict[str, RouterRecord]
     chosen: Chosen
     recommended: str
     lead_k: NotRequired[int | None]  # None where the study has a system of its own by that name
+    ensemble: NotRequired[EnsembleResult]
+    note: NotRequired[str]  # why the lead is recommended, where another system scores higher

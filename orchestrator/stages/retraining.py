@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from orchestrator.jobs.task import Task
-from orchestrator.search.ledger import Trial
+from orchestrator.search.ledger import Ledger, Trial
+from orchestrator.stages.base import StageRun
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.keys import task_key
 from orchestrator.stages.kinds import Kind
@@ -21,7 +22,7 @@ _FRESH = 10_000  # beyond the seeds of a search
 class _Repeat:
     sampled: Params
 
-    def ask(self, number: int) -> Params:
+    def ask(self, number: int, again: Params | None = None) -> Params:
         return self.sampled
 
     def should_stop(self, trial: Trial) -> bool:
@@ -55,6 +56,14 @@ class Retrain(TrialStage):
 
     def seed(self, context: StudyContext, sampled: Params, earlier: list[Trial]) -> int:
         return context.study.seed + _FRESH + len(earlier)
+
+    def open(self, context: StudyContext, folder: str) -> StageRun:
+        """A trial that an earlier run had to shorten begins again, with its own number and seed."""
+        ledger = Ledger(context.storage, folder)
+        for trial in self.shortened(ledger.read()):
+            ledger.reopen(trial)
+            context.storage.delete(f"{folder}/trials/{trial.number}")
+        return super().open(context, folder)
 
     def to_keep(self, trials: list[Trial]) -> list[Trial]:
         return trials

@@ -58,6 +58,4 @@ def choose_routers(context: StudyContext, gain: np.ndarray) -> dict[str, Router]
 
 
 def routed(lead: Outputs, late: Outputs, routes: np.ndarray) -> Outputs:
-    scores = lead.scores.where(routes, late.scores)
-    assert scores.picks is not None
-    return Outputs({"counts": scores.counts, "picks": scores.picks, "to_lead": routes})
+    return Outputs.of(lead.scores.where(routes, late.scores), to_lead=routes)

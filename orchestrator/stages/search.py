@@ -24,6 +24,7 @@ class SearchStage(TrialStage):
     kind = Kind.SEARCH
 
     settings: Search
+    candidates: int = 0  # how many of its best trials an ensemble may want
 
     def __post_init__(self) -> None:
         if self.settings.sampler_options or self.settings.pruner_options:
@@ -53,8 +54,15 @@ class SearchStage(TrialStage):
 
         return OptunaSearcher(self.space, self.settings, context.study.seed, past)
 
-    def proposable(self, trials: list[Trial]) -> int:
-        return proposable(self.space, self.settings, self.count, trials)
+    @property
+    def fewest_trials(self) -> int:
+        return 1
+
+    def shortened(self, kept: list[Trial]) -> list[Trial]:
+        return super().shortened(kept[:1])
+
+    def proposable(self, trials: list[Trial], count: int) -> int:
+        return proposable(self.space, self.settings, count, trials)
 
     def params(self, context: StudyContext, sampled: Params) -> Params:
         return self.space.effective(self.space.draw(lambda name, _: sampled[name]) | self.settings.params)
@@ -64,12 +72,14 @@ class SearchStage(TrialStage):
         return context.study.seed + sum(trial.sampled == sampled for trial in earlier)
 
     def to_keep(self, trials: list[Trial]) -> list[Trial]:
-        """The best of each group, best first."""
+        """The best of each group, and the candidates for an ensemble; best first."""
         best: dict[Hashable, Trial] = {}
-        for trial in sorted(trials, key=lambda trial: (-trial.score, trial.number)):
+        ranked = sorted(trials, key=lambda trial: (-trial.score, trial.number))
+        for trial in ranked:
             for group in self._groups(trial):
                 best.setdefault(group, trial)
-        return list({trial.number: trial for trial in best.values()}.values())
+        wanted = {trial.number for trial in (*best.values(), *ranked[: self.candidates])}
+        return [trial for trial in ranked if trial.number in wanted]
 
     def _groups(self, trial: Trial) -> list[Hashable]:
         """A trial's cell of the grid; for a classifier also its target, and whether it has the thesis's T."""

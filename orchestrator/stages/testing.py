@@ -8,6 +8,7 @@ from orchestrator.jobs.inference import InferenceSpec
 from orchestrator.stages.base import Result
 from orchestrator.stages.baselines import Baselines
 from orchestrator.stages.context import StudyContext
+from orchestrator.stages.ensemble import dearest_system
 from orchestrator.stages.inference import InferenceStage, Request
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import classifiers, routed
@@ -15,6 +16,7 @@ from trainables.classifiers.routing import to_lead
 from trainables.corpus.document import Document
 from trainables.corpus.store import Split
 from trainables.inference.summary import Summary, SummaryRecord
+from trainables.model_folder import ENSEMBLE
 from trainables.training.outputs import Outputs
 
 
@@ -30,6 +32,15 @@ class ScoreTest(InferenceStage):
             for name in context.study.summarizers()
             for seed, kept in enumerate(context.models(name))
         }
+        if context.study.ensemble:
+            spec = InferenceSpec(model=context.manifest(Kind.ENSEMBLE).stored("model"), data=test)
+            # It takes the longest, so it goes first.
+            summarizers = {
+                f"systems/{ENSEMBLE}/0": Request(dearest_system(context.study), spec)
+            } | summarizers
+        if context.refitted:
+            label, model = f"systems/{context.refitted}/0", context.manifest(Kind.REFIT).stored("model")
+            summarizers[label] = summarizers[label]._replace(spec=InferenceSpec(model=model, data=test))
         return summarizers | {
             f"classifiers/{label}": Request(name, InferenceSpec(model=kept.model, data=test))
             for label, (name, kept) in classifiers(context).items()

@@ -27,15 +27,27 @@ class TrialRun(StageRun):
         self._proposer = stage.proposer(context, self.trials)
         self._resumable = [trial for trial in self.trials if trial.state == "running"]
         self._running: set[int] = set()
-        self._kept = stage.to_keep([trial for trial in self.trials if trial.has_model])
+        stored = {int(name.split("/")[0]) for name in self._names_in(f"{folder}/trials")}
+        self._kept = stage.to_keep([t for t in self.trials if t.has_model and t.number in stored])
+        self._to_repeat = stage.shortened(self._kept)
+        self._count = max(stage.count, len(self.trials) + len(self._to_repeat))
 
     @property
     def share_done(self) -> float:
-        return sum(trial.share_done for trial in self.trials) / max(self._stage.count, len(self.trials))
+        return sum(trial.share_done for trial in self.trials) / self._count
 
     @property
     def finished(self) -> bool:
-        return len(self.trials) >= self._stage.count and not self._running and not self._resumable
+        return len(self.trials) >= self._count and not self._running and not self._resumable
+
+    @property
+    def is_optional(self) -> bool:
+        sound = sum(trial.state != "failed" for trial in self.trials)
+        return not self._resumable and sound >= self._stage.fewest_trials
+
+    def cut_short(self) -> None:
+        if not self._running:
+            self._count = len(self.trials)
 
     def wanted(self) -> Resources | None:
         return self._context.study.resources_of(self._stage.system) if self._startable() else None
@@ -44,7 +56,7 @@ class TrialRun(StageRun):
         return [self._context.study.resources_of(self._stage.system)] * self._startable()
 
     def _startable(self) -> int:
-        left = len(self._resumable) + self._stage.proposable(self.trials)
+        left = len(self._resumable) + self._stage.proposable(self.trials, self._count)
         if self._stage.parallel is None:
             return left
         return min(left, self._stage.parallel - len(self._running))
@@ -98,11 +110,14 @@ class TrialRun(StageRun):
             trials=[trial.record() for trial in self.trials],
             kept=[self._entry(trial) for trial in self._kept],
         )
+        is_cut = len(self.trials) < self._stage.count or self._stage.shortened(self._kept)
+        if is_cut and (seconds := self._context.study.seconds):
+            result["time"] = seconds
         return self._stage.amend(result)
 
     def _propose(self) -> Trial:
         stage, context, number = self._stage, self._context, len(self.trials)
-        sampled = self._proposer.ask(number)
+        sampled = self._proposer.ask(number, self._to_repeat.pop().sampled if self._to_repeat else None)
         seed, params = stage.seed(context, sampled, self.trials), stage.params(context, sampled)
         self.trials.append(
             Trial(number=number, sampled=sampled, params=params, seed=seed, started=time.time())

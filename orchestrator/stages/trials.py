@@ -17,7 +17,7 @@ from trainables.settings import Params
 
 
 class Proposer(Protocol):
-    def ask(self, number: int) -> Params: ...
+    def ask(self, number: int, again: Params | None = None) -> Params: ...
     def should_stop(self, trial: Trial) -> bool: ...
     def tell(self, trial: Trial) -> None: ...
 
@@ -59,9 +59,18 @@ class TrialStage(WorkerStage):
     def params(self, context: StudyContext, sampled: Params) -> Params:
         return self.space.effective(self.space.draw(lambda name, _: sampled[name]))
 
-    def proposable(self, trials: list[Trial]) -> int:
-        """How many new trials are worth starting now, after these."""
-        return max(0, self.count - len(trials))
+    @property
+    def fewest_trials(self) -> int:
+        """That it needs, however short the time."""
+        return self.count
+
+    def shortened(self, kept: list[Trial]) -> list[Trial]:
+        """Those of the kept trials that should be trained again in full, once there is time."""
+        return [trial for trial in kept if trial.is_shortened]
+
+    def proposable(self, trials: list[Trial], count: int) -> int:
+        """How many new trials are worth starting now, after these, if there are to be `count`."""
+        return max(0, count - len(trials))
 
     def on_failure(self, trial: Trial) -> None:
         """Raise to stop the study. The trial then stays open, and the next run takes it up."""
@@ -70,8 +79,12 @@ class TrialStage(WorkerStage):
         """A chance to add to the manifest's result."""
         return result
 
-    def is_enough(self, manifest: Manifest) -> bool:
-        return len(manifest.result["trials"]) >= self.count
+    def is_enough(self, context: StudyContext, manifest: Manifest) -> bool:
+        """What a time limit has cut short is taken up again by a run that has more time."""
+        result: TrialsResult = manifest.result
+        if "time" in result:
+            return context.study.seconds is not None and context.study.seconds <= result["time"]
+        return len(result["trials"]) >= self.count
 
     def open(self, context: StudyContext, folder: str) -> StageRun:
         return TrialRun(self, context, folder)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.trainables.bench import finish
-from trainables.training import trainer, writer
+from trainables.training import schedule, writer
 
 
 class MachineLostError(Exception):
@@ -16,7 +16,7 @@ class MachineLostError(Exception):
 def checkpoints_every(steps):
     """The clock always says that one is due."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(trainer, "STEPS_BETWEEN_READS", steps)
+        patch.setattr(schedule, "STEPS_BETWEEN_READS", steps)
         patch.setattr(writer, "CHECKPOINT_SECONDS", 0)
         yield
 

@@ -42,10 +42,9 @@ def load_summarizer(folder: Path, device: str | None = None) -> Model:
         from trainables.inference.brackets import bracket_spelling
 
         choose = _trained(folder, resolve_device(device))
-        if sum(path.stat().st_size for path in folder.rglob(WEIGHTS)) < _SMALL:
+        if max(path.stat().st_size for path in folder.rglob(WEIGHTS)) < _SMALL:
             choose = OnOneThread(choose)
-        trained = folder / "late" if kind == "lead_classify_sum" else folder
-        respell = bracket_spelling(trained / "assets", tokenizer)
+        respell = bracket_spelling(_main_part(folder) / "assets", tokenizer)
     return Model(
         choose,
         int(stored.get("decoding", {}).get("sentences", sentences)),
@@ -55,6 +54,13 @@ def load_summarizer(folder: Path, device: str | None = None) -> Model:
         stored.get("words"),
         stored.get("auto_length", False),
     )
+
+
+def _main_part(folder: Path) -> Path:
+    stored = read_model_description(folder)
+    if "members" in stored:
+        return folder / stored["members"][0]["folder"]
+    return folder / "late" if stored["model"] == "lead_classify_sum" else folder
 
 
 def _trained(folder: Path, device: str) -> LengthChooser:
@@ -70,6 +76,6 @@ def _trained(folder: Path, device: str) -> LengthChooser:
 
 
 def _load(folder: Path, device: str) -> Any:
-    from trainables.saved import load_trainable
+    from trainables.summarizers.ensemble.model import load_saved
 
-    return load_trainable(folder).requires_grad_(False).to(device)
+    return load_saved(folder).requires_grad_(False).to(device)

@@ -24,7 +24,7 @@ class TimeLimit:
 
 
 class Schedule:
-    """A trial that would miss its deadline is not cut off but made shorter, so its learning rate still decays.
+    """A late trial is not cut off but made shorter, so that its learning rate still decays to the end.
 
     Args:
         ends: The steps after which the model is validated, if there is time.

@@ -1,0 +1,1 @@
+"""Several trained summarisers as one, and the choice of which."""
