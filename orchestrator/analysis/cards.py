@@ -2,9 +2,10 @@
 
 from pathlib import PurePosixPath
 
-from orchestrator.artifacts.results import Results
+from orchestrator.artifacts.results import Results, ensemble_members
 from search_spaces.schema import Study
-from trainables.inference.card import CardFacts, CardGain, CardScores
+from trainables.inference.card import CardFacts, CardGain, CardMember, CardScores
+from trainables.model_folder import ENSEMBLE
 
 
 def card_facts(study: Study, results: Results, system: str) -> CardFacts:
@@ -34,7 +35,12 @@ def card_facts(study: Study, results: Results, system: str) -> CardFacts:
         )
         for split, comparisons in results["comparisons"].items()
         for c in comparisons
-        if c["system"] == system and c["against"] in ("lead", "lead_k")
+        if c["system"] == system and (c["against"] in ("lead", "lead_k") or system == ENSEMBLE)
+    ]
+    members = [
+        CardMember(stage=m["stage"], trial=m["trial"], weight=m["weight"], score=m["score"])
+        for m in ensemble_members(results)
+        if system == ENSEMBLE
     ]
     return CardFacts(
         name=system,
@@ -43,6 +49,8 @@ def card_facts(study: Study, results: Results, system: str) -> CardFacts:
         documents=data["documents"],
         scores=scores,
         gains=gains,
+        objective=study.scoring,
+        members=members,
         synthetic=data["synthetic"],
         language=study.data.language,
         limits=[warning for warning in results["warnings"] if "synthetic" not in warning],

@@ -3,10 +3,11 @@
 import numpy as np
 
 from orchestrator.analysis.outputs import StudyOutputs
-from orchestrator.analysis.statistics import compare, holm
+from orchestrator.analysis.statistics import Comparison, compare, holm, mean_intervals
 from orchestrator.artifacts.results import ComparisonResult
 from orchestrator.stages.baselines import LEAD_K, ORACLES
 from orchestrator.stages.routing import ROUTED
+from trainables.model_folder import ENSEMBLE
 
 _USUAL_PAIRS = (
     ("banditsum_kl", "banditsum"), ("banditsum_entropy", "banditsum"), ("banditsum_pretrain", "banditsum"),
@@ -30,8 +31,21 @@ def comparisons(outputs: StudyOutputs, split: str) -> list[ComparisonResult]:
         for group in groups.values()
         for pair, comparison in zip(group, compare(list(group.values())), strict=True)
     }
-    corrected = holm([comparison.p for comparison in compared.values()])
-    results = [
+    results = corrected(compared)
+    if outputs.lead_k and not outputs.lead_k_differs:  # these are the same tests, so Holm counts them once
+        against_lead = [r for r in results if r["against"] == "lead" and r["system"] != LEAD_K]
+        results += [
+            {**result, "against": LEAD_K}
+            for result in against_lead
+            if (result["system"], LEAD_K) not in compared
+        ]
+    return results
+
+
+def corrected(compared: dict[tuple[str, str], Comparison]) -> list[ComparisonResult]:
+    """The comparisons of these pairs of systems, with Holm's correction over all of them."""
+    adjusted = holm([comparison.p for comparison in compared.values()])
+    return [
         ComparisonResult(
             system=system,
             against=against,
@@ -43,22 +57,13 @@ def comparisons(outputs: StudyOutputs, split: str) -> list[ComparisonResult]:
             seeds=list(comparison.seeds),
             p_holm=p_holm,
         )
-        for ((system, against), comparison), p_holm in zip(compared.items(), corrected, strict=True)
+        for ((system, against), comparison), p_holm in zip(compared.items(), adjusted, strict=True)
     ]
-    if outputs.lead_k and not outputs.lead_k_differs:  # these are the same tests, so Holm counts them once
-        against_lead = [r for r in results if r["against"] == "lead" and r["system"] != LEAD_K]
-        results += [
-            {**result, "against": LEAD_K}
-            for result in against_lead
-            if (result["system"], LEAD_K) not in compared
-        ]
-    return results
 
 
 def intervals(outputs: StudyOutputs, split: str) -> dict[str, list[float]]:
-    """The 95% interval of each saved model's mean ROUGE, over documents. One document gives none."""
-    means = [outputs.scores(name, split).mean[None] for name in outputs.systems]
-    found = compare([(own, np.zeros_like(own)) for own in means])
+    """The 95% interval of each saved model's score, over documents. One document gives none."""
+    found = mean_intervals([outputs.scores(name, split).mean for name in outputs.systems])
     return {
         name: [interval.low, interval.high]
         for name, interval in zip(outputs.systems, found, strict=True)
@@ -74,6 +79,8 @@ def _pairs(outputs: StudyOutputs) -> list[tuple[str, str]]:
     pairs += _USUAL_PAIRS
     if base := assembled["chosen"]["base"]:
         pairs.append((ROUTED, base))
+    if outputs.ensemble:
+        pairs.append((ENSEMBLE, outputs.best_single))
     pairs += [(assembled["recommended"], name) for name in outputs.imported]
     pairs += [(a, b) for a, b in outputs.study.analyses.comparisons]
     return list(dict.fromkeys((a, b) for a, b in pairs if a != b and a in present and b in present))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from orchestrator.jobs.base import History
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.baselines import Baselines
 from orchestrator.stages.context import StudyContext
@@ -34,6 +35,9 @@ class StudyOutputs:
         self.splits = ("validation", "test") if context.has(Kind.TEST) else ("validation",)
         self.baselines = Baselines.of(context)
         self.lead_k = self.assembled.get("lead_k")
+        self.ensemble = self.assembled.get("ensemble")
+        self.refitted = context.refitted
+        self.objective = self.study.scoring
         self.split = functools.cache(self._split)
         self.of = functools.cache(self._of)
 
@@ -46,6 +50,11 @@ class StudyOutputs:
     def oracle_is_exact(self) -> bool:
         is_free = self.study.has_auto_length or self.study.words
         return not is_free and not self.context.prepared["inexact_oracles"]
+
+    @property
+    def best_single(self) -> str:
+        """The trained summariser with the highest validation score."""
+        return max(self.study.summarizers(), key=lambda name: self.scores(name, "validation").mean.mean())
 
     @functools.cached_property
     def unread(self) -> Unread:
@@ -64,7 +73,7 @@ class StudyOutputs:
         return self.of(system, split)[0].scores
 
     def means(self, system: str, split: str) -> np.ndarray:
-        """[seeds, documents] mean ROUGE. An imported system has NaN where it has no summary."""
+        """[seeds, documents] values of the objective. An imported system has NaN where it has no summary."""
         if system not in self.imported:
             return np.stack([outputs.scores.mean for outputs in self.of(system, split)])
         means = np.full((1, len(self.split(split))), np.nan)
@@ -78,8 +87,8 @@ class StudyOutputs:
         found = {}
         for name in self.study.imports:
             if (done := self.context.done.get(Kind.IMPORT.named(name))) and done.result["documents"]:
-                arrays = self.context.outputs(f"{done.folder}/{OUTPUTS}").arrays
-                found[name] = ImportedScores(arrays["rows"], Scores(arrays["counts"]))
+                stored = self.context.outputs(f"{done.folder}/{OUTPUTS}")
+                found[name] = ImportedScores(stored.arrays["rows"], stored.scores)
         return found
 
     def probability(self, classifier: str, split: str) -> np.ndarray:
@@ -91,3 +100,20 @@ class StudyOutputs:
 
     def trials(self, kind: Kind, system: str) -> list[Trial]:
         return [Trial(**trial) for trial in self.context.trained(kind, system)["trials"]]
+
+    def trial(self, stage: str, number: int) -> Trial:
+        return Trial(**self.context.done[stage].result["trials"][number])
+
+    def history(self, system: str) -> History:
+        """Of the trial that made a summariser's validation scores and, but for a refit, its saved model."""
+        kind = Kind.SEARCH if self.context.saves_winner(system) else Kind.TRAIN
+        return self.trial(kind.named(system), self.context.models(system)[0].trial).history
+
+    def classifier_stage(self, classifier: str) -> Kind:
+        """The kind of stage that trained it."""
+        search, kept = classifiers(self.context)[classifier]
+        return Kind.SEARCH if kept in self.context.kept(Kind.SEARCH, search) else Kind.TRAIN
+
+    def classifier_history(self, classifier: str) -> History:
+        search, kept = classifiers(self.context)[classifier]
+        return self.trial(self.classifier_stage(classifier).named(search), kept.trial).history

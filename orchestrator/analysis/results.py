@@ -1,7 +1,9 @@
 """The content of `results.json`, but for the stages' timings."""
 
+from orchestrator.analysis.caveats import caveats
 from orchestrator.analysis.comparisons import comparisons, intervals
 from orchestrator.analysis.judge import judge
+from orchestrator.analysis.leaderboard import leaderboard
 from orchestrator.analysis.lengths import mean_lengths
 from orchestrator.analysis.outputs import StudyOutputs
 from orchestrator.artifacts.results import (
@@ -11,34 +13,36 @@ from orchestrator.artifacts.results import (
     Results,
     SystemResult,
     UnreadResult,
+    objective_result,
 )
 from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import classifiers
 from trainables.corpus.perturbations import PERTURBATIONS
-from trainables.corpus.unread import unread_warning
+from trainables.model_folder import ENSEMBLE
 from trainables.settings import Params
-from trainables.wording import counted
-
-FEW_DOCUMENTS = 200  # below this, an interval is wider than most gains
 
 
 def build_results(outputs: StudyOutputs) -> Results:
+    lengths = {split: mean_lengths(outputs, split) for split in outputs.splits}
+    spreads = {split: intervals(outputs, split) for split in outputs.splits}
     return Results(
         format=FORMAT,
         study=outputs.study.name,
+        objective=objective_result(outputs.objective),
         data=_data(outputs),
         chosen=outputs.assembled["chosen"],
         recommended=outputs.assembled["recommended"],
+        leaderboard=leaderboard(outputs, spreads, lengths),
         systems={name: _system(outputs, name) for name in outputs.systems} | _imported(outputs),
         comparisons={split: comparisons(outputs, split) for split in outputs.splits},
         perturbations=_perturbations(outputs),
         ranking=_ranking(outputs),
         lead_k=outputs.lead_k,
-        lengths={split: mean_lengths(outputs, split) for split in outputs.splits},
-        intervals={split: intervals(outputs, split) for split in outputs.splits},
+        lengths=lengths,
+        intervals=spreads,
         judge=judge(outputs),
-        warnings=_warnings(outputs),
+        warnings=caveats(outputs),
     )
 
 
@@ -75,6 +79,8 @@ def _system(outputs: StudyOutputs, name: str) -> SystemResult:
 def _params(outputs: StudyOutputs, name: str) -> Params:
     if name in outputs.study.summarizers():
         return outputs.context.models(name)[0].params
+    if outputs.ensemble and name == ENSEMBLE:
+        return {"members": outputs.ensemble["members"], "decoding": outputs.ensemble["decoding"]}
     if name == LEAD_K:
         return {"sentences": outputs.lead_k}
     if router := outputs.assembled["routers"].get(name):
@@ -111,26 +117,3 @@ def _ranking(outputs: StudyOutputs) -> dict[str, dict[str, RankingResult]]:
         for name in sorted(outputs.study.systems)
         if context.has(Kind.RANKING, name)
     }
-
-
-def _warnings(outputs: StudyOutputs) -> list[str]:
-    prepared, split, warnings = outputs.context.prepared, outputs.splits[-1], []
-    if prepared["synthetic"]:
-        warnings.append("These scores are on synthetic data, and say nothing about real articles.")
-    if outputs.study.scale == "smoke":
-        warnings.append("This was a smoke run: it shows that the study runs, and its scores mean nothing.")
-    if (count := prepared["documents"][split]) < FEW_DOCUMENTS:
-        warnings.append(
-            f"The {split} split has only {counted(count, 'document')}, so the intervals are wide."
-        )
-    if outputs.unread:
-        warnings.append(unread_warning(outputs.unread, outputs.corpus.max_sentences))
-    if not outputs.oracle_is_exact:
-        warnings.append(
-            "The oracle is inexact: it comes from a greedy search, and the true one may be higher."
-        )
-    picks = outputs.of(outputs.assembled["recommended"], split)[0].arrays["picks"]
-    if outputs.study.words and (empty := int((picks < 0).all(axis=1).sum())):
-        budget, documents = counted(outputs.study.words, "word"), counted(empty, f"{split} document")
-        warnings.append(f"No sentence fits {budget} in {documents}, whose summaries are empty and score 0.")
-    return warnings

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 RESAMPLES = 10_000
+LEVEL = 0.05  # of the tests
 _CELLS_AT_ONCE = 4_000_000
 
 
@@ -47,6 +48,11 @@ def compare(
             )
         )
     return comparisons
+
+
+def mean_intervals(scores: Sequence[np.ndarray]) -> list[Comparison]:
+    """Each system's mean with its interval, as a difference from zero. Each array is [documents]."""
+    return compare([(own[None], np.zeros_like(own[None])) for own in scores])
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

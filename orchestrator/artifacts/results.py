@@ -2,12 +2,25 @@
 
 from typing import NotRequired, TypedDict
 
+from trainables.model_folder import ENSEMBLE
+from trainables.rouge.objective import MEAN_ROUGE, Objective
+from trainables.rouge.scores import ROUGE_NAMES
 from trainables.settings import Params
 
 FORMAT = 1
 RESULTS = "results.json"
 
 ScoreSummary = dict[str, float]  # see `Scores.summary`
+Intervals = dict[str, list[float]]  # of 95%, by system
+
+
+class ObjectiveResult(TypedDict):
+    """What every `mean` is the value of."""
+
+    name: str  # such as "mean ROUGE" or "ROUGE-2 recall"
+    weights: dict[str, float]  # by type of ROUGE; they add up to 1
+    measure: str  # "f1" or "recall"
+    words: int | None  # the budget that recall is measured under
 
 
 class UnreadResult(TypedDict):
@@ -83,6 +96,24 @@ class Lengths(TypedDict):
     systems: dict[str, MeanLength]
 
 
+class Score(TypedDict):
+    score: float
+    low: float | None  # of the 95% interval; None with a single document
+    high: float | None
+
+
+class LeaderboardEntry(TypedDict):
+    """Of a system's saved model. None marks a time that was not measured."""
+
+    system: str
+    validation: Score
+    test: Score | None
+    sentences: float  # in a summary of the test split, or else of validation
+    words: float  # between spaces
+    train_seconds: float | None
+    documents_per_second: float | None
+
+
 class JudgeResult(TypedDict):
     """What `rouge-score` was given to score again. A study that it disagrees with has no results."""
 
@@ -102,16 +133,18 @@ class StageRecord(TypedDict):
 class Results(TypedDict):
     format: int
     study: str
+    objective: ObjectiveResult
     data: DataResult
     chosen: Chosen
     recommended: str
+    leaderboard: list[LeaderboardEntry]  # the best on validation first
     systems: dict[str, SystemResult]
     comparisons: dict[str, list[ComparisonResult]]  # by split
     perturbations: dict[str, dict[str, float]]  # by system, then by the order of the sentences
     ranking: dict[str, dict[str, RankingResult]]  # by system, then by split
     lead_k: int | None
     lengths: dict[str, Lengths]  # by split
-    intervals: dict[str, dict[str, list[float]]]  # of each saved model's mean, by split and then by system
+    intervals: dict[str, Intervals]  # of each saved model's mean, by split
     judge: JudgeResult
     warnings: list[str]
     stages: NotRequired[dict[str, StageRecord]]  # the driver adds them once the report is done
@@ -122,3 +155,23 @@ class PartialResults(TypedDict):
 
     study: str
     stages: dict[str, StageRecord]
+
+
+def objective_result(objective: Objective) -> ObjectiveResult:
+    weights = dict(zip(ROUGE_NAMES, objective.weights, strict=True))
+    return ObjectiveResult(
+        name=objective.describe(), weights=weights, measure=objective.measure, words=objective.words
+    )
+
+
+def objective_of(results: Results) -> ObjectiveResult:
+    """Results that an earlier release stored name none, and are of mean ROUGE."""
+    return results.get("objective") or objective_result(MEAN_ROUGE)
+
+
+def ensemble_members(results: Results) -> list[Params]:
+    """Empty for a study without an ensemble."""
+    if ENSEMBLE not in results["systems"]:
+        return []
+    members = results["systems"][ENSEMBLE]["params"].get("members")
+    return members if isinstance(members, list) else []  # a study's own system may have the name

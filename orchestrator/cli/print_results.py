@@ -2,9 +2,12 @@
 
 import shlex
 
-from orchestrator.artifacts.results import ComparisonResult, Results
-from orchestrator.cli.tables import console_for, new_table, number
+from orchestrator.artifacts.results import ComparisonResult, Results, ensemble_members
+from orchestrator.cli.tables import console_for, new_table, number, rouge_figures, spread
 from orchestrator.tracking.wording import shown
+from trainables.rouge.objective import MEAN_ROUGE
+
+_MEASURES = {"f1": "F1", "recall": "recall"}
 
 
 def print_results(results: Results, folder: str) -> None:
@@ -14,14 +17,17 @@ def print_results(results: Results, folder: str) -> None:
     lengths = results["lengths"][split]
     synthetic = ", synthetic data" if results["data"]["synthetic"] else ""
     documents = results["data"]["documents"][split]
-    title = f"{results['study']}: ROUGE F1 on {documents:,} {split} documents{synthetic}"
+    objective = results["objective"]
+    is_mean, measure = objective["name"] == MEAN_ROUGE.describe(), _MEASURES[objective["measure"]]
+    title = f"{results['study']}: ROUGE {measure} on {documents:,} {split} documents{synthetic}"
+    score = "mean" if is_mean else "score"
     table = new_table(
-        title, "system", "val.", "R-1", "R-2", "R-L", "mean", f"over {baseline} (95%)", "words", "lead %"
+        title, "system", "val.", "R-1", "R-2", "R-L", score, f"over {baseline} (95%)", "words", "lead %"
     )
     for name, entry in results["systems"].items():
         validation = entry["validation"] or {}
         scores = entry["test"] or validation
-        figures = [validation.get("mean"), *(scores[n] for n in ("rouge1", "rouge2", "rougeLsum", "mean"))]
+        figures = [validation.get("mean"), *rouge_figures(scores), scores["mean"]]
         label = f"{name} ({scores['documents']} documents)" if entry.get("imported") else name
         cells = [
             label,
@@ -34,6 +40,11 @@ def print_results(results: Results, folder: str) -> None:
     console = console_for(table)
     console.print(table)
     lines = [f"Recommended, by validation: {results['recommended']}"]
+    if not is_mean:
+        lines.append(f"The score, on validation too, is the study's objective: {objective['name']}.")
+    if members := ensemble_members(results):
+        listed = ", ".join(f"{m['weight']:g} × {m['stage']} #{m['trial']}" for m in members)
+        lines.append(f"ensemble is {listed}. Its validation score is cross-fitted.")
     if results["lead_k"]:
         lines.append(f"lead_k is Lead-{results['lead_k']}, the best number of first sentences on validation.")
     lines.append(f"A reference has {lengths['references']['words']:.0f} words on average.")
@@ -49,5 +60,4 @@ def print_results(results: Results, folder: str) -> None:
 def _gain(comparison: ComparisonResult | None) -> str:
     if comparison is None:
         return ""
-    spread = "" if comparison["high"] is None else f" ± {comparison['high'] - comparison['difference']:.2f}"
-    return f"{comparison['difference']:+.2f}{spread}"
+    return f"{comparison['difference']:+.2f}{spread(comparison['difference'], comparison['high'])}"

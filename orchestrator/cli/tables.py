@@ -26,3 +26,13 @@ def console_for(table: Table | None = None) -> Console:
 
 def number(value: float | None, digits: int = 2) -> str:
     return "" if value is None else f"{value:.{digits}f}"
+
+
+def spread(value: float, high: float | None) -> str:
+    """Half of an interval around `value`, to follow it."""
+    return "" if high is None else f" ± {high - value:.2f}"
+
+
+def rouge_figures(scores: dict[str, float]) -> list[float]:
+    """ROUGE-1, -2 and -Lsum: as recall under that objective, and else as F1."""
+    return [scores.get(f"{name}_recall", scores[name]) for name in ("rouge1", "rouge2", "rougeLsum")]

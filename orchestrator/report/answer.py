@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from orchestrator.analysis.statistics import LEVEL
 from orchestrator.artifacts.results import ComparisonResult
 from orchestrator.report.blocks import GAIN
 from orchestrator.report.context import ReportContext
@@ -9,7 +10,6 @@ from orchestrator.report.tables import signed
 from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.routing import ROUTED
 
-LEVEL = 0.05
 _ROUTED_OUTCOMES = {
     "better": "Routing paid.",
     "unclear": "Routing is not shown to pay.",
@@ -28,6 +28,15 @@ def answer(report: ReportContext) -> Answer:
     return Answer(_headline(report, name), [text for text in paragraphs if text])
 
 
+def definition(report: ReportContext) -> str:
+    """What a score is."""
+    objective = report.outputs.objective
+    if objective.is_default:
+        return "Mean ROUGE is the mean of ROUGE-1, ROUGE-2 and summary-level ROUGE-L F1, from 0 to 100."
+    budget = f" within {objective.words} words" if objective.words else ""
+    return f"Every score is of the study’s objective, {report.metric}{budget}, from 0 to 100."
+
+
 def verdict(comparison: ComparisonResult) -> str:
     """By the interval alone. Holm's correction is reported beside it."""
     low, high = comparison["low"], comparison["high"]
@@ -36,8 +45,8 @@ def verdict(comparison: ComparisonResult) -> str:
     return "better" if low > 0 else "worse"
 
 
-def difference(comparison: ComparisonResult) -> str:
-    gain = f"{signed(comparison['difference'], GAIN)} mean ROUGE"
+def difference(report: ReportContext, comparison: ComparisonResult) -> str:
+    gain = f"{signed(comparison['difference'], GAIN)} {report.metric}"
     low, high = comparison["low"], comparison["high"]
     if low is None or high is None:
         return f"{gain} (one document gives no interval)"
@@ -48,11 +57,13 @@ def _headline(report: ReportContext, name: str) -> str:
     title, comparison = report.system(name).title, report.comparison(name, report.baseline)
     lead = "the lead" if report.baseline == "lead" else "the best lead"
     if name in ("lead", report.baseline):
+        if report.outputs.assembled.get("note"):
+            return f"Use {lead}: no model is shown to beat it on validation."
         return f"Use {lead}: no model scored above it on validation."
     if comparison is None:
         return "No model did better than picking sentences at random."
     return {
-        "better": f"Use {title}: it beats {lead} by {comparison['difference']:.2f} mean ROUGE.",
+        "better": f"Use {title}: it beats {lead} by {comparison['difference']:.2f} {report.metric}.",
         "unclear": f"{title} is the best on validation, but it is not shown to beat {lead}.",
         "worse": f"{title} is the best on validation, but it loses to {lead} on {report.split}.",
     }[verdict(comparison)]
@@ -61,7 +72,7 @@ def _headline(report: ReportContext, name: str) -> str:
 def _gain(report: ReportContext, name: str) -> str:
     split, baseline = report.split, report.baseline
     if name in ("lead", "random", baseline):
-        name = max(report.outputs.study.summarizers(), key=lambda s: report.mean(s, "validation"))
+        name = report.outputs.best_single
     comparison = report.comparison(name, baseline)
     assert comparison is not None
     score = f"{report.outputs.means(name, split).mean():.2f}"
@@ -70,7 +81,7 @@ def _gain(report: ReportContext, name: str) -> str:
     lead = f"Lead-{report.outputs.lead_k}" if baseline == LEAD_K else report.system("lead").title
     text = (
         f"On the {report.documents(split)}, {report.system(name).title} scores {score} and {lead} "
-        f"{report.mean(baseline, split):.2f}, a difference of {difference(comparison)}."
+        f"{report.mean(baseline, split):.2f}, a difference of {difference(report, comparison)}."
     )
     if verdict(comparison) == "better" and comparison["p_holm"] >= LEVEL:
         text += f" The gain does not survive Holm’s correction (p = {comparison['p_holm']:.2f})."
@@ -103,7 +114,7 @@ def _routing(report: ReportContext) -> str:
         choice = f"{base if chosen['routing'] == 'base' else 'the lead'} alone did at least as well"
     return (
         f"{opening} On validation, where the choice is made, {choice}. On {report.split}, "
-        f"LeadClassifySum differs from {base} by {difference(comparison)}."
+        f"LeadClassifySum differs from {base} by {difference(report, comparison)}."
     )
 
 

@@ -22,6 +22,7 @@ _TITLES = {
     "matchsum_early": "MatchSum (early)", "summary_ranker": "Summary Ranker",
     "summary_ranker_fixed": "Summary Ranker (fixed)", "refresh": "Refresh",
     "neusum": "NeuSum", "rnes": "RNES", "subset_ranker": "Subset ranker", "coverage": "Coverage",
+    "ensemble": "Ensemble",
 }  # fmt: skip
 # Okabe and Ito's colours, then Paul Tol's. Each set stays apart under the common kinds of colour blindness.
 PALETTE = (
@@ -43,6 +44,16 @@ class ReportContext:
     def split(self) -> str:
         """The one that the headline figures are on."""
         return self.outputs.splits[-1]
+
+    @property
+    def metric(self) -> str:
+        """What the study maximises, such as "mean ROUGE" or "ROUGE-2 recall"."""
+        return self.outputs.objective.describe()
+
+    @property
+    def metric_title(self) -> str:
+        """The same, to begin a sentence or to label an axis."""
+        return self.metric[0].upper() + self.metric[1:]
 
     @property
     def baseline(self) -> str:
@@ -71,7 +82,7 @@ class ReportContext:
         """Whether the papers' figures belong beside ours."""
         if self.results["data"]["synthetic"] or self.outputs.baselines.lead_length != Length(3):
             return False
-        return is_cnn_daily_mail(self.outputs.split("train"))
+        return self.outputs.objective.is_default and is_cnn_daily_mail(self.outputs.split("train"))
 
     @property
     def main_systems(self) -> list[str]:

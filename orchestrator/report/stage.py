@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from orchestrator.analysis.decisions import read_decisions
 from orchestrator.analysis.outputs import StudyOutputs
 from orchestrator.analysis.results import build_results
 from orchestrator.artifacts.results import Results
@@ -13,12 +14,15 @@ from orchestrator.stages.kinds import Kind
 
 class WriteReport(DriverStage):
     kind = Kind.REPORT
-    version = 2
+    version = 3
     runs_last = True
 
     def inputs(self, context: StudyContext) -> object:
         stages = {name: artifact_key(context.done[name].stored()) for name in self.needs}
-        return stages, context.study.name, context.study.scale, context.study.analyses.model_dump()
+        inputs = [stages, context.study.name, context.study.scale, context.study.analyses.model_dump()]
+        if decisions := read_decisions(context.storage):
+            inputs.append(decisions)
+        return inputs
 
     def run(self, context: StudyContext, folder: Path) -> Results:
         from orchestrator.report import write_report

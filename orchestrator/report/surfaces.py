@@ -9,11 +9,11 @@ from orchestrator.report.drawing import ACCENT, FAINT, INK, plotting
 from orchestrator.report.searches import Search
 from search_spaces.distributions import Distribution
 
-_SYMBOLS = {"beta": "β", "threshold": "T"}
+SYMBOLS = {"beta": "β", "threshold": "T"}
 
 
-def history(search: Search, number: int, colour: str, mark: str) -> Panel:
-    with plotting(f"search-{number}", search.name, "Trial", "Mean ROUGE", mark, 1.3) as plot:
+def history(search: Search, number: int, colour: str, mark: str, metric: str = "Mean ROUGE") -> Panel:
+    with plotting(f"search-{number}", search.name, "Trial", metric, mark, 1.3) as plot:
         best = np.maximum.accumulate([trial.score for trial in search.scored])
         plot.line([t.number for t in search.scored], best, color=FAINT, drawstyle="steps-post", linewidth=1)
         for state, fill in (("complete", colour), ("pruned", "white")):
@@ -31,12 +31,14 @@ def history(search: Search, number: int, colour: str, mark: str) -> Panel:
     return plot.panel
 
 
-def surface(search: Search, number: int, x: str, y: str, mark: str) -> Panel | None:
+def surface(
+    search: Search, number: int, x: str, y: str, mark: str, metric: str = "Mean ROUGE"
+) -> Panel | None:
     """Only the trials are drawn: a few of them say nothing of what lies between."""
     trials = sorted((t for t in search.scored if x in t.params and y in t.params), key=lambda t: t.score)
     if len({(trial.params[x], trial.params[y]) for trial in trials}) < 2:
         return None
-    labels = [_SYMBOLS.get(name, name) for name in (x, y)]
+    labels = [SYMBOLS.get(name, name) for name in (x, y)]
     with plotting(
         f"surface-{x}-{number}", f"{search.name}: {' × '.join(labels)}", labels[0], labels[1], mark
     ) as plot:
@@ -48,16 +50,16 @@ def surface(search: Search, number: int, x: str, y: str, mark: str) -> Panel | N
         if search.winner in trials:
             at = [search.winner.params[x]], [search.winner.params[y]]
             plot.line(*at, "Winner", color=ACCENT, mfc="none", marker="o", ms=13, ls="", clip_on=False)
-        _span(plot.axes.xaxis, "x", search.space.get(x))
-        _span(plot.axes.yaxis, "y", search.space.get(y))
-        bar = plot.axes.figure.colorbar(dots, plot.axes.inset_axes((1.05, 0, 0.04, 1)), label="Mean ROUGE")
+        span(plot.axes.xaxis, "x", search.space.get(x))
+        span(plot.axes.yaxis, "y", search.space.get(y))
+        bar = plot.axes.figure.colorbar(dots, plot.axes.inset_axes((1.05, 0, 0.04, 1)), label=metric)
         assert bar.solids is not None
         bar.solids.set(rasterized=False, edgecolor="face")
         plot.left, plot.right = 0.78, 0.98
     return plot.panel
 
 
-def _span(axis: Axis, letter: str, given: Distribution | None) -> None:
+def span(axis: Axis, letter: str, given: Distribution | None) -> None:
     """The whole of a range, so that a winner near its end is seen to be."""
     if given is None or not given.is_range:
         return

@@ -16,6 +16,7 @@ _LATEX = str.maketrans(
         "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
         "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}",
         "−": "$-$", "–": "--", "’": "'", "×": r"$\times$", "β": r"$\beta$", "≥": r"$\geq$", "…": r"\dots{}",
+        "±": r"$\pm$", "“": "``", "”": "''",
     }
 )  # fmt: skip
 

@@ -16,6 +16,8 @@ from orchestrator.tracking.mlflow.run import DESCRIPTION_TAG, STUDY_KEY, RunStat
 from orchestrator.tracking.mlflow.stage_runs import Point, stage_run, trial_run
 from orchestrator.tracking.progress import StageState
 
+_ARTIFACTS = (RESULTS, "report.html", "tables", "figures")
+
 
 class MlflowLogger:
     """A listener to the study's progress, which tells a `Tracker` what MLflow should hold."""
@@ -50,7 +52,7 @@ class MlflowLogger:
             self._tracker.sync(run)
             return
         self._tracker.sync(self._with_answer(run, results))
-        for name in (RESULTS, "report.html"):
+        for name in filter(self._context.storage.exists, _ARTIFACTS):
             self._tracker.log_artifact(STUDY_KEY, self._context.storage.fetch(name))
         name = self._context.study.tracking.registered_model or results["study"]
         self._register(name, results["recommended"], results)
@@ -90,10 +92,14 @@ class MlflowLogger:
 
 
 def _study_metrics(results: Results) -> Iterator[Point]:
-    """The choices that are numbers, so that studies can be sorted by them, and every system's scores."""
+    """The choices that are numbers, so that studies can be sorted by them, and each system's figures."""
     for name, value in results["chosen"].items():
         if isinstance(value, int | float):
             yield f"chosen/{name}", 0, value
+    for row in results.get("leaderboard", ()):  # an earlier release's results have none
+        for name in ("train_seconds", "documents_per_second"):
+            if cost := row[name]:
+                yield f"{name}/{row['system']}", 0, cost
     for system, entry in results["systems"].items():
         scores = _named(f"validation/{system}", entry["validation"]) | _named(f"test/{system}", entry["test"])
         for name, score in scores.items():

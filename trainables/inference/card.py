@@ -5,11 +5,11 @@ from pathlib import Path
 
 import yaml
 
-from trainables.inference.card_facts import CardFacts, CardGain, CardScores
+from trainables.inference.card_facts import CardFacts, CardGain, CardMember, CardScores
 from trainables.inference.card_text import body
 from trainables.model_folder import CARD, DESCRIPTION, ModelDescription, read_model_description
 
-__all__ = ["CardFacts", "CardGain", "CardScores", "write_model_card"]
+__all__ = ["CardFacts", "CardGain", "CardMember", "CardScores", "write_model_card"]
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 
@@ -22,8 +22,8 @@ def write_model_card(folder: Path, facts: CardFacts) -> None:
         facts: What only the study knows.
     """
     parts = {"": read_model_description(folder)}
-    for path in sorted(folder.glob(f"*/{DESCRIPTION}")):
-        parts[path.parent.name] = read_model_description(path.parent)
+    for path in sorted(folder.glob(f"*/**/{DESCRIPTION}")):
+        parts[path.parent.relative_to(folder).as_posix()] = read_model_description(path.parent)
     metadata = yaml.safe_dump(_metadata(facts, list(parts.values())), sort_keys=False)
     text = body(facts, parts, has_plugins=any(folder.rglob("plugins/*.py")))
     (folder / CARD).write_text(f"---\n{metadata}---\n\n{text}", encoding="utf-8", errors="replace")

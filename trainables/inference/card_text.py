@@ -38,6 +38,7 @@ def body(facts: CardFacts, parts: dict[str, ModelDescription], has_plugins: bool
         f"The corpus is {_text(facts.data)}.",
         _table(["Split", "Documents"], ([split, f"{n:,}"] for split, n in facts.documents.items())),
         *_scores(facts),
+        *_members(facts),
         "## Limits",
         "\n".join(f"- {limit}" for limit in _limits(facts, stored, has_plugins)),
         "## Settings",
@@ -70,19 +71,39 @@ def _scores(facts: CardFacts) -> list[str]:
     for s in facts.scores:
         figures = [f"{value:.2f}" for value in (s.rouge1, s.rouge2, s.rougeLsum, s.mean)]
         rows.append([s.split, *figures, _interval(s.interval, ".2f"), f"{s.words:.0f}", f"{s.documents:,}"])
-    header = ["Split", "ROUGE-1", "ROUGE-2", "ROUGE-Lsum", "Mean", "95% interval", "Words", "Documents"]
+    metric, last = facts.objective.describe(), "Mean"
+    meaning = "These are F1 scores from 0 to 100, and the interval is that of their mean."
+    if not facts.objective.is_default:
+        last = "Objective"
+        meaning = (
+            f"The three types of ROUGE are F1 scores from 0 to 100. The study's objective is {metric}, and"
+            " the interval is that of the objective."
+        )
+    header = ["Split", "ROUGE-1", "ROUGE-2", "ROUGE-Lsum", last, "95% interval", "Words", "Documents"]
     blocks = [
         "## Scores",
-        "These are F1 scores from 0 to 100, and the interval is that of their mean. A study chooses settings"
-        " on its validation split, so only the scores on the test split are unbiased.",
+        f"{meaning} A study chooses settings on its validation split, so only the scores on the test split"
+        " are unbiased.",
         _table(header, rows),
     ]
     if facts.gains:
         gains = [
             [g.split, g.against, f"{g.difference:+.2f}", _interval(g.interval, "+.2f")] for g in facts.gains
         ]
-        blocks.append(_table(["Split", "Against", "Gain in mean ROUGE", "95% interval"], gains))
+        blocks.append(_table(["Split", "Against", f"Gain in {metric}", "95% interval"], gains))
     return blocks
+
+
+def _members(facts: CardFacts) -> list[str]:
+    if not facts.members:
+        return []
+    rows = [[m.stage, str(m.trial), f"{m.weight:.3g}", f"{m.score:.2f}"] for m in facts.members]
+    return [
+        "## Members",
+        "The ensemble was chosen greedily from the study's trials, by their outputs on validation. Its"
+        " validation score is cross-fitted: no document is scored by members that it helped to choose.",
+        _table(["Stage", "Trial", "Weight", "Own validation score"], rows),
+    ]
 
 
 def _limits(facts: CardFacts, stored: ModelDescription, has_plugins: bool) -> list[str]:

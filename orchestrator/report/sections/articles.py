@@ -17,8 +17,8 @@ def blocks(report: ReportContext) -> Iterator[Block]:
     split = report.outputs.split(report.split)
     yield Text(
         f"These {report.split} articles are chosen by where their best sentences lie, and not by any "
-        "system’s score. Under each reference is every system’s mean ROUGE on the article. Beyond sentence "
-        f"{_SENTENCES}, only picked sentences are shown."
+        f"system’s score. Under each reference is every system’s {report.metric} on the article. Beyond "
+        f"sentence {_SENTENCES}, only picked sentences are shown."
     )
     for row, title in {typical(split, quantile): title for title, quantile in _QUANTILES.items()}.items():
         yield _article(report, row, title)
@@ -27,11 +27,19 @@ def blocks(report: ReportContext) -> Iterator[Block]:
 def typical(split: Split, quantile: float) -> int:
     """The document at that quantile of the extractive index, among those of a readable length."""
     assert split.oracle.picks is not None
-    counts = split.sentence_counts
-    readable = np.flatnonzero((counts >= 2 * split.oracle.picks.shape[1]) & (counts <= _SENTENCES))
-    rows = readable if len(readable) >= len(_QUANTILES) else np.arange(len(split))
-    order = np.argsort(extractive_index(split.oracle.picks, counts)[rows], kind="stable")
-    return int(rows[order[int(quantile * len(rows))]])
+    rows, index = indexed(split)
+    counts = split.sentence_counts[rows]
+    readable = (counts >= 2 * split.oracle.picks.shape[1]) & (counts <= _SENTENCES)
+    if readable.sum() >= len(_QUANTILES):
+        rows, index = rows[readable], index[readable]
+    return int(rows[np.argsort(index, kind="stable")[int(quantile * len(rows))]]) if len(rows) else 0
+
+
+def indexed(split: Split) -> tuple[np.ndarray, np.ndarray]:
+    """The documents that have an extractive index, and their indices. A word budget can leave one without."""
+    assert split.oracle.picks is not None
+    rows = np.flatnonzero((split.oracle.picks >= 0).any(axis=1))
+    return rows, extractive_index(split.oracle.picks[rows], split.sentence_counts[rows])
 
 
 def _article(report: ReportContext, row: int, title: str) -> Article:

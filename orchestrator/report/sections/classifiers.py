@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from orchestrator.analysis.classes import one_class_warnings
 from orchestrator.jobs.objectives import classification, labels_of
 from orchestrator.report import published
-from orchestrator.report.blocks import COUNT, SETTING, SHARE, Block, Cell, Column, Figure, Table
+from orchestrator.report.blocks import COUNT, SETTING, SHARE, Block, Cell, Column, Figure, Table, Text
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import FAINT, plotting
 from orchestrator.stages.kinds import Kind
@@ -24,6 +25,8 @@ _HELD_OUT = [*_ACCURACY, Column("Lead right %", SHARE), Column("Documents", COUN
 def blocks(report: ReportContext) -> Iterator[Block]:
     if not report.outputs.study.assembly:
         return
+    for warning in [*one_class_warnings(report.outputs).values(), *_one_class_splits(report)]:
+        yield Text(warning, warning=True)
     for split in reversed(report.outputs.splits):
         yield _trimmed(report, split)
         yield _whole(report, split)
@@ -45,6 +48,19 @@ def _judged(report: ReportContext, label: str, split: str, trimmed: bool) -> tup
     params = classifiers(outputs.context)[label].kept.params | ({} if trimmed else {"removal": 0})
     labels, kept = labels_of(outputs.split(split), outputs.scores("late", split), params)
     return outputs.probability(label, split)[kept].astype(float), labels[kept]
+
+
+def _one_class_splits(report: ReportContext) -> Iterator[str]:
+    """Trimming can leave one class of a split that has both."""
+    for label in classifiers(report.outputs.context):
+        splits = [
+            s for s in report.outputs.splits if len(set(_judged(report, label, s, trimmed=True)[1])) == 1
+        ]
+        if splits:
+            yield (
+                f"The trimmed {' and '.join(splits)} documents of {label} are all of one class. Always "
+                "giving the same answer is 100% accurate there, so its accuracy says nothing."
+            )
 
 
 def _settings(report: ReportContext) -> dict[str, list[Cell]]:

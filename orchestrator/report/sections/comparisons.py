@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from orchestrator.analysis.statistics import RESAMPLES
+from orchestrator.analysis.statistics import LEVEL, RESAMPLES
 from orchestrator.artifacts.results import ComparisonResult
-from orchestrator.report.answer import LEVEL
 from orchestrator.report.blocks import COUNT, GAIN, P_VALUE, Block, Cell, Column, Figure, Table
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import FAINT, plotting
@@ -22,7 +21,7 @@ def _gains(report: ReportContext) -> Figure:
     entries = [e for name in report.outputs.systems if (e := report.comparison(name, report.baseline))]
     entries.sort(key=lambda entry: -entry["difference"])
     title = f"Gain over {report.system(report.baseline).title}, {split}"
-    with plotting("gains", title, "Difference in mean ROUGE", "", report.mark) as plot:
+    with plotting("gains", title, f"Difference in {report.metric}", "", report.mark) as plot:
         plot.axes.axvline(0, color=FAINT, linewidth=1)
         for row, entry in enumerate(entries):
             colour = report.system(entry["system"]).colour
@@ -32,19 +31,19 @@ def _gains(report: ReportContext) -> Figure:
         plot.rows([report.system(entry["system"]).title for entry in entries])
     return Figure(
         title="Gains over the lead",
-        caption=f"Each system’s mean ROUGE less the best lead’s on the {report.documents(split)}, with its "
-        "95% interval. Two intervals can overlap although the systems differ: the paired comparisons in the "
-        "table settle that.",
+        caption=f"Each system’s {report.metric} less the best lead’s on the {report.documents(split)}, with "
+        "its 95% interval. Two intervals can overlap although the systems differ: the paired comparisons in "
+        "the table settle that.",
         panels=[plot.panel],
     )
 
 
 def _table(report: ReportContext, split: str) -> Table:
     caption = (
-        f"Differences in mean ROUGE on {split}, averaged over seeds. Intervals and two-sided p-values come "
-        f"from {RESAMPLES:,} paired resamples of the documents, so no raw p is below {1 / RESAMPLES:g}. They "
-        "include the variation between seeds only where a system has several. Holm’s correction covers all "
-        f"the rows, and the verdict is by the corrected p at {LEVEL}."
+        f"Differences in {report.metric} on {split}, averaged over seeds. Intervals and two-sided p-values "
+        f"come from {RESAMPLES:,} paired resamples of the documents, so no raw p is below {1 / RESAMPLES:g}. "
+        "They include the variation between seeds only where a system has several. Holm’s correction covers "
+        f"all the rows, and the verdict is by the corrected p at {LEVEL}."
     )
     if split == "validation":
         caption += " Validation chose the winners, so these differences flatter them."

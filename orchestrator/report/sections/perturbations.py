@@ -26,7 +26,7 @@ def blocks(report: ReportContext) -> Iterator[Block]:
         name="perturbations",
         title="Scores with the sentences reordered",
         source="Thesis, Tables 3.1 and 3.2",
-        caption=f"Mean ROUGE on the {report.documents('validation')}. In random the sentences are "
+        caption=f"{report.metric_title} on the {report.documents('validation')}. In random the sentences are "
         "shuffled, and in reverse they run backwards; insert_lead puts another article’s sentence first, and "
         "insert_lead3 puts it among the first three. SD is the deviation across the five orders (ddof 0): "
         "the lower it is, the less a system leans on position.",

@@ -9,7 +9,6 @@ from orchestrator.report import published
 from orchestrator.report.blocks import COUNT, SCORE, SHARE, Block, Column, Figure, Panel, Table
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
-from orchestrator.report.sections.training import history_of
 from trainables.wording import counted
 
 _DOCUMENTS = 300
@@ -41,7 +40,7 @@ def _candidates(report: ReportContext) -> Iterator[Block]:
     found = candidate_statistics(report.outputs.split("validation"), k, _DOCUMENTS)
     documents, scores = counted(found["documents"], "validation document"), found["score_by_rank"]
     with plotting(
-        "score-by-rank", "The best candidates, validation", "Rank", "Mean ROUGE", report.mark
+        "score-by-rank", "The best candidates, validation", "Rank", report.metric_title, report.mark
     ) as plot:
         plot.line(range(1, len(scores) + 1), scores, color=INK)
     caption = (
@@ -74,7 +73,7 @@ def _candidates(report: ReportContext) -> Iterator[Block]:
 
 
 def _candidate_quality(report: ReportContext) -> Iterator[Block]:
-    histories = {name: history_of(report, name) for name in report.outputs.study.systems}
+    histories = {name: report.outputs.history(name) for name in report.outputs.study.systems}
     if not (curves := {name: h for name, h in histories.items() if "candidate_quality" in h[0]}):
         return
     axes = ("Updates", f"Of the true top {TOP}")

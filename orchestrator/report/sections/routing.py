@@ -22,7 +22,8 @@ from orchestrator.report.blocks import (
 )
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
-from orchestrator.report.sections.scores import OVERLAP_COLUMN, ROUGE_COLUMNS, rouge_cells
+from orchestrator.report.sections.scores import OVERLAP_COLUMN, rouge_cells, rouge_columns
+from orchestrator.report.sections.search_scores import search_scores
 from orchestrator.stages.routing import ROUTED
 from trainables.corpus.labels import side
 from trainables.wording import counted
@@ -34,8 +35,9 @@ def blocks(report: ReportContext) -> Iterator[Block]:
     proportion = report.outputs.split(report.split).proportion
     threshold = report.outputs.context.swept["threshold"]
     text = (
-        "A document’s proportion score is the lead’s mean ROUGE over the oracle’s. The validation sweep puts "
-        f"the late threshold at {threshold:g}: the early side is at or above it, and the late side below."
+        f"A document’s proportion score is the lead’s {report.metric} over the oracle’s. The validation "
+        f"sweep puts the late threshold at {threshold:g}: the early side is at or above it, and the late "
+        "side below."
     )
     if undefined := int(np.isnan(proportion).sum()):
         documents = counted(undefined, f"{report.split} document")
@@ -47,10 +49,9 @@ def blocks(report: ReportContext) -> Iterator[Block]:
     yield _routers(report)
     for rival in (f"{ROUTED}_thesis", f"{ROUTED}_proportion"):
         if comparison := report.comparison(f"{ROUTED}_gain", rival):
-            title = report.system(rival).title.lower()
-            yield Text(
-                f"On {report.split}, the gain router differs from the {title} by {difference(comparison)}."
-            )
+            title, gain = report.system(rival).title.lower(), difference(report, comparison)
+            yield Text(f"On {report.split}, the gain router differs from the {title} by {gain}.")
+    yield search_scores(report)
     yield _sweeps(report)
     for name in ("late", "early"):
         if (mask := side(proportion, threshold, name)).any():
@@ -81,7 +82,7 @@ def _routers(report: ReportContext) -> Table:
         columns=[
             *(Column("System"), Column("Classifier"), Column("Target"), Column("T", SETTING)),
             *(Column("Cutoff", SETTING), Column("To the lead %", SHARE)),
-            *(Column(split.capitalize(), SCORE, "Mean ROUGE") for split in outputs.splits),
+            *(Column(split.capitalize(), SCORE, report.metric_title) for split in outputs.splits),
             Column("Less the base", GAIN),
         ],
         rows=rows,
@@ -92,8 +93,9 @@ def _sweeps(report: ReportContext) -> Figure:
     swept = report.outputs.context.swept
     panels = [_sweep(report, "validation", swept["system"], swept["thresholds"], swept["scores"])]
     caption = (
-        "Mean ROUGE when the documents with a proportion score of at least T get the lead, and the rest a "
-        f"model’s summary. The sweep on the {report.documents('validation')} chose the late threshold."
+        f"{report.metric_title} when the documents with a proportion score of at least T get the lead, and "
+        f"the rest a model’s summary. The sweep on the {report.documents('validation')} chose the late "
+        "threshold."
     )
     if report.split == "test":
         test, late = report.outputs.split("test"), report.outputs.scores("late", "test").mean
@@ -108,7 +110,7 @@ def _sweeps(report: ReportContext) -> Figure:
 def _sweep(report: ReportContext, split: str, name: str, x: Sequence[float], y: Sequence[float]) -> Panel:
     title = "Test: analysis only" if split == "test" else "Validation: chooses the late threshold"
     chosen = report.outputs.context.swept["threshold"]
-    with plotting(f"sweep-{split}", title, "Threshold T", "Mean ROUGE", report.mark) as plot:
+    with plotting(f"sweep-{split}", title, "Threshold T", report.metric_title, report.mark) as plot:
         plot.line(x, y, "Routed by the true score", color=INK)
         plot.line([chosen], [np.interp(chosen, x, y)], f"T = {chosen:g}", color=INK, marker="o", ms=6, ls="")
         for alone in (name, "lead"):
@@ -126,7 +128,7 @@ def _side(report: ReportContext, name: str, mask: np.ndarray) -> Table:
         source=f"Thesis, Table {4.3 if name == 'late' else 4.4}",
         caption=f"The saved models on the {counted(int(mask.sum()), f'{report.split} document')} with a "
         f"proportion score {'below' if name == 'late' else 'of at least'} {threshold:g}.",
-        columns=[Column("System"), *ROUGE_COLUMNS, OVERLAP_COLUMN],
+        columns=[Column("System"), *rouge_columns(report), OVERLAP_COLUMN],
         rows=[[report.system(n), *rouge_cells(own), own.lead_overlap()] for n, own in scores.items()],
     )
     if not report.is_comparable:

@@ -9,7 +9,6 @@ from orchestrator.report.blocks import COUNT, GAIN, SCORE, SHARE, Block, Cell, C
 from orchestrator.report.context import ReportContext
 from trainables.rouge.scores import Scores
 
-ROUGE_COLUMNS = [Column(name, SCORE, "ROUGE F1") for name in ("R-1", "R-2", "R-L", "Mean")]
 OVERLAP_COLUMN = Column("Lead overlap %", SHARE)
 
 
@@ -20,8 +19,17 @@ def blocks(report: ReportContext) -> Iterator[Block]:
         yield _beside_published(report)
 
 
+def rouge_columns(report: ReportContext) -> list[Column]:
+    """The three types in the objective's measure, and then the objective."""
+    objective = report.outputs.objective
+    group = "ROUGE recall" if objective.measure == "recall" else "ROUGE F1"
+    last = Column("Mean", SCORE, group) if objective.is_default else Column("Objective", SCORE)
+    return [*(Column(name, SCORE, group) for name in ("R-1", "R-2", "R-L")), last]
+
+
 def rouge_cells(scores: Scores) -> list[Cell]:
-    return [*scores.f1.mean(axis=0).tolist(), float(scores.mean.mean())]
+    by_type = scores.recall if scores.objective.measure == "recall" else scores.f1
+    return [*by_type.mean(axis=0).tolist(), float(scores.mean.mean())]
 
 
 def _scores(report: ReportContext, split: str) -> Table:
@@ -30,12 +38,12 @@ def _scores(report: ReportContext, split: str) -> Table:
         name=f"scores-{split}",
         title=f"Scores on {split}",
         source="Thesis, Tables 3.3 and 4.5",
-        caption=f"Each saved model on the {report.documents(split)}. Gain is mean ROUGE less that of "
+        caption=f"Each saved model on the {report.documents(split)}. Gain is {report.metric} less that of "
         f"{report.system('lead').title}. Precision and recall are means over the three ROUGE measures, and "
         "words is a summary’s mean length as ROUGE counts it. Lead overlap is the share of picked sentences "
         "that a lead of the same length holds. An oracle reads the reference, so it is no system to use.",
         columns=[
-            *(Column("System"), *ROUGE_COLUMNS, Column("Gain", GAIN)),
+            *(Column("System"), *rouge_columns(report), Column("Gain", GAIN)),
             *(Column("Precision", SHARE), Column("Recall", SHARE), Column("Words", SHARE), OVERLAP_COLUMN),
         ],
         rows=[_row(report, name, split) for name in outputs.systems],

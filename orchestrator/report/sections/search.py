@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from orchestrator.report.blocks import COUNT, SCORE, Block, Column, Figure, Panel, Table, Text, shortened
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
+from orchestrator.report.parameters import parameter_plot
 from orchestrator.report.searches import ENOUGH_TRIALS, Search, searches
 from orchestrator.report.surfaces import history, surface
 from orchestrator.search.ledger import State
@@ -24,14 +25,19 @@ def blocks(report: ReportContext) -> Iterator[Block]:
         yield Text(
             f"A better value may lie beyond the range that was searched. {' '.join(edges)}", warning=True
         )
-    yield _winners(every)
+    yield _winners(report, every)
     yield Figure(
         title="Search histories",
         caption="Each trial’s best validation score, and the best so far as a line. A pruned trial was "
         "stopped early, and a failed one has no score.",
-        panels=[history(s, n, _colour(report, s), report.mark) for n, s in found.items()],
+        panels=[
+            history(s, n, _colour(report, s), report.mark, report.metric_title) for n, s in found.items()
+        ],
     )
-    surfaces = [surface(s, n, x, y, report.mark) for x, y in _PLANES for n, s in found.items()]
+    yield from _parameters(report, found)
+    surfaces = [
+        surface(s, n, x, y, report.mark, report.metric_title) for x, y in _PLANES for n, s in found.items()
+    ]
     if panels := [panel for panel in surfaces if panel]:
         yield Figure(
             title="Search surfaces",
@@ -60,13 +66,14 @@ def _sampled(values: Params) -> str | None:
     return shown(dict(sorted(values.items()))) or None
 
 
-def _winners(every: list[Search]) -> Table:
+def _winners(report: ReportContext, every: list[Search]) -> Table:
     states = {search.name: Counter(trial.state for trial in search.trials) for search in every}
     return Table(
         name="searches",
         title="The searches and their winners",
-        caption="A score is mean ROUGE on the validation documents that the search used. A specialist is "
-        "judged on its own side, and a classifier by the summaries that it routes, so rows do not compare.",
+        caption=f"A score is {report.metric} on the validation documents that the search used. A specialist "
+        "is judged on its own side, and a classifier by the summaries that it routes, so rows do not "
+        "compare.",
         columns=[
             Column("Search"),
             *(Column(state.capitalize(), COUNT, "Trials") for state in _STATES),
@@ -87,6 +94,21 @@ def _winners(every: list[Search]) -> Table:
             for s in every
         ],
     )
+
+
+def _parameters(report: ReportContext, found: dict[int, Search]) -> Iterator[Block]:
+    plots = [
+        parameter_plot(search, number, name, _colour(report, search), report.mark, report.metric_title)
+        for number, search in found.items()
+        for name in search.space
+    ]
+    if panels := [panel for panel in plots if panel]:
+        yield Figure(
+            title="Every searched parameter",
+            caption="Each dot is a trial’s best validation score. The other parameters vary between the "
+            "trials too, and a pruned trial had fewer steps. An option without a dot has no scored trial.",
+            panels=panels,
+        )
 
 
 def _importances(report: ReportContext, found: dict[int, Search]) -> Iterator[Block]:

@@ -8,7 +8,7 @@ from orchestrator.report import published
 from orchestrator.report.blocks import SCORE, Block, Column, Figure, Table, Text
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import plotting
-from trainables.corpus.labels import extractive_index
+from orchestrator.report.sections.articles import indexed
 from trainables.corpus.store import Split
 from trainables.wording import counted
 
@@ -17,7 +17,7 @@ _SLICES = ("Earliest", "Median", "Latest")
 
 
 def blocks(report: ReportContext) -> Iterator[Block]:
-    splits = [name for name in report.outputs.splits if len(report.outputs.split(name)) >= 3]
+    splits = [name for name in report.outputs.splits if len(indexed(report.outputs.split(name))[0]) >= 3]
     if splits:
         yield Text(
             "A document’s extractive index is the mean position of its oracle sentences, as a share of its "
@@ -33,10 +33,9 @@ def blocks(report: ReportContext) -> Iterator[Block]:
 
 def index_slices(split: Split, size: int) -> dict[str, np.ndarray]:
     """A small split gives each slice a third of its documents."""
-    assert split.oracle.picks is not None
-    index, size = extractive_index(split.oracle.picks, split.sentence_counts), min(size, len(split) // 3)
-    order = np.argsort(index, kind="stable")
-    middle = np.argsort(np.abs(index - np.median(index)), kind="stable")
+    rows, index = indexed(split)
+    size, order = min(size, len(rows) // 3), rows[np.argsort(index, kind="stable")]
+    middle = rows[np.argsort(np.abs(index - np.median(index)), kind="stable")]
     return dict(zip(_SLICES, (order[:size], middle[:size], order[-size:]), strict=True))
 
 
@@ -53,7 +52,7 @@ def _figure(report: ReportContext) -> Figure:
     (scores, documents), panels = _scores(report, "validation"), []
     for column in (0, 2):
         name, title = f"extremes-{_SLICES[column].lower()}", f"The {_SLICES[column].lower()} {documents}"
-        with plotting(name, title, "Mean ROUGE", "", report.mark) as plot:
+        with plotting(name, title, report.metric_title, "", report.mark) as plot:
             systems, values = [*map(report.system, scores)], [row[column] for row in scores.values()]
             bars = plot.axes.barh(range(len(scores)), values, 0.65, color=[s.colour for s in systems])
             plot.axes.bar_label(bars, fmt="%.1f", padding=3, size=8)
@@ -64,8 +63,8 @@ def _figure(report: ReportContext) -> Figure:
     return Figure(
         title="The validation extremes",
         source="Thesis, Figure 3.2",
-        caption=f"Mean ROUGE on the {documents} with the lowest extractive index, and on as many with the "
-        "highest. These are the finished models, where the thesis draws learning curves.",
+        caption=f"{report.metric_title} on the {documents} with the lowest extractive index, and on as many "
+        "with the highest. These are the finished models, where the thesis draws learning curves.",
         panels=panels,
     )
 
@@ -77,8 +76,8 @@ def _table(report: ReportContext, split: str) -> Table:
         name=f"extremes-{split}",
         title=f"Scores on the {split} extremes",
         source="Thesis, Table 3.4" if split == "test" else "",
-        caption=f"Mean ROUGE, averaged over seeds, on the {documents} with the lowest extractive index, "
-        "those nearest its median, and those with the highest.",
+        caption=f"{report.metric_title}, averaged over seeds, on the {documents} with the lowest extractive "
+        "index, those nearest its median, and those with the highest.",
         columns=[Column("System"), *(Column(name, SCORE, "Ours" if beside else "") for name in _SLICES)],
         rows=[[report.system(name), *row] for name, row in scores.items()],
         folded=split == "validation",

@@ -19,7 +19,7 @@ from orchestrator.report.blocks import (
     shortened,
 )
 from orchestrator.report.context import ReportContext
-from orchestrator.report.sections.scores import ROUGE_COLUMNS, published_gain, rouge_cells
+from orchestrator.report.sections.scores import published_gain, rouge_cells, rouge_columns
 from trainables.wording import counted
 
 _VALUES_SHOWN, _VALUES_A_TABLE = 20, 5
@@ -67,7 +67,7 @@ def _breakdown(report: ReportContext, field: str, parts: list[tuple[str, np.ndar
         name=f"breakdown-{number}",
         title=f"Scores by {field}" if number == 1 else f"Scores by {field}, continued",
         caption=f"The {report.documents(report.split)} by their {field}, with each part’s size in "
-        "brackets: mean ROUGE, averaged over seeds, and the gain over the lead on the same documents.",
+        f"brackets: {report.metric}, averaged over seeds, and the gain over the lead on the same documents.",
         columns=[
             Column("System"),
             *(c for group in headings for c in (Column("Mean", SCORE, group), Column("Gain", GAIN, group))),
@@ -89,7 +89,7 @@ def _imported(report: ReportContext, name: str, number: int) -> Table:
     caption = (
         f"The imported summaries of {title} cover {len(imported.rows):,} of the "
         f"{report.documents('test')}. Every row is on the same {counted(len(imported.rows), 'document')}, "
-        "and gain is mean ROUGE less the lead’s there."
+        f"and gain is {report.metric} less the lead’s there."
     )
     if report.is_comparable and name in published.SCORES:
         caption += f" Its published gain, on other data with Perl ROUGE, is {published_gain(name):+.2f}."
@@ -98,7 +98,7 @@ def _imported(report: ReportContext, name: str, number: int) -> Table:
         title=f"{title}, on the documents in common",
         caption=caption,
         columns=[
-            *(Column("System"), Column("Documents", COUNT), *ROUGE_COLUMNS),
+            *(Column("System"), Column("Documents", COUNT), *rouge_columns(report)),
             *(Column("Gain", GAIN), Column("Words", SHARE)),
         ],
         rows=rows,

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from orchestrator.artifacts.results import Results
+from orchestrator.artifacts.results import Results, ensemble_members, objective_of
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.kinds import Kind
+from trainables.rouge.objective import MEAN_ROUGE
 
 NOT_USED = "not used"
 _ALWAYS_SHOWN = ("beta", "threshold", "removal", "cutoff")
@@ -48,6 +49,8 @@ def answer_params(results: Results, runner_up: ThresholdTrial | None) -> dict[st
     params: dict[str, object] = dict.fromkeys(_ALWAYS_SHOWN, NOT_USED)
     params |= {name: value for name, value in results["chosen"].items() if value is not None}
     params["recommended"] = results["recommended"]
+    if (objective := objective_of(results)["name"]) != MEAN_ROUGE.describe():
+        params["objective"] = objective
     if runner_up and results["chosen"]["threshold"] is None:
         params["threshold"] = f"{NOT_USED} ({runner_up.threshold:.4g} in the best trial with a T)"
         params["removal"] = f"{NOT_USED} ({runner_up.removal:.4g} in the best trial with a T)"
@@ -72,9 +75,10 @@ def answer_text(results: Results, runner_up: ThresholdTrial | None) -> str:
     paragraphs = [
         f"**Chosen on validation: {listed}.** {_why_no_threshold(results, runner_up)}",
         f"{_recommendation(results)} {_routing(results)}",
+        _ensemble(results),
         " ".join([*results["warnings"], "The evidence is in `report.html`, under Artifacts."]),
     ]
-    return "\n\n".join(paragraph.strip() for paragraph in paragraphs)
+    return "\n\n".join(paragraph.strip() for paragraph in paragraphs if paragraph)
 
 
 def _why_no_threshold(results: Results, runner_up: ThresholdTrial | None) -> str:
@@ -95,7 +99,8 @@ def _why_no_threshold(results: Results, runner_up: ThresholdTrial | None) -> str
 def _recommendation(results: Results) -> str:
     name = results["recommended"]
     split = "test" if results["systems"][name]["test"] else "validation"
-    text = f"The recommended model is `{name}`, with a mean ROUGE of {_mean(results, name):.2f} on {split}"
+    score = f"a {objective_of(results)['name']} of {_mean(results, name):.2f}"
+    text = f"The recommended model is `{name}`, with {score} on {split}"
     if name == "lead":
         return f"{text}."
     return f"{text}, where the lead has {_mean(results, 'lead'):.2f}."
@@ -105,6 +110,13 @@ def _mean(results: Results, system: str) -> float:
     scores = results["systems"][system]["test"] or results["systems"][system]["validation"]
     assert scores is not None
     return scores["mean"]
+
+
+def _ensemble(results: Results) -> str:
+    if not (members := ensemble_members(results)):
+        return ""
+    listed = ", ".join(f"#{m['trial']} of `{m['stage']}` (weight {m['weight']:g})" for m in members)
+    return f"`ensemble` combines {listed}. Its validation score is cross-fitted."
 
 
 def _routing(results: Results) -> str:

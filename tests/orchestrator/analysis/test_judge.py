@@ -33,7 +33,7 @@ def test_a_study_stops_when_rouge_score_disagrees(run, tmp_path, monkeypatch):  
         counts[3] += 1
         return counts
 
-    monkeypatch.setattr("orchestrator.stages.baselines.summary_counts", one_word_too_long)
+    monkeypatch.setattr("trainables.corpus.baselines.summary_counts", one_word_too_long)
     with pytest.raises(RunError, match="rouge-score disagree on lead's summary of the test document"):
         run(STUDY, write_corpus(tmp_path / "data", planted_documents(8, 4, 4)))
     assert not (tmp_path / "study/results.json").exists()

@@ -1,4 +1,5 @@
 import shutil
+import urllib.request
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,11 @@ _CUT_OFF_TEXT = """() => [...document.querySelectorAll("svg text")].filter(text 
     return own.left < box.left - 1 || own.right > box.right + 1
         || own.top < box.top - 1 || own.bottom > box.bottom + 1;
 }).map(text => text.textContent)"""
+_SCROLLED_TO_THE_END = """boxes => boxes.map(box => {
+    box.scrollLeft = box.scrollWidth;
+    const cell = box.querySelector("td").getBoundingClientRect();
+    return {scrolled: box.scrollLeft, left: cell.left - box.getBoundingClientRect().left, width: cell.width};
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +59,51 @@ def test_nothing_overflows(visit, width):
 
 
 def test_every_link_leads_somewhere(visit, study):
-    links = visit.page.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
+    links = visit.page.eval_on_selector_all(
+        "a:not([download])", "links => links.map(link => link.getAttribute('href'))"
+    )
     ids = visit.page.eval_on_selector_all("[id]", "elements => elements.map(element => element.id)")
     assert len(ids) == len(set(ids))
     assert "#routing" in links
     assert [link for link in links if link[1:] not in ids and not (study.folder / link).is_file()] == []
+
+
+def test_the_page_holds_every_exported_file(visit, study):
+    links = visit.page.eval_on_selector_all("a[download]", "links => links.map(a => [a.download, a.href])")
+    held = {name: urllib.request.urlopen(url).read() for name, url in links if url.startswith("data:")}
+    exported = [*study.folder.glob("tables/*"), *study.folder.glob("figures/*")]
+    assert held == {path.name: path.read_bytes() for path in exported}
+
+
+def test_a_page_that_is_sent_alone_saves_its_csv(visit, study, tmp_path):
+    page = visit.page.context.browser.new_page()
+    page.goto(shutil.copy(study.folder / "report.html", tmp_path / "sent.html").as_uri())
+    with page.expect_download() as saved:
+        page.click("#table-leaderboard a:text('CSV')")
+    assert saved.value.suggested_filename == "leaderboard.csv"
+    assert saved.value.path().read_bytes() == (study.folder / "tables/leaderboard.csv").read_bytes()
+
+
+def test_a_frame_that_may_not_save_files_shows_the_csv(visit, study):
+    """The frame is as MLflow makes it."""
+    page = visit.page.context.browser.new_page()
+    page.set_content('<iframe sandbox="allow-scripts" width="900" height="900"></iframe>')
+    page.evaluate(
+        "text => document.querySelector('iframe').src = "
+        "URL.createObjectURL(new Blob([text], {type: 'text/html'}))",
+        (study.folder / "report.html").read_text(encoding="utf-8"),
+    )
+    table = page.frame_locator("iframe").locator("#table-leaderboard")
+    text = table.locator("samp").first
+    assert not text.is_visible()
+    table.locator("a:text('CSV')").click()
+    text.click()
+    selected = text.evaluate("() => getSelection().toString()")
+    assert selected.strip() == (study.folder / "tables/leaderboard.csv").read_text(encoding="utf-8").strip()
+
+
+def test_a_phone_keeps_each_tables_first_column_in_view(visit):
+    visit.page.set_viewport_size({"width": 340, "height": 800})
+    tables = visit.page.eval_on_selector_all(".scroll", _SCROLLED_TO_THE_END)
+    assert any(table["scrolled"] > 100 for table in tables)
+    assert [table for table in tables if abs(table["left"]) > 1 or table["width"] > 200] == []
