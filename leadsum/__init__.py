@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from orchestrator.api.audit import audit as audit
+    from orchestrator.api.compare import compare as compare
     from orchestrator.api.evaluate import evaluate as evaluate
     from orchestrator.api.prepare import prepare as prepare
     from orchestrator.api.run import dry_run as dry_run
@@ -30,6 +31,7 @@ _NAMES = {
     "orchestrator.api.audit": ("audit",),
     "orchestrator.api.prepare": ("prepare",),
     "orchestrator.api.evaluate": ("evaluate",),
+    "orchestrator.api.compare": ("compare",),
     "orchestrator.api.summarize": ("load_model", "summarize"),
     "orchestrator.api.run": ("dry_run", "run"),
     "orchestrator.api.studies": ("init", "report", "status", "ui"),

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.audit import audit
+from orchestrator.cli.compare import compare
 from orchestrator.cli.evaluate import evaluate
 from orchestrator.cli.prepare import prepare
 from orchestrator.cli.run import run
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, audit, summarize, evaluate, prepare, status, report, ui, init):
+for command in (run, audit, summarize, evaluate, compare, prepare, status, report, ui, init):
     app.command()(command)
 
 log = logging.getLogger("leadsum")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from orchestrator.analysis.evaluation.scoring import Evaluation, score
 from orchestrator.data.fingerprint import warn_of_skipped
+from trainables import summarizing
 from trainables.corpus.document import Document
 from trainables.corpus.preparation import suitable_tokenizer
 from trainables.corpus.readers import Summary
@@ -25,17 +26,24 @@ def score_model(
     perl: bool,
 ) -> Evaluation:
     """Summarise the documents that have any text, and score the summaries."""
-    documents = _with_text(documents, tokenizer)
-    stream = model.summarize_all(
-        documents, length.sentences or "auto", words=length.words, max_sentences=max_sentences
-    )
-    summaries = list(with_notices(stream, max_sentences))
+    documents = with_text(documents, tokenizer)
+    summaries = summarize_documents(model, documents, length, max_sentences)
     produced = [Summary(s.id, s.sentences, s.indices) for s in summaries]
     wanted = [Summary(d.id, list(d.reference), None, d.alternatives) for d in documents]
     result = score(produced, wanted, tokenizer, length.sentences, perl)
     if unread := sum(summary.unread for summary in summaries):
         result["unread"] = unread
     return result
+
+
+def summarize_documents(
+    model: Model, documents: Sequence[Document], length: Length, max_sentences: int
+) -> list[summarizing.Summary]:
+    """Empty summaries and unread text are logged as warnings."""
+    stream = model.summarize_all(
+        documents, length.sentences or "auto", words=length.words, max_sentences=max_sentences
+    )
+    return list(with_notices(stream, max_sentences))
 
 
 def tokenizer_of(model: Model, documents: Sequence[Document], prepared_with: str | None) -> str:
@@ -48,7 +56,7 @@ def tokenizer_of(model: Model, documents: Sequence[Document], prepared_with: str
     return model.tokenizer
 
 
-def _with_text(documents: Sequence[Document], tokenizer: str) -> list[Document]:
+def with_text(documents: Sequence[Document], tokenizer: str) -> list[Document]:
     words, kept, skipped = get_tokenizer(tokenizer).split, [], []
     for document in documents:
         if any(map(words, document.sentences)):

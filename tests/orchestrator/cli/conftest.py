@@ -3,6 +3,7 @@ import typer
 from typer.testing import CliRunner
 
 from orchestrator.cli.audit import audit
+from orchestrator.cli.compare import compare
 from orchestrator.cli.evaluate import evaluate
 from orchestrator.cli.prepare import prepare
 from orchestrator.cli.summarize import summarize
@@ -23,7 +24,7 @@ def corpus(tmp_path):
 def command():
     """Runs a command in this process and gives what it printed. Its errors are raised."""
     app = typer.Typer()
-    for function in (audit, evaluate, prepare, summarize):
+    for function in (audit, compare, evaluate, prepare, summarize):
         app.command()(function)
 
     def run(*arguments, stdin=None):

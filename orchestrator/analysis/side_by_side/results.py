@@ -1,0 +1,71 @@
+"""From each side's scores on the same documents to what `leadsum.compare` returns."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypedDict
+
+import numpy as np
+
+from orchestrator.analysis.comparisons import corrected
+from orchestrator.analysis.statistics import compare, mean_intervals
+from orchestrator.artifacts.results import ComparisonResult, ObjectiveResult, ScoreSummary
+from trainables.length import count_words
+from trainables.rouge.objective import Objective
+from trainables.rouge.scores import Scores
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One side. Its rows are the same documents, in the same order, as every other side's."""
+
+    scores: Scores
+    summaries: Sequence[Sequence[str]]
+
+
+class SideResult(TypedDict):
+    name: str  # as it was given
+    system: str | None  # in its study, if it is of one
+    scores: ScoreSummary
+    low: float | None  # of the 95% interval of `scores["mean"]`; None with a single document
+    high: float | None
+    sentences: float  # in a summary
+    words: float  # between spaces
+
+
+class SideBySide(TypedDict):
+    """What `leadsum.compare` returns. docs/compare.md explains each field."""
+
+    source: Literal["stored", "data"]
+    split: str | None  # None where `data` was given without one
+    documents: int
+    objective: ObjectiveResult
+    tokenizer: str
+    systems: list[SideResult]
+    comparisons: list[ComparisonResult]
+    warnings: list[str]
+
+
+def side_results(
+    systems: dict[str, str | None], sides: Sequence[Scored], objective: Objective
+) -> tuple[list[SideResult], list[ComparisonResult]]:
+    """Each side's figures, and each side against every earlier one. `systems` has an entry for each side."""
+    scores = {
+        name: replace(side.scores, objective=objective) for name, side in zip(systems, sides, strict=True)
+    }
+    intervals = mean_intervals([own.mean for own in scores.values()])
+    results = [
+        SideResult(
+            name=name,
+            system=systems[name],
+            scores=scores[name].summary(),
+            low=interval.low,
+            high=interval.high,
+            sentences=float(np.mean([len(summary) for summary in side.summaries])),
+            words=float(np.mean([sum(map(count_words, summary)) for summary in side.summaries])),
+        )
+        for name, side, interval in zip(systems, sides, intervals, strict=True)
+    ]
+    pairs = [(later, earlier) for earlier, later in itertools.combinations(systems, 2)]
+    found = compare([(scores[a].mean[None], scores[b].mean[None]) for a, b in pairs])
+    return results, corrected(dict(zip(pairs, found, strict=True)))
