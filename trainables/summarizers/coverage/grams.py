@@ -21,13 +21,15 @@ class Grams(NamedTuple):
 def find_grams(example: Example, order: int) -> Grams:
     """The stems (order 1) or the bigrams (order 2)."""
     repeats = find_repeats(example.words, example.bounds, order)
-    hashes = example.stems[example.words]
-    if order == 2:
-        hashes = hashes * _MIX + np.roll(hashes, -1)
     keys = np.zeros(len(repeats.occurrences), np.uint32)
-    keys[repeats.gram] = hashes
+    keys[repeats.gram] = gram_keys(example.stems[example.words], order)
     keys[0] = 0
     return Grams(repeats.gram, repeats.occurrences, keys)
+
+
+def gram_keys(stems: np.ndarray, order: int) -> np.ndarray:
+    """The key of the gram that starts at each word, from the hashes of the words' stems."""
+    return stems if order == 1 else stems * _MIX + np.roll(stems, -1)
 
 
 def reference_uses(example: Example, grams: Grams, order: int, reference: np.ndarray) -> np.ndarray:

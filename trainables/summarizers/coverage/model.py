@@ -16,7 +16,7 @@ from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.length import Length
 from trainables.rouge.subsets import SubsetScorer
-from trainables.settings import Count, Params, Share, Weight
+from trainables.settings import Count, Params, Share, Weight, Whole
 from trainables.summarizers.base import Pick, Summarizer, unpad
 from trainables.summarizers.coverage.calibration import calibrate
 from trainables.summarizers.coverage.decoder import Decoder
@@ -43,6 +43,7 @@ class Coverage(Summarizer):
         members: Count | None = None  # networks to average; by default more where references are few
         recurrent: bool = True
         priors: bool = True
+        neighbours: Whole = 0  # similar training documents whose references the model consults
         bigram_loss: Weight = 1.0
         affinity_loss: Weight = 5.0
         length_loss: Weight = 10.0
@@ -50,13 +51,13 @@ class Coverage(Summarizer):
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         config = self.config
-        self.reader = Reader(context, config.word_documents, config.priors)
+        self.reader = Reader(context, config.word_documents, config.priors, config.neighbours)
         members = config.members
         if members is None:
             members = min(
                 math.ceil(_ENOUGH_REFERENCE_WORDS / self.reader.priors.reference_words), _MOST_MEMBERS
             )
-        sizes = (self.reader.embedded + 1, self.encoder.width, config.word_width)
+        sizes = (self.reader.embedded + 1, self.reader.widths, self.encoder.width, config.word_width)
         self.networks = nn.ModuleList(
             Network(*sizes, config.word_dropout, config.recurrent) for _ in range(members)
         )

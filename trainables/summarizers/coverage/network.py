@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from trainables.encoders.base import Encoded
-from trainables.summarizers.coverage.inputs import BIGRAM_FEATURES, FEATURES, STEM_FEATURES, Inputs
+from trainables.summarizers.coverage.inputs import Inputs, Widths
 from trainables.summarizers.overlaps import sum_by
 
 STEM_LEVELS = (1, 2, 3, 4, 6, 9, 14, 22, 35, 56)
@@ -24,13 +24,16 @@ class Logits(NamedTuple):
 class Network(nn.Module):
     """Information flows from words to stems and sentences, along the document, and back to the words."""
 
-    def __init__(self, rows: int, sentence_width: int, width: int, dropout: float, recurrent: bool) -> None:
+    def __init__(
+        self, rows: int, features: Widths, sentence_width: int, width: int, dropout: float, recurrent: bool
+    ) -> None:
         super().__init__()
+        sentence_width += features.document
         self.embedding = nn.Embedding(rows, width)
         nn.init.normal_(self.embedding.weight, std=0.1)
         self.dropout = nn.Dropout(dropout)
-        self.describe_stem = nn.Linear(STEM_FEATURES, width)
-        self.describe_word = nn.Linear(FEATURES, width, bias=False)
+        self.describe_stem = nn.Linear(features.stem, width)
+        self.describe_word = nn.Linear(features.word, width, bias=False)
         self.as_before = nn.Linear(width, width, bias=False)
         self.as_after = nn.Linear(width, width, bias=False)
         self.in_sentence = nn.Linear(sentence_width, width)
@@ -39,17 +42,18 @@ class Network(nn.Module):
         self.along = _BothWays(width) if recurrent else None
         self.in_document = nn.Linear(width, width)
         self.in_phrase = nn.Linear(2 * width, width, bias=False)
-        self.stem_output = _head(2 * width + STEM_FEATURES, width, len(STEM_LEVELS))
+        self.stem_output = _head(2 * width + features.stem, width, len(STEM_LEVELS))
         self.bigram_rate = nn.Linear(width, len(BIGRAM_LEVELS))
-        self.bigram_output = nn.Linear(BIGRAM_FEATURES, len(BIGRAM_LEVELS))
+        self.bigram_output = nn.Linear(features.bigram, len(BIGRAM_LEVELS))
         self.sentence_output = _head(2 * width + _EXPECTATIONS, width, 1)
-        self.length_output = nn.Linear(width + 1, 1)
+        self.length_output = nn.Linear(width + 1 + features.document, 1)
         with torch.no_grad():
             self.bigram_output.bias.copy_(-3.5 - torch.arange(len(BIGRAM_LEVELS)))  # about the base rates
             self.length_output.weight.zero_()
 
     def forward(self, inputs: Inputs[Tensor], encoded: Encoded) -> Logits:
-        vectors, shape = encoded.vectors.flatten(0, 1), encoded.mask.shape
+        shape, documents = encoded.mask.shape, inputs.document_features
+        vectors = torch.cat([encoded.vectors, documents[:, None].expand(*shape, -1)], dim=2).flatten(0, 1)
         stems = self.dropout(self.embedding(inputs.stem_row)) + self.describe_stem(inputs.stem_features)
         words = self.describe_word(inputs.features)
         words += self.in_sentence(vectors).index_select(0, inputs.sentence)
@@ -82,7 +86,7 @@ class Network(nn.Module):
 
         whole = encoded.replace(sentences.unflatten(0, shape)).mean()
         size = inputs.sentence_length.view(shape).sum(dim=1, keepdim=True).log1p()
-        length = self.length_output(torch.cat([whole / 4, size - 7], dim=1)).squeeze(1)
+        length = self.length_output(torch.cat([whole / 4, size - 7, documents], dim=1)).squeeze(1)
         return Logits(stem_logits, bigram_logits, sentence_logits, length)
 
 

@@ -28,7 +28,7 @@ def read_targets(texts: Sequence[Text]) -> Targets[np.ndarray]:
     """Where a document has several references, the targets of its grams and its length are their means."""
     longest = max(len(text.example) for text in texts)
     documents = []
-    for d, (example, stems, bigrams) in enumerate(texts):
+    for d, (example, stems, bigrams, _) in enumerate(texts):
         references = [example.reference, *(other.words for other in example.alternatives)]
         sentences = np.zeros((1, longest), np.float32)
         sentences[0, free_oracle(example)] = 1
