@@ -6,4 +6,4 @@ data: {sample: false}
 systems:
   coverage:
     model: coverage
-    params: {encoder: light, vocabulary: 300, epochs: 3, batch_size: 8, lr: 1e-2, validations: 2}
+    params: {encoder: light, vocabulary: 300, epochs: 3, batch_size: 8, lr: 1e-2, validations: 2, neighbours: 32}

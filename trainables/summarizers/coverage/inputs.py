@@ -9,12 +9,8 @@ from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.encoders.vocabulary import Vocabulary
 from trainables.summarizers.coverage.grams import Grams, find_grams
-from trainables.summarizers.coverage.neighbours import (
-    ECHO_FEATURES,
-    NEIGHBOURHOOD_FEATURES,
-    Neighbourhood,
-    Neighbours,
-)
+from trainables.summarizers.coverage.neighbourhood import ECHO_FEATURES, NEIGHBOURHOOD_FEATURES, Neighbourhood
+from trainables.summarizers.coverage.neighbours import Neighbours
 from trainables.summarizers.coverage.priors import PRIOR_FEATURES, Priors
 from trainables.summarizers.coverage.shapes import SHAPE_FEATURES, SPELLING_FEATURES, word_shapes
 from trainables.summarizers.word_features import WORD_FEATURES, read_words
@@ -77,7 +73,7 @@ class Reader:
         self.vocabulary, self.priors = Vocabulary(context), Priors(context)
         self.embedded = self.priors.stems_held_by(least_documents)
         self.tokenizer, self.use_priors = context.tokenizer, use_priors
-        self.neighbours = Neighbours(context, self.vocabulary, neighbours) if neighbours else None
+        self.neighbours = Neighbours(context, neighbours) if neighbours else None
 
     @property
     def widths(self) -> Widths:

@@ -52,11 +52,7 @@ class Coverage(Summarizer):
         super().__init__(params, context)
         config = self.config
         self.reader = Reader(context, config.word_documents, config.priors, config.neighbours)
-        members = config.members
-        if members is None:
-            members = min(
-                math.ceil(_ENOUGH_REFERENCE_WORDS / self.reader.priors.reference_words), _MOST_MEMBERS
-            )
+        members = config.members or usual_members(self.reader.priors.reference_words)
         sizes = (self.reader.embedded + 1, self.reader.widths, self.encoder.width, config.word_width)
         self.networks = nn.ModuleList(
             Network(*sizes, config.word_dropout, config.recurrent) for _ in range(members)
@@ -127,6 +123,11 @@ class Coverage(Summarizer):
         loss = loss.index_add(0, targets.bigram_document, config.bigram_loss * bigrams)
         # F1 divides by the summary's length plus the reference's, so a long reference's matches count less.
         return loss * 2 * (-length).sigmoid()
+
+
+def usual_members(reference_words: float) -> int:
+    """How many networks are averaged by default, where the training references hold this many words."""
+    return min(math.ceil(_ENOUGH_REFERENCE_WORDS / reference_words), _MOST_MEMBERS)
 
 
 def _mean(members: Sequence[Logits]) -> Logits:

@@ -4,6 +4,7 @@ A training document must not see its own reference in these counts, or the model
 So the documents are dealt into folds, and each is shown the counts of the other folds.
 """
 
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import safetensors.numpy
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
+from trainables.formats import file_digest
 from trainables.summarizers.coverage.grams import Grams, find_grams, reference_uses
 
 PRIOR_FEATURES = 4
@@ -25,7 +27,14 @@ _FILE = "priors.safetensors"
 
 class Priors:
     def __init__(self, context: Context) -> None:
-        self._stored = safetensors.numpy.load_file(context.asset("priors", 1, _count) / _FILE)
+        if context.initial:
+            stored = context.initial / "assets/priors" / _FILE
+            folder = context.asset(
+                "priors", file_digest(stored), functools.partial(_recount, stored), inherit=False
+            )
+        else:
+            folder = context.asset("priors", 1, _count)
+        self._stored = safetensors.numpy.load_file(folder / _FILE)
         self.log_reference_length = float(self._stored["log_reference_length"][0])
         self.reference_words = int(self._stored["reference_words"][0])
 
@@ -88,6 +97,14 @@ def _count(train: Split, folder: Path) -> None:
         stored |= {f"keys{order}": known[order], f"features{order}": features.astype(np.float16)}
     stored["documents1"] = tallies[1][:, 0].sum(axis=0, dtype=np.int32)
     safetensors.numpy.save_file(stored, folder / _FILE)
+
+
+def _recount(stored: Path, train: Split, folder: Path) -> None:
+    """A model that is fine-tuned learns the new references' priors, but keeps the figures that sized it."""
+    _count(train, folder)
+    old, new = (safetensors.numpy.load(path.read_bytes()) for path in (stored, folder / _FILE))
+    sizes = {name: old[name] for name in ("documents1", "reference_words")}
+    safetensors.numpy.save_file(new | sizes, folder / _FILE)
 
 
 def _describe(
