@@ -11,7 +11,7 @@ DECISIONS = "decisions.json"
 
 class Decision(TypedDict):
     topic: str
-    choice: object
+    choice: str
     reason: str
 
 

@@ -34,7 +34,7 @@ def definition(report: ReportContext) -> str:
     if objective.is_default:
         return "Mean ROUGE is the mean of ROUGE-1, ROUGE-2 and summary-level ROUGE-L F1, from 0 to 100."
     budget = f" within {objective.words} words" if objective.words else ""
-    return f"Every score is of the study’s objective, {report.metric}{budget}, from 0 to 100."
+    return f"Every score is of the study’s objective, {objective.describe()}{budget}, from 0 to 100."
 
 
 def verdict(comparison: ComparisonResult) -> str:

@@ -48,7 +48,10 @@ class ReportContext:
     @property
     def metric(self) -> str:
         """What the study maximises, such as "mean ROUGE" or "ROUGE-2 recall"."""
-        return self.outputs.objective.describe()
+        objective = self.outputs.objective
+        if "+" in objective.describe():  # too long for an axis, so only the page's opening spells it out
+            return "weighted ROUGE recall" if objective.measure == "recall" else "weighted ROUGE"
+        return objective.describe()
 
     @property
     def metric_title(self) -> str:

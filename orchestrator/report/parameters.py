@@ -51,7 +51,8 @@ def _draw(plot: Plot, search: Search, points: list[tuple[Trial, float, float]], 
             if trial.state == label.lower() or (label == "Winner" and trial is search.winner)
         ]
         if own:
-            plot.line(*zip(*own, strict=True), label=label, marker="o", ls="", clip_on=False, **style)
+            xs, ys = zip(*own, strict=True)
+            plot.line(xs, ys, label, marker="o", ls="", clip_on=False, **style)
 
 
 def _option(option: object) -> str:

@@ -19,7 +19,8 @@ class WriteReport(DriverStage):
 
     def inputs(self, context: StudyContext) -> object:
         stages = {name: artifact_key(context.done[name].stored()) for name in self.needs}
-        inputs = [stages, context.study.name, context.study.scale, context.study.analyses.model_dump()]
+        study = context.study
+        inputs: list[object] = [stages, study.name, study.scale, study.analyses.model_dump()]
         if decisions := read_decisions(context.storage):
             inputs.append(decisions)
         return inputs

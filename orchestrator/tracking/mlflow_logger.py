@@ -97,9 +97,10 @@ def _study_metrics(results: Results) -> Iterator[Point]:
         if isinstance(value, int | float):
             yield f"chosen/{name}", 0, value
     for row in results.get("leaderboard", ()):  # an earlier release's results have none
-        for name in ("train_seconds", "documents_per_second"):
-            if cost := row[name]:
-                yield f"{name}/{row['system']}", 0, cost
+        if row["train_seconds"]:
+            yield f"train_seconds/{row['system']}", 0, row["train_seconds"]
+        if row["documents_per_second"]:
+            yield f"documents_per_second/{row['system']}", 0, row["documents_per_second"]
     for system, entry in results["systems"].items():
         scores = _named(f"validation/{system}", entry["validation"]) | _named(f"test/{system}", entry["test"])
         for name, score in scores.items():

@@ -30,8 +30,8 @@ def body(facts: CardFacts, parts: dict[str, ModelDescription], has_plugins: bool
     stored = parts[""]
     blocks = [
         f"# {_text(facts.name)}",
-        "An extractive summariser, which picks whole sentences from a document. It is a"
-        f" {_text(stored['model'])} model from the leadsum study {_text(facts.study)}. {_length(stored)}",
+        "An extractive summariser, which picks whole sentences from a document. Its model is"
+        f" {_text(stored['model'])}, from the leadsum study {_text(facts.study)}. {_length(stored)}",
         "## How to load it",
         _LOADING,
         "## Data",

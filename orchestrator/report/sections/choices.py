@@ -32,11 +32,10 @@ def blocks(report: ReportContext) -> Iterator[Block]:
         yield Table(
             name="decisions",
             title="How the study was planned",
-            caption="What “leadsum run auto” decided from the corpus, the hardware and the time.",
+            caption="What “leadsum run auto” decided from the corpus, the hardware and the time. A "
+            "study file that was edited afterwards may depart from it.",
             columns=[Column("Topic"), Column("Choice"), Column("Reason")],
-            rows=[
-                [decision["topic"], _value(decision["choice"]), decision["reason"]] for decision in decisions
-            ],
+            rows=[[decision["topic"], decision["choice"], decision["reason"]] for decision in decisions],
         )
 
 

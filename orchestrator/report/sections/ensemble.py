@@ -21,11 +21,15 @@ def blocks(report: ReportContext) -> Iterator[Block]:
     if not (ensemble := outputs.ensemble):
         return
     if comparison := report.comparison(ENSEMBLE, outputs.best_single):
-        yield Text(
+        text = (
             f"{_OUTCOMES[verdict(comparison)]} On {report.split}, the ensemble differs from "
             f"{report.system(outputs.best_single).title}, the best single system on validation, by "
             f"{difference(report, comparison)}."
         )
+        if outputs.refitted in (ENSEMBLE, outputs.best_single):
+            title = report.system(outputs.refitted).title
+            text += f" Of the two, only {title} was trained again with the validation documents."
+        yield Text(text)
     yield Table(
         name="ensemble",
         title="The ensemble’s members",

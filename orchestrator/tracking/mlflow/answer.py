@@ -99,8 +99,8 @@ def _why_no_threshold(results: Results, runner_up: ThresholdTrial | None) -> str
 def _recommendation(results: Results) -> str:
     name = results["recommended"]
     split = "test" if results["systems"][name]["test"] else "validation"
-    score = f"a {objective_of(results)['name']} of {_mean(results, name):.2f}"
-    text = f"The recommended model is `{name}`, with {score} on {split}"
+    score = f"{_mean(results, name):.2f} ({objective_of(results)['name']})"
+    text = f"The recommended model is `{name}`, with a score of {score} on {split}"
     if name == "lead":
         return f"{text}."
     return f"{text}, where the lead has {_mean(results, 'lead'):.2f}."

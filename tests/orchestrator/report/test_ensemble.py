@@ -13,15 +13,17 @@ from orchestrator.analysis.outputs import StudyOutputs
 from orchestrator.api.studies import stored_context
 from orchestrator.artifacts.study_folder import open_study
 from orchestrator.cli.print_results import print_results
-from orchestrator.report.answer import answer
+from orchestrator.report.answer import answer, definition
 from orchestrator.report.context import ReportContext
+from orchestrator.report.sections.slices import index_slices
 from orchestrator.tracking.mlflow.answer import answer_params, answer_text
 from tests.orchestrator.report.hostile import SCRIPT, read_table, write_corpus
+from trainables.rouge.objective import Objective
 
 PARAMS = {"encoder": "light", "epochs": 2, "validations": 1, "lr": {"loguniform": [3e-3, 1e-2]}}
 STUDY = {
     "name": "aimed",
-    "words": 14,  # which no sentence of some documents fits
+    "words": 14,
     "objective": "rouge1_recall",
     "systems": {"banditsum": {"model": "banditsum", "trials": 2, "params": PARAMS}},
     "ensemble": {},
@@ -101,3 +103,18 @@ def test_decisions_are_a_table_of_text(aimed):
     leadsum.run(STUDY, data=aimed.folder.parent / "corpus", out=aimed.folder, in_process=True)
     assert read_table(aimed.folder, "decisions")["Length"]["Reason"] == SCRIPT
     assert "<script" not in page(aimed)
+
+
+def test_a_weighting_is_spelt_out_once(aimed):
+    outputs = StudyOutputs(stored_context(*open_study(aimed.folder)))
+    outputs.objective = Objective((1, 3, 0))
+    report = ReportContext(outputs, aimed.results)
+    assert " weighted ROUGE (95% interval" in answer(report).paragraphs[0]
+    assert "0.25 ROUGE-1 + 0.75 ROUGE-2 F1" in definition(report)
+
+
+def test_a_document_with_an_empty_oracle_is_neither_early_nor_late():
+    picks = np.array([[8, 9], [-1, -1], [0, -1], [4, 5]])
+    split = SimpleNamespace(oracle=SimpleNamespace(picks=picks), sentence_counts=np.full(4, 10))
+    slices = {name: rows.tolist() for name, rows in index_slices(split, 50).items()}
+    assert slices == {"Earliest": [2], "Median": [3], "Latest": [0]}
