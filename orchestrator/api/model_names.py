@@ -60,6 +60,10 @@ def _from_hub(hub: re.Match[str], revision: str | None) -> Path:
 def _recommended(study: Storage) -> str:
     if not study.exists(RESULTS):
         if study.exists("stages"):
+            from orchestrator.api.unfinished import best_so_far
+
+            if folder := best_so_far(study):
+                return folder
             raise InputError(f"The study in {study.location} has no model yet. Run it again to finish it.")
         raise InputError(f"{study.location} has neither {DESCRIPTION} nor {RESULTS}. {_CHOICES}")
     system = read_description(study.fetch(RESULTS), FORMAT).get("recommended")

@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import time as clock
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
 from pathlib import Path
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from orchestrator.planning.dry_run import DryRun
     from orchestrator.planning.study_plan import StudyPlan
 
+AUTO = "auto"  # the built-in study that plans itself
+
 log = logging.getLogger("leadsum")
 
 
@@ -33,6 +36,7 @@ def run(
     address: str | None = None,
     until: str | None = None,
     in_process: bool = False,
+    time: str | None = None,
 ) -> Results | PartialResults:
     """Run a study, or resume it, and return the content of its `results.json`.
 
@@ -44,12 +48,14 @@ def run(
         address: A Ray cluster to join, as `auto` or `HOST:PORT`. Without it, Ray starts on this machine.
         until: The stage to stop at. Before `assemble`, the result has only `study` and `stages`.
         in_process: Run one trial after another in this process, without Ray.
+        time: How long this run may take, such as "90s", "15m" or "2h". It replaces the study's `time`.
 
     Raises:
-        InputError: The study, the data or the resources are wrong.
+        InputError: The study, the data or the resources are wrong, or the time is too short.
         RunError: The work could not be done. The same call resumes it.
     """
-    loaded = resolve(study, data, settings)
+    began, changes = clock.time(), _changes(data, settings, time)
+    loaded = load_study(study, changes)
     storage = open_storage(location_of(loaded, out))
     description = check_ownership(storage, loaded.name)
     is_new = not (description and description["stages"])
@@ -59,6 +65,7 @@ def run(
     from orchestrator.execution.executors import InProcessExecutor
     from orchestrator.execution.ray.executor import RayExecutor
     from orchestrator.planning.study_plan import build_plan
+    from orchestrator.planning.timetable import check_time, rough_sizes
 
     plan = build_plan(loaded, until)
     _check_apart(plan.source, storage)
@@ -66,7 +73,15 @@ def run(
     with closing(executor), _naming_a_full_disk(), _outside_a_job_s_folder():
         if is_new or in_process:  # a finished study is read without Ray, on any machine
             executor.check()
-        return _drive(plan, storage, executor)
+        if study == AUTO:
+            from orchestrator.api.auto import plan_auto
+
+            planned = plan_auto(lambda own: load_study(study, own | changes), storage, executor, is_new)
+            plan = build_plan(planned, until)
+        elif loaded.time and is_new:
+            sizes = rough_sizes(plan).limited(loaded.data.limit)
+            check_time(plan, sizes, executor.slots(), in_process)
+        return _drive(plan, storage, executor, began)
 
 
 def dry_run(
@@ -91,8 +106,13 @@ def dry_run(
 
 
 def resolve(study: Source, data: str | Path | None, settings: Settings) -> Study:
+    return load_study(study, _changes(data, settings))
+
+
+def _changes(data: str | Path | None, settings: Settings, time: str | None = None) -> dict[str, object]:
     changes = dict(settings if isinstance(settings, dict) else map(parse_setting, settings))
-    return load_study(study, changes if data is None else changes | {"data.path": str(data)})
+    given = {"data.path": None if data is None else str(data), "time": time}
+    return changes | {key: value for key, value in given.items() if value is not None}
 
 
 def location_of(study: Study, out: str | Path | None) -> str:
@@ -103,7 +123,7 @@ def location_of(study: Study, out: str | Path | None) -> str:
     return location
 
 
-def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor") -> Results | PartialResults:
+def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor", began: float) -> Results | PartialResults:
     from orchestrator.execution.driver import Driver
     from orchestrator.planning.revisions import find_revisions
     from orchestrator.tracking.mlflow.destination import Destination
@@ -113,7 +133,7 @@ def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor") -> Results
     Destination(storage, uri)
     revisions = find_revisions(plan.spaces.values())
     with storage.lock():
-        return Driver(plan, storage, claim(storage, study), revisions, executor).drive(uri)
+        return Driver(plan, storage, claim(storage, study), revisions, executor, began).drive(uri)
 
 
 def _outside_a_job_s_folder() -> AbstractContextManager[None]:

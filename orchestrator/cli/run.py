@@ -19,7 +19,7 @@ from orchestrator.cli.options import (
 if TYPE_CHECKING:
     from orchestrator.artifacts.results import Results
 
-STUDIES = ("demo", "laptop", "thesis", "perturbations", "ranking")
+STUDIES = ("auto", "demo", "laptop", "thesis", "perturbations", "ranking")
 
 
 def run(
@@ -32,6 +32,9 @@ def run(
     ] = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="A folder or s3://…; runs/<name> by default.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option("--time", metavar="90s|15m|2h", help="End within this time.")
     ] = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study.")
@@ -80,6 +83,8 @@ def run(
     changes += [(f"data.{name}", value) for name, value in reading.items() if value is not None]
     lengths = {"sentences": sentences, "max_sentences": max_sentences, "words": words}
     changes += [parse_setting(f"{name}={value}") for name, value in lengths.items() if value is not None]
+    if time is not None:
+        changes.append(("time", time))
     if dry_run:
         planned = api.dry_run(study, data=data, settings=dict(changes), until=until)
         if as_json:

@@ -6,6 +6,7 @@ from orchestrator.artifacts.code import code_digest
 from orchestrator.artifacts.results import PartialResults, Results, StageRecord
 from orchestrator.artifacts.study_folder import StudyDescription
 from orchestrator.data.fingerprint import warn_of_skipped, warn_of_unread
+from orchestrator.execution.budget import TimeBudget
 from orchestrator.execution.executors import Executor
 from orchestrator.execution.exporting import export
 from orchestrator.execution.scheduler import StageScheduler
@@ -36,7 +37,9 @@ class Driver:
         description: StudyDescription,
         revisions: dict[str, str],
         executor: Executor,
+        began: float,
     ) -> None:
+        """`began` is when the run's time started, in seconds since the epoch."""
         self._plan, self._description, self._executor = plan, description, executor
         copies = copy_files(storage, revisions)
         worker = WorkerContext(storage=storage, plugins=plan.plugins, revisions=revisions, copies=copies)
@@ -44,6 +47,9 @@ class Driver:
         self._context = StudyContext(study=plan.study, worker=worker, mapper=executor.mapper)
         states = {s.name: StageState(name=s.name, planned=s.planned_trials) for s in plan.stages}
         self._progress = Progress(states, parallelism=Node.local().cpus, listeners=[self])
+        if plan.study.seconds:
+            self._progress.deadline = began + plan.study.seconds
+        self._scheduler = StageScheduler(plan.stages, self._context, self._progress)
         executor.report_to(self._progress)
 
     def drive(self, tracking_uri: str | None) -> Results | PartialResults:
@@ -66,8 +72,7 @@ class Driver:
         return results
 
     def _run_stages(self) -> Results | None:
-        context = self._context
-        scheduler = StageScheduler(self._plan.stages, context, self._progress)
+        context, scheduler = self._context, self._scheduler
         scheduler.advance()
         if scheduler.needs_workers:
             self._executor.execute(scheduler)
@@ -95,6 +100,8 @@ class Driver:
             self._progress.stages[planned.name].estimate = estimate(
                 planned, study, self._plan.spaces, sizes
             ).seconds
+        if deadline := self._progress.deadline:
+            self._scheduler.budget = TimeBudget(self._plan, sizes, self._progress, deadline, self._executor.slots)
         warn_of_skipped(prepared["skipped"])
         carved = f" (seeded splits for {', '.join(prepared['carved'])})" if prepared["carved"] else ""
         log.info(

@@ -1,11 +1,11 @@
 """Where jobs run: in this process, or on Ray."""
 
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import ClassVar, Protocol
 
 from orchestrator.execution.scheduler import StageScheduler
-from orchestrator.jobs.base import JobResult
+from orchestrator.jobs.base import Job, JobResult
 from orchestrator.planning.hardware import Node, check_fit
 from orchestrator.tracking.progress import Progress
 from search_spaces.schema import Study
@@ -14,6 +14,14 @@ from trainables.errors import InputError
 
 
 class Executor(Protocol):
+    in_process: ClassVar[bool]
+
+    def nodes(self) -> list[Node]:
+        """Those that can take jobs now."""
+
+    def slots(self) -> int:
+        """How many workers can run at once."""
+
     def check(self) -> None:
         """Raise an InputError if some trial could never be placed."""
 
@@ -33,7 +41,15 @@ class Executor(Protocol):
 class InProcessExecutor:
     """One job after another, without Ray: for a debugger, and for tests."""
 
+    in_process: ClassVar[bool] = True
+
     study: Study
+
+    def nodes(self) -> list[Node]:
+        return [replace(Node.local(), cpus=1)]
+
+    def slots(self) -> int:
+        return 1
 
     def check(self) -> None:
         if any(self.study.resources_of(name).workers > 1 for name in self.study.trained()):
@@ -49,15 +65,18 @@ class InProcessExecutor:
         return nullcontext(map)
 
     def execute(self, scheduler: StageScheduler) -> None:
-        while job := scheduler.next_job(lambda wanted: wanted.with_workers(1)):
-            last = JobResult()
-            with closing(job.run()) as reports:
-                for last in reports:
-                    if last.error or not scheduler.observe(job, last.history):
-                        break
-                last = last.after_closing(reports)
-            scheduler.end(job, last)
+        while scheduler.needs_workers:
+            if job := scheduler.next_job(lambda wanted: wanted.with_workers(1)):
+                scheduler.end(job, self._run(job, scheduler))
             scheduler.advance()
+
+    def _run(self, job: Job, scheduler: StageScheduler) -> JobResult:
+        last = JobResult()
+        with closing(job.run()) as reports:
+            for last in reports:
+                if last.error or not scheduler.observe(job, last.history):
+                    break
+            return last.after_closing(reports)
 
     def close(self) -> None:
         pass

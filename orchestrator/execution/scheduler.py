@@ -8,6 +8,7 @@ from functools import partial
 
 from orchestrator.artifacts.manifests import MANIFEST, Manifest, find_whole, write_manifest
 from orchestrator.execution.background import Background
+from orchestrator.execution.budget import TimeBudget
 from orchestrator.jobs.base import History, Job, JobResult
 from orchestrator.stages.base import DriverStage, Result, Stage, StageRun, WorkerStage
 from orchestrator.stages.context import StudyContext
@@ -35,6 +36,7 @@ class StageScheduler:
         self._to_compute: list[str] = []
         self._open: dict[str, StageRun] = {}
         self._background = Background[Outcome]()
+        self.budget: TimeBudget | None = None  # the driver sets it once the corpus is known
         self.running: dict[tuple[str, int], Resources] = {}
 
     @property
@@ -70,12 +72,15 @@ class StageScheduler:
         """The first ready job for which `grant` finds room, with what it was granted."""
         if len(self.running) == self.context.study.concurrent_trials:
             return None
-        for run in self._runs():
-            if (wanted := run.wanted()) and (granted := grant(wanted)):
-                job = replace(run.start(), resources=granted)
+        names = [name for name in self._stages if name in self._open]
+        if self.budget:  # what the study cannot do without goes first
+            names.sort(key=lambda name: self._open[name].is_optional)
+        for name in names:
+            run = self._open[name]
+            if (wanted := run.wanted()) and (granted := grant(wanted)) and (job := self._start(name, run)):
                 self.running[job.stage, job.number] = granted
                 self.progress.progressed(job.stage, run, job.number)
-                return job
+                return replace(job, resources=granted)
         return None
 
     def observe(self, job: Job, history: History) -> bool:
@@ -91,9 +96,23 @@ class StageScheduler:
         if result.halts:
             raise RunError(f"{job.stage} had to stop: {result.error} The same command resumes the study.")
         del self.running[job.stage, job.number]
+        if self.budget:
+            self.budget.end(job)
         run = self._open[job.stage]
         run.end(job.number, result)
         self.progress.progressed(job.stage, run, job.number)
+
+    def _start(self, name: str, run: StageRun) -> Job | None:
+        """None if there is no time for it."""
+        if self.budget is None:
+            return run.start()
+        limit = self.budget.limit_of_next(name, run.is_optional, len(run.ready()))
+        if limit is None:
+            run.cut_short()
+            return None
+        job = replace(run.start(), time_limit=limit)
+        self.budget.begin(job)
+        return job
 
     def _runs(self) -> list[StageRun]:
         return [self._open[name] for name in self._stages if name in self._open]

@@ -15,6 +15,7 @@ from orchestrator.planning.sizes import Sizes
 from trainables.rouge.oracle import oracle_is_exact
 from trainables.rouge.subsets import is_exhaustive, shortlist_size
 from trainables.settings import Params
+from trainables.summarizers.coverage.model import usual_members
 
 # Not measured: how much faster than one core a current GPU is assumed to be, and the least that a step takes.
 _GPU_SPEEDUP = {"bilstm": 30, "transformer": 500}
@@ -32,6 +33,16 @@ def preparing(sizes: Sizes) -> float:
     tried = _mean(sizes, lambda n: _subsets(n, sizes.k) if oracle_is_exact(n, sizes.k) else 0)
     long_reference = 1 + sizes.reference_words / 100
     return 0.6 + (0.7 * sizes.words + 0.018 * tried) / 1000 * long_reference
+
+
+def reading(sizes: Sizes) -> float:
+    """Parsing a document and splitting it into sentences, which one process does."""
+    return 0.1 + 2 * sizes.words / 1000
+
+
+def decoding(sizes: Sizes) -> float:
+    """Making one summary from a coverage model's forecast, and scoring it."""
+    return 0.1 + 0.3 * sizes.words / 1000 * (1 + sizes.reference_words / 100)
 
 
 def speed(model: str, params: Params, sizes: Sizes, on_gpu: bool) -> Speed:
@@ -66,7 +77,9 @@ def _encoder(params: Params, sizes: Sizes) -> Speed:
         if params["overflow"] == "truncate":
             tokens = min(tokens, params["window"])
         train = 0.039 * tokens * (million_weights(params) + 0.6)
-        return Speed(0.15 * train, 0.15 * train) if params["frozen"] else Speed(train, 0.3 * train)
+        if params["frozen"]:  # it reads a document once, however many epochs there are
+            return Speed(0.3 * train / params.get("epochs", 2), 0.3 * train)
+        return Speed(train, 0.3 * train)
     if params["encoder"] == "bilstm":
         train = (20 + 0.15 * sizes.words) * (params["units"] / 200) ** 1.5
         return Speed(train, 0.3 * train)
@@ -88,7 +101,9 @@ def _bertsum(params: Params, sizes: Sizes) -> Speed:
 
 def _coverage(params: Params, sizes: Sizes) -> Speed:
     network = (1.2 + 5 * sizes.words / 1000) * (params["word_width"] / 32) ** 0.85
-    return Speed(network, 0.4 * network + 0.3 + 0.7 * sizes.words / 1000)
+    members = params["members"] or usual_members(sizes.train * sizes.reference_words)
+    network *= 0.3 + 0.7 * members  # they share the reading
+    return Speed(network, 0.4 * network + decoding(sizes))
 
 
 def _matchsum(params: Params, sizes: Sizes) -> Speed:

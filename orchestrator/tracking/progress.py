@@ -78,6 +78,7 @@ class Progress:
     parallelism: float = 1  # as planned
     listeners: list[Listener] = field(default_factory=list)
     began: float = field(default_factory=time.time)
+    deadline: float | None = None  # of a study with a time limit
     waiting: Wait | None = None
     idle: float = 0  # seconds in which the cluster gave the study nothing, which say nothing of its pace
 
@@ -122,7 +123,8 @@ class Progress:
         left = sum(stage.estimate * (1 - stage.share_done) for stage in stages)
         covered = sum(stage.estimate * (stage.share_done - stage.inherited) for stage in stages)
         spent = time.time() - self.began - self.idle
-        return left * (spent + _PRIOR_SECONDS) / (covered + _PRIOR_SECONDS * self.parallelism)
+        seconds = left * (spent + _PRIOR_SECONDS) / (covered + _PRIOR_SECONDS * self.parallelism)
+        return seconds if self.deadline is None else min(seconds, max(self.deadline - time.time(), 0))
 
     def _start(self, stage: StageState) -> None:
         stage.state, stage.started = "running", time.time()

@@ -4,12 +4,12 @@ import collections
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from orchestrator.data.processes import local_mapper
 from orchestrator.execution.ray.connection import LOCAL, connect, is_connected
 from orchestrator.execution.scheduler import StageScheduler
-from orchestrator.planning.hardware import Node, check_fit, check_gpu_sharing
+from orchestrator.planning.hardware import Node, check_fit, check_gpu_sharing, most_workers
 from orchestrator.tracking.progress import Progress
 from search_spaces.schema import Resources, Study
 from trainables.corpus.preparing import Mapper
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class RayExecutor:
+    in_process: ClassVar[bool] = False
+
     def __init__(self, study: Study, address: str | None) -> None:
         self._study, self._address = study, address or os.environ.get("RAY_ADDRESS") or LOCAL
         self._progress = Progress({})
@@ -30,6 +32,18 @@ class RayExecutor:
             check_fit(self._study, [Node.local()], "this machine")
         else:
             self._connect()
+
+    def nodes(self) -> list[Node]:
+        if self._address == LOCAL and not is_connected():
+            return [Node.local()]
+        return self._connect().capacity.nodes
+
+    def slots(self) -> int:
+        study = self._study
+        workers = most_workers(self.nodes(), study.resources)
+        if study.concurrent_trials:
+            workers = min(workers, study.concurrent_trials * study.resources.workers)
+        return max(workers, 1)
 
     def report_to(self, progress: Progress) -> None:
         self._progress = progress

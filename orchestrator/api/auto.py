@@ -1,0 +1,66 @@
+"""`leadsum run auto`: prepare the corpus, plan from it, and say why."""
+
+import logging
+from collections.abc import Callable
+
+from orchestrator.artifacts.study_folder import claim
+from orchestrator.execution.executors import Executor
+from orchestrator.execution.scheduler import StageScheduler
+from orchestrator.jobs.context import WorkerContext
+from orchestrator.planning.auto.decisions import RESOLVED, Decision, planned_seconds, store_plan
+from orchestrator.planning.auto.facts import Facts
+from orchestrator.planning.auto.sample import choose_sample
+from orchestrator.planning.auto.systems import QUICK, decide
+from orchestrator.planning.study_plan import StudyPlan, build_plan
+from orchestrator.planning.timetable import check_time, rough_sizes
+from orchestrator.stages.context import StudyContext
+from orchestrator.storage import Storage
+from orchestrator.tracking.progress import Progress, StageState
+from search_spaces.schema import Study
+from trainables.corpus.store import Corpus
+from trainables.errors import InputError
+
+Resolver = Callable[[dict[str, object]], Study]  # auto.yaml, with these settings and then the user's
+
+log = logging.getLogger("leadsum")
+
+
+def plan_auto(resolve: Resolver, storage: Storage, executor: Executor, is_new: bool) -> Study:
+    """The study to run. Its corpus has been prepared in `storage`, beside `study.yaml` and the reasons."""
+    base = build_plan(resolve({}))
+    if base.study.seconds is None:
+        raise InputError("The study auto needs a time, such as --time 15m.")
+    # With less time than before, the plan stays: a smaller one would drop what has been trained.
+    seconds = max(base.study.seconds, planned_seconds(storage))
+    sizes, slots = rough_sizes(base), executor.slots()
+    decisions = [choose_sample(base, sizes, slots, executor.in_process, seconds)]
+    sampled = build_plan(_with(resolve, decisions))
+    if is_new:
+        check_time(sampled, sizes.limited(sampled.study.data.limit), slots, executor.in_process)
+    log.info("%s", decisions[0].sentence())
+    with storage.lock():
+        claim(storage, sampled.study)
+        corpus = _prepare(sampled, storage, executor)
+        facts = Facts.of(corpus, base.study.data.language, executor.nodes(), seconds)
+        for decision in decide(sampled.study, facts):
+            log.info("%s", decision.sentence())
+            decisions.append(decision)
+        study = _with(resolve, decisions)
+        store_plan(storage, study, decisions, seconds)
+    log.info("The study, to edit and run again: %s/%s", storage.location, RESOLVED)
+    return study
+
+
+def _with(resolve: Resolver, decisions: list[Decision]) -> Study:
+    """The quick system comes first, since that is the order in which trials start."""
+    study = resolve({key: value for decision in decisions for key, value in decision.settings.items()})
+    systems = dict(sorted(study.systems.items(), key=lambda item: item[0] != QUICK))
+    return study.model_copy(update={"systems": systems})
+
+
+def _prepare(plan: StudyPlan, storage: Storage, executor: Executor) -> Corpus:
+    """Run the study's first stage, which it will then find done."""
+    context = StudyContext(study=plan.study, worker=WorkerContext(storage=storage), mapper=executor.mapper)
+    stage = plan.stages[0]
+    StageScheduler([stage], context, Progress({stage.name: StageState(name=stage.name)})).advance()
+    return context.corpus()

@@ -1,0 +1,24 @@
+# The best model that the time allows. `leadsum run auto` adds to this what suits the corpus and the hardware.
+name: auto
+time: 15m
+sentences: auto
+max_sentences: auto
+data: {sample: false} # add `path`, or pass --data
+
+systems:
+  coverage:
+    model: coverage
+    trials: 200 # the time ends the search long before
+    search: {pruning: false} # a trial that does not win may still serve the ensemble
+    params:
+      encoder: light
+      vocabulary: 300
+      epochs: 3
+      batch_size: 8
+      validations: 1
+      lr: {loguniform: [5e-3, 2e-2], start: 1e-2}
+      word_dropout: {uniform: [0.1, 0.4], start: 0.2}
+      weight_decay: {loguniform: [5e-3, 0.1], start: 0.01}
+
+ensemble: {candidates: 6}
+prefer_lead: true
