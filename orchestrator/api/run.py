@@ -123,7 +123,9 @@ def location_of(study: Study, out: str | Path | None) -> str:
     return location
 
 
-def _drive(plan: "StudyPlan", storage: Storage, executor: "Executor", began: float) -> Results | PartialResults:
+def _drive(
+    plan: "StudyPlan", storage: Storage, executor: "Executor", began: float
+) -> Results | PartialResults:
     from orchestrator.execution.driver import Driver
     from orchestrator.planning.revisions import find_revisions
     from orchestrator.tracking.mlflow.destination import Destination

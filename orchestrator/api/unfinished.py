@@ -35,7 +35,9 @@ def best_so_far(study: Storage) -> str | None:
             if trial.has_model:
                 folder = f"{stage}/trials/{trial.number}/rounds/{trial.best_round}/model"
                 if f"{folder}/{DESCRIPTION}" in files:
-                    found.append(_Found(trial.history[trial.best_round - 1]["gain"], system, trial.number, folder))
+                    found.append(
+                        _Found(trial.history[trial.best_round - 1]["gain"], system, trial.number, folder)
+                    )
     if not found:
         return None
     best = max(found)

@@ -56,7 +56,7 @@ class TimeBudget:
         self._half = (deadline - time.time()) / 2
 
     def limit_of_next(self, name: str, is_optional: bool, waiting: int) -> TimeLimit | None:
-        """For the next job of a stage that has `waiting` jobs ready. None if it is optional, and must not run."""
+        """For the next of a stage's `waiting` jobs. None if it is optional, and there is no time for it."""
         self._pace.update()
         stage, now = self._stages[name], time.time()
         if not isinstance(stage, TrialStage):
@@ -64,7 +64,9 @@ class TimeBudget:
         left = self._deadline - now - self._closing(stage) - self._refitting()
 
         def fits(stretch: float = 1, own: float = 1, breadth: float = 0) -> bool:
-            loads = {s.name: self._load(s, stretch, breadth) for s in self._plan.stages if s.kind not in CLOSING}
+            loads = {
+                s.name: self._load(s, stretch, breadth) for s in self._plan.stages if s.kind not in CLOSING
+            }
             if is_optional or not loads[name].jobs:
                 load = loads[name]
                 loads[name] = Load(load.running, max(load.jobs, own), load.each, load.workers)
@@ -99,7 +101,9 @@ class TimeBudget:
         if state.done:
             return Load()
         if not isinstance(stage, TrialStage):
-            return Load(jobs=1, each=self._pace.overall * self._estimates[stage.name] * (1 - state.share_done))
+            return Load(
+                jobs=1, each=self._pace.overall * self._estimates[stage.name] * (1 - state.share_done)
+            )
         cost, workers = self._pace.trial(stage.name), self._plan.study.resources_of(stage.system).workers
         wanted = stage.fewest_trials + breadth * (stage.count - stage.fewest_trials)
         begun = sum(trial.state != "running" for trial in state.trials)
@@ -130,7 +134,7 @@ class TimeBudget:
         return min(self._half, max(self._pace.trial(name).whole for name in trained))
 
     def _limit_of_other(self, stage: Stage, waiting: int) -> TimeLimit:
-        """Choosing an ensemble can stop early, and a refit can be shortened. Other jobs ignore their limit."""
+        """The choice of an ensemble can stop early, and a refit can be shortened. Others ignore it."""
         now, after = time.time(), stage.kind if stage.kind in CLOSING else None
         left = self._deadline - now - self._closing(stage, after)
         if stage.kind is Kind.ENSEMBLE:

@@ -101,7 +101,9 @@ class Driver:
                 planned, study, self._plan.spaces, sizes
             ).seconds
         if deadline := self._progress.deadline:
-            self._scheduler.budget = TimeBudget(self._plan, sizes, self._progress, deadline, self._executor.slots)
+            self._scheduler.budget = TimeBudget(
+                self._plan, sizes, self._progress, deadline, self._executor.slots
+            )
         warn_of_skipped(prepared["skipped"])
         carved = f" (seeded splits for {', '.join(prepared['carved'])})" if prepared["carved"] else ""
         log.info(

@@ -53,7 +53,9 @@ class Pace:
             # A frozen encoder has cached its validation documents, but has yet to read those of the test.
             if timed and True not in stage.space.options("frozen"):
                 workers = self._study.resources_of(stage.system).workers
-                seconds[stage.system] = workers * statistics.mean(timed) / self._costs[name].validation_documents
+                seconds[stage.system] = (
+                    workers * statistics.mean(timed) / self._costs[name].validation_documents
+                )
         return seconds
 
     def _measured(self, stage: str) -> list[Trial]:

@@ -1,6 +1,5 @@
 """What a stage will cost: the documents that it goes through, at the speeds that have been measured."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -62,7 +61,9 @@ def estimate(stage: Stage, study: Study, spaces: dict[str, Space], sizes: Sizes)
         case RankSummaries():
             return applying(stage.system, _RANKING_PASSES * min(stage.settings.documents, sizes.validation))
         case ChooseEnsemble():
-            return Cost(ensembling(members(), sizes), study.resources_of(dearest_system(study)).gpus_per_worker)
+            return Cost(
+                ensembling(members(), sizes), study.resources_of(dearest_system(study)).gpus_per_worker
+            )
         case Assemble():
             return Cost(baselines(sizes.validation, sizes))
         case ScoreTest():

@@ -79,13 +79,17 @@ class Sizes:
             size += sum(len(sentence.encode()) + 1 for sentence in (*document.sentences, *document.reference))
             if size > _HEAD_BYTES and len(head) >= len(SPLITS):
                 break
-        quickly = replace(settings, limit=None, sentences=3 if settings.sentences == "auto" else settings.sentences)
+        quickly = replace(
+            settings, limit=None, sentences=3 if settings.sentences == "auto" else settings.sentences
+        )
         if size <= _HEAD_BYTES:
             return cls.of_documents(head, quickly)
         parts: Counter[str] = Counter()
         for file, split in find_files(source).items():
             parts[split or UNSPLIT] += _text_bytes(file)
-        counts = split_sizes({part: max(total * len(head) // size, len(SPLITS)) for part, total in parts.items()})
+        counts = split_sizes(
+            {part: max(total * len(head) // size, len(SPLITS)) for part, total in parts.items()}
+        )
         sample = cls.of_documents((replace(document, split=None) for document in head), quickly)
         return replace(sample, train=counts["train"], validation=counts["validation"], test=counts["test"])
 

@@ -6,12 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.data.fingerprint import is_prepared
-from orchestrator.stages.prepare import preparation_of
-from search_spaces.durations import format_duration
-from trainables.corpus.sample import sample_documents
-from trainables.corpus.store import Corpus
-from trainables.errors import InputError
-
 from orchestrator.planning.costs import baselines, ensembling, estimate, reporting
 from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import StudyPlan
@@ -19,7 +13,12 @@ from orchestrator.planning.trial_costs import predicting, trial_cost
 from orchestrator.stages.base import Stage
 from orchestrator.stages.ensemble import combinable
 from orchestrator.stages.kinds import Kind
+from orchestrator.stages.prepare import preparation_of
 from orchestrator.stages.trials import TrialStage
+from search_spaces.durations import format_duration
+from trainables.corpus.sample import sample_documents
+from trainables.corpus.store import Corpus
+from trainables.errors import InputError
 
 CLOSING = (Kind.ENSEMBLE, Kind.ASSEMBLE, Kind.REFIT, Kind.TEST, Kind.IMPORT, Kind.REPORT)
 TRAIN_START_SECONDS = 30  # of a trial with several workers
@@ -39,7 +38,7 @@ class Load:
 
 
 def span(stages: Sequence[Stage], loads: Mapping[str, Load], slots: int) -> float:
-    """The longer of two times: that of all the work shared among the workers, and that of its longest chain."""
+    """The time of all the work shared among the workers, or that of its longest chain, if that is more."""
     needs, ends, work = {stage.name: stage.needs for stage in stages}, dict[str, float](), 0.0
     for name in graphlib.TopologicalSorter(needs).static_order():
         load = loads.get(name, Load())

@@ -13,7 +13,9 @@ _SHARE = 0.4  # of the time, for all that grows with the corpus but training
 def choose_sample(plan: StudyPlan, sizes: Sizes, slots: int, in_process: bool, seconds: float) -> Decision:
     """All the documents, or else the largest sample that leaves most of the time to training."""
     if plan.study.data.limit:
-        return Decision("Documents", f"the first {plan.study.data.limit:,} of each split", "You set data.limit.")
+        return Decision(
+            "Documents", f"the first {plan.study.data.limit:,} of each split", "You set data.limit."
+        )
 
     def least(limit: int | None) -> float:
         return least_seconds(plan, sizes.limited(limit), slots, in_process)

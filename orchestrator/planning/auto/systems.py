@@ -46,7 +46,9 @@ def _lengths(study: Study, facts: Facts) -> Decision:
     choice = "chosen for each document" if study.has_auto_length else counted(facts.sizes.k, "sentence")
     if study.words:
         choice += f", within {counted(study.words, 'word')}"
-    read = "whole documents" if study.max_sentences == "auto" else f"the first {study.max_sentences} sentences"
+    read = (
+        "whole documents" if study.max_sentences == "auto" else f"the first {study.max_sentences} sentences"
+    )
     lengths = facts.audit["lengths"]
     oracle, document = lengths["oracle"]["sentences"], lengths["document"]["sentences"]
     return Decision(
@@ -115,7 +117,9 @@ def _routing(facts: Facts, swept: str) -> Decision:
         return Decision("LeadClassifySum", "not searched", f"{finding}, which leaves too few to route away.")
     if facts.sizes.train < _ROUTING_DOCUMENTS or facts.core_seconds < _ROUTING_SECONDS:
         lacking = "documents" if facts.sizes.train < _ROUTING_DOCUMENTS else "time"
-        return Decision("LeadClassifySum", "not searched", f"{finding}, but a classifier needs more {lacking}.")
+        return Decision(
+            "LeadClassifySum", "not searched", f"{finding}, but a classifier needs more {lacking}."
+        )
     documents = max(_ROUTING_DOCUMENTS, int(_ROUTING_WORDS / facts.sizes.words))
     late = {"model": "coverage", "documents": documents, "params": _COVERAGE | _LIGHT | {"epochs": 1}}
     searched = {
@@ -123,7 +127,11 @@ def _routing(facts: Facts, swept: str) -> Decision:
         "threshold": {"uniform": [0.6, 0.9], "start": 0.75},
         "removal": {"choice": [0, 0.2, 0.3, 0.5], "start": 0},
     }
-    assembly = {"sweep": swept, "late": late, "classifier": {"trials": 8, "documents": documents, "params": searched}}
+    assembly = {
+        "sweep": swept,
+        "late": late,
+        "classifier": {"trials": 8, "documents": documents, "params": searched},
+    }
     return Decision("LeadClassifySum", "searched", f"{finding}.", {"assembly": assembly})
 
 
