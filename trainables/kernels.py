@@ -28,6 +28,11 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return njit(function, **{"cache": True, "nogil": True, **options})
 
 
+def is_cached(compiled: Any) -> bool:
+    """Whether an earlier process has left this kernel on disk, so that it need not be compiled."""
+    return any(Path(compiled.stats.cache_path).glob(f"*.{compiled.__qualname__}-*.nbi"))
+
+
 def _digest(function: Callable[..., Any]) -> str:
     """Of the module's source, its numbers, and the names of its kernels, which hold their own digests."""
     digest = hashlib.sha256(Path(inspect.getfile(function)).read_bytes())

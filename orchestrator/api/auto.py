@@ -11,8 +11,9 @@ from orchestrator.planning.auto.decisions import RESOLVED, Decision, planned_sec
 from orchestrator.planning.auto.facts import Facts
 from orchestrator.planning.auto.sample import choose_sample
 from orchestrator.planning.auto.systems import QUICK, decide
+from orchestrator.planning.rough_sizes import rough_sizes
 from orchestrator.planning.study_plan import StudyPlan, build_plan
-from orchestrator.planning.timetable import check_time, rough_sizes
+from orchestrator.planning.timetable import check_time
 from orchestrator.stages.context import StudyContext
 from orchestrator.storage import Storage
 from orchestrator.tracking.progress import Progress, StageState

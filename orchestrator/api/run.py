@@ -64,8 +64,9 @@ def run(
 
     from orchestrator.execution.executors import InProcessExecutor
     from orchestrator.execution.ray.executor import RayExecutor
+    from orchestrator.planning.rough_sizes import rough_sizes
     from orchestrator.planning.study_plan import build_plan
-    from orchestrator.planning.timetable import check_time, rough_sizes
+    from orchestrator.planning.timetable import check_time
 
     plan = build_plan(loaded, until)
     _check_apart(plan.source, storage)

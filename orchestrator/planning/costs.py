@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.jobs.ensemble import CHOICE_WORDS
 from orchestrator.planning.sizes import Sizes
-from orchestrator.planning.speeds import decoding, preparing, reading
+from orchestrator.planning.speeds import decoding, preparing
 from orchestrator.planning.trial_costs import predicting, trial_cost
 from orchestrator.stages.analyses import Perturbations, RankSummaries, SummarizeFolds
 from orchestrator.stages.assemble import Assemble
@@ -46,7 +46,7 @@ def estimate(stage: Stage, study: Study, spaces: dict[str, Space], sizes: Sizes)
 
     match stage:
         case Prepare():
-            return _preparing(sizes, SPLITS, reading(sizes))
+            return _preparing(sizes, SPLITS, sizes.reading_seconds)
         case Perturb():
             return _preparing(sizes, [stage.split])
         case Merge():
@@ -91,6 +91,6 @@ def reporting(study: Study, sizes: Sizes) -> float:
     return 3 + systems * (0.8 + 1e-5 * sizes.reference_words**2)
 
 
-def _preparing(sizes: Sizes, splits: Sequence[str], more: float = 0) -> Cost:
+def _preparing(sizes: Sizes, splits: Sequence[str], reading: float = 0) -> Cost:
     documents = sum(getattr(sizes, split) for split in splits)
-    return Cost(documents * (preparing(sizes) + more) / 1000, disk=documents * sizes.words * _BYTES_A_WORD)
+    return Cost(reading + documents * preparing(sizes) / 1000, disk=documents * sizes.words * _BYTES_A_WORD)

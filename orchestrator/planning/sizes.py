@@ -4,7 +4,6 @@ import random
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -12,16 +11,11 @@ from trainables.corpus.analysis import analyse
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.length import advise_sentences
 from trainables.corpus.preparation import Preparation, suitable_tokenizer
-from trainables.corpus.readers import ReadOptions, read_corpus
-from trainables.corpus.readers.paths import find_files
 from trainables.corpus.store import UNSPLIT, Corpus, split_sizes
 from trainables.errors import InputError
 from trainables.rouge.tokenizers import get_tokenizer
 
 _SAMPLE = 500  # training documents
-_HEAD_BYTES = 1_000_000
-_COMPRESSED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".parquet", ".xlsx")
-_COMPRESSION = 3  # of prose
 
 
 @dataclass(frozen=True)
@@ -35,6 +29,7 @@ class Sizes:
     words: float
     reference_words: float
     k: int  # sentences in a summary
+    reading_seconds: float = 0  # to parse all the files and split their sentences, where that has been timed
 
     @classmethod
     def of_corpus(cls, corpus: Corpus) -> "Sizes":
@@ -70,39 +65,12 @@ class Sizes:
             k=k,
         )
 
-    @classmethod
-    def of_files(cls, source: str, reading: ReadOptions, settings: Preparation) -> "Sizes":
-        """A guess from the first documents and the size of the files, made in a second or two."""
-        head, size = [], 0
-        for document in read_corpus(source, reading):
-            head.append(document)
-            size += sum(len(sentence.encode()) + 1 for sentence in (*document.sentences, *document.reference))
-            if size > _HEAD_BYTES and len(head) >= len(SPLITS):
-                break
-        quickly = replace(
-            settings, limit=None, sentences=3 if settings.sentences == "auto" else settings.sentences
-        )
-        if size <= _HEAD_BYTES:
-            return cls.of_documents(head, quickly)
-        parts: Counter[str] = Counter()
-        for file, split in find_files(source).items():
-            parts[split or UNSPLIT] += _text_bytes(file)
-        counts = split_sizes(
-            {part: max(total * len(head) // size, len(SPLITS)) for part, total in parts.items()}
-        )
-        sample = cls.of_documents((replace(document, split=None) for document in head), quickly)
-        return replace(sample, train=counts["train"], validation=counts["validation"], test=counts["test"])
-
     def limited(self, limit: int | None) -> "Sizes":
         """With at most this many documents in each split."""
         if limit is None:
             return self
         train, validation, test = (min(count, limit) for count in (self.train, self.validation, self.test))
         return replace(self, train=train, validation=validation, test=test)
-
-
-def _text_bytes(file: Path) -> int:
-    return file.stat().st_size * (_COMPRESSION if file.suffix.lower() in _COMPRESSED else 1)
 
 
 def _count_and_sample(

@@ -34,11 +34,6 @@ def preparing(sizes: Sizes) -> float:
     return 0.6 + (0.7 * sizes.words + 0.018 * tried) / 1000 * long_reference
 
 
-def reading(sizes: Sizes) -> float:
-    """Parsing a document and splitting it into sentences, which one process does."""
-    return 0.1 + 2 * sizes.words / 1000
-
-
 def decoding(sizes: Sizes) -> float:
     """Making one summary from a coverage model's forecast, and scoring it."""
     return 0.1 + 0.3 * sizes.words / 1000 * (1 + sizes.reference_words / 100)

@@ -2,10 +2,8 @@
 
 import graphlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 
-from orchestrator.data.fingerprint import is_prepared
 from orchestrator.planning.costs import baselines, ensembling, estimate, reporting
 from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import StudyPlan
@@ -13,16 +11,17 @@ from orchestrator.planning.trial_costs import predicting, trial_cost
 from orchestrator.stages.base import Stage
 from orchestrator.stages.ensemble import combinable
 from orchestrator.stages.kinds import Kind
-from orchestrator.stages.prepare import preparation_of
 from orchestrator.stages.trials import TrialStage
 from search_spaces.durations import format_duration
-from trainables.corpus.sample import sample_documents
-from trainables.corpus.store import Corpus
+from trainables.encoders.sentence_features import sentence_features
 from trainables.errors import InputError
+from trainables.kernels import is_cached
+from trainables.rouge.subset_counts import score_references
 
 CLOSING = (Kind.ENSEMBLE, Kind.ASSEMBLE, Kind.REFIT, Kind.TEST, Kind.IMPORT, Kind.REPORT)
 TRAIN_START_SECONDS = 30  # of a trial with several workers
 _START_SECONDS = {"ray": 30, "in process": 12}  # to import the libraries, and to start Ray and its workers
+_COMPILING_SECONDS = {score_references: 45, sentence_features: 15}  # of ROUGE and of the models, by a kernel
 _END_SECONDS = 10  # to stop Ray, and to give MLflow the report and the model
 _LEAST_TRAINING = 5  # seconds for each trial that a study cannot do without
 
@@ -104,28 +103,24 @@ def least_seconds(plan: StudyPlan, sizes: Sizes, slots: int, in_process: bool) -
     predict, trials = estimated_predicting(plan, sizes), dict.fromkeys(study.trained(), 1)
     closing = sum(closing_seconds(plan, sizes, slots, predict, trials).values())
     refitting = 2 * _LEAST_TRAINING if study.refit else 0
-    return _START_SECONDS["in process" if in_process else "ray"] + training + refitting + closing
-
-
-def rough_sizes(plan: StudyPlan) -> Sizes:
-    """Of the whole corpus, whatever `data.limit` is, without reading much of it."""
-    settings = replace(preparation_of(plan.study), limit=None)
-    if plan.source is None:
-        return Sizes.of_documents(sample_documents(), settings)
-    if is_prepared(Path(plan.source)):
-        return Sizes.of_corpus(Corpus(Path(plan.source)))
-    return Sizes.of_files(plan.source, plan.study.data.reading(), settings)
+    starting = _START_SECONDS["in process" if in_process else "ray"] + _compiling()
+    return starting + training + refitting + closing
 
 
 def check_time(plan: StudyPlan, sizes: Sizes, slots: int, in_process: bool) -> None:
     """Refuse a time in which the study could not have a model of each system, and its report."""
     study, least = plan.study, least_seconds(plan, sizes, slots, in_process)
     if study.seconds is not None and study.seconds < least:
+        compiling = ", on a first run, which also compiles leadsum's kernels" if _compiling() else ""
         raise InputError(
             f"{study.time} is too short for the study {study.name} to prepare this corpus, train a model of "
-            f"each system and report. The least that would do is --time {format_duration(least)}."
+            f"each system and report{compiling}. The least that would do is --time {format_duration(least)}."
         )
 
 
 def start_seconds(workers: int) -> float:
     return TRAIN_START_SECONDS if workers > 1 else 0
+
+
+def _compiling() -> float:
+    return sum(seconds for last, seconds in _COMPILING_SECONDS.items() if not is_cached(last))

@@ -7,6 +7,7 @@ from trainables.training.checkpoints import History
 
 STEPS_BETWEEN_READS = 20  # of the losses and the clock. A read waits for the GPU, and for the other workers.
 _SECONDS_BETWEEN_READS = 1.0  # at most, under a time limit
+_LEAST_SECONDS = 2.0  # of training, even past the deadline: a model of two steps is of no use
 _VALIDATING_SHARE = 0.25  # of the time left. If validations would take more, only the last is kept.
 
 
@@ -74,7 +75,7 @@ class Schedule:
             self.ends = self.planned
             return
         is_last = rounds * validation > _VALIDATING_SHARE * left
-        affordable = (left - validation * (1 if is_last else rounds)) / pace
-        total = min(max(step + int(affordable), step, self._earliest), planned)
+        training = max(left - validation * (1 if is_last else rounds), _LEAST_SECONDS - self._seconds, 0)
+        total = min(max(step + int(training / pace), self._earliest), planned)
         ends = [total] if is_last else [end * total // planned for end in self.planned]
         self.ends = [max(end, self._earliest) for end in ends]
