@@ -1,5 +1,6 @@
 """A time limit, as people type it: `90s`, `15m`, `2h` or `1h30m`."""
 
+import math
 import re
 
 _SECONDS = {
@@ -15,13 +16,14 @@ def parse_duration(text: object) -> float:
     """In seconds. A bare number is refused, since it could mean seconds or minutes."""
     typed = str(text).strip().lower()
     parts = _PART.findall(typed)
-    if not parts or _PART.sub("", typed) or any(unit not in _SECONDS for _, unit in parts):
-        raise ValueError(f"a time is a number with its unit, such as 90s, 15m or 2h, but got {text!r}")
-    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    is_readable = not _PART.sub("", typed) and all(unit in _SECONDS for _, unit in parts)
+    if is_readable and (seconds := sum(float(number) * _SECONDS[unit] for number, unit in parts)):
+        return seconds
+    raise ValueError(f"a time is a positive number with its unit, such as 90s, 15m or 2h, but got {text!r}")
 
 
 def format_duration(seconds: float) -> str:
     """The shortest round time that is at least this long, in a form that `parse_duration` reads."""
     if seconds <= 180:
-        return f"{-int(-seconds // 10) * 10}s"
-    return f"{-int(-seconds // 60)}m"
+        return f"{10 * math.ceil(seconds / 10)}s"
+    return f"{math.ceil(seconds / 60)}m"

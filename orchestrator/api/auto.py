@@ -1,16 +1,22 @@
 """`leadsum run auto`: prepare the corpus, plan from it, and say why."""
 
 import logging
-from collections.abc import Callable
 
 from orchestrator.artifacts.study_folder import claim
 from orchestrator.execution.executors import Executor
 from orchestrator.execution.scheduler import StageScheduler
 from orchestrator.jobs.context import WorkerContext
-from orchestrator.planning.auto.decisions import RESOLVED, Decision, planned_seconds, store_plan
+from orchestrator.planning.auto.decisions import (
+    RESOLVED,
+    Changes,
+    applies,
+    load_auto,
+    planned_seconds,
+    store_plan,
+)
 from orchestrator.planning.auto.facts import Facts
 from orchestrator.planning.auto.sample import choose_sample
-from orchestrator.planning.auto.systems import QUICK, decide
+from orchestrator.planning.auto.systems import decide
 from orchestrator.planning.rough_sizes import rough_sizes
 from orchestrator.planning.study_plan import StudyPlan, build_plan
 from orchestrator.planning.timetable import check_time
@@ -21,21 +27,19 @@ from search_spaces.schema import Study
 from trainables.corpus.store import Corpus
 from trainables.errors import InputError
 
-Resolver = Callable[[dict[str, object]], Study]  # auto.yaml, with these settings and then the user's
-
 log = logging.getLogger("leadsum")
 
 
-def plan_auto(resolve: Resolver, storage: Storage, executor: Executor, is_new: bool) -> Study:
+def plan_auto(changes: Changes, storage: Storage, executor: Executor, is_new: bool) -> Study:
     """The study to run. Its corpus has been prepared in `storage`, beside `study.yaml` and the reasons."""
-    base = build_plan(resolve({}))
+    base = build_plan(load_auto(changes))
     if base.study.seconds is None:
         raise InputError("The study auto needs a time, such as --time 15m.")
     # With less time than before, the plan stays: a smaller one would drop what has been trained.
     seconds = max(base.study.seconds, planned_seconds(storage))
     sizes, slots = rough_sizes(base), executor.slots()
     decisions = [choose_sample(base, sizes, slots, executor.in_process, seconds)]
-    sampled = build_plan(_with(resolve, decisions))
+    sampled = build_plan(load_auto(changes, decisions))
     if is_new:
         check_time(sampled, sizes.limited(sampled.study.data.limit), slots, executor.in_process)
     log.info("%s", decisions[0].sentence())
@@ -46,17 +50,12 @@ def plan_auto(resolve: Resolver, storage: Storage, executor: Executor, is_new: b
         for decision in decide(sampled.study, facts):
             log.info("%s", decision.sentence())
             decisions.append(decision)
-        study = _with(resolve, decisions)
+        study = load_auto(changes, decisions)
+        for key in (key for key in changes if not applies(key, decisions) and changes[key] is not None):
+            log.warning("%s has no effect, since that system was not planned.", key)
         store_plan(storage, study, decisions, seconds)
     log.info("The study, to edit and run again: %s/%s", storage.location, RESOLVED)
     return study
-
-
-def _with(resolve: Resolver, decisions: list[Decision]) -> Study:
-    """The quick system comes first, since that is the order in which trials start."""
-    study = resolve({key: value for decision in decisions for key, value in decision.settings.items()})
-    systems = dict(sorted(study.systems.items(), key=lambda item: item[0] != QUICK))
-    return study.model_copy(update={"systems": systems})
 
 
 def _prepare(plan: StudyPlan, storage: Storage, executor: Executor) -> Corpus:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.artifacts.results import PartialResults, Results
 from orchestrator.artifacts.study_folder import check_ownership, claim
+from orchestrator.planning.auto.decisions import AUTO, load_auto
 from orchestrator.storage import Storage, open_storage
 from search_spaces.loading import Settings, Source, load_study
 from search_spaces.schema import Study
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from orchestrator.execution.executors import Executor
     from orchestrator.planning.dry_run import DryRun
     from orchestrator.planning.study_plan import StudyPlan
-
-AUTO = "auto"  # the built-in study that plans itself
 
 log = logging.getLogger("leadsum")
 
@@ -55,13 +54,14 @@ def run(
         RunError: The work could not be done. The same call resumes it.
     """
     began, changes = clock.time(), _changes(data, settings, time)
-    loaded = load_study(study, changes)
+    loaded = load_auto(changes) if study == AUTO else load_study(study, changes)
     storage = open_storage(location_of(loaded, out))
     description = check_ownership(storage, loaded.name)
     is_new = not (description and description["stages"])
     if in_process and address:
         raise InputError("--in-process uses no Ray, so it takes no --address.")
 
+    from orchestrator.api.auto import plan_auto
     from orchestrator.execution.executors import InProcessExecutor
     from orchestrator.execution.ray.executor import RayExecutor
     from orchestrator.planning.rough_sizes import rough_sizes
@@ -75,10 +75,7 @@ def run(
         if is_new or in_process:  # a finished study is read without Ray, on any machine
             executor.check()
         if study == AUTO:
-            from orchestrator.api.auto import plan_auto
-
-            planned = plan_auto(lambda own: load_study(study, own | changes), storage, executor, is_new)
-            plan = build_plan(planned, until)
+            plan = build_plan(plan_auto(changes, storage, executor, is_new), until)
         elif loaded.time and is_new:
             sizes = rough_sizes(plan).limited(loaded.data.limit)
             check_time(plan, sizes, executor.slots(), in_process)
@@ -91,6 +88,7 @@ def dry_run(
     data: str | Path | None = None,
     settings: Settings = (),
     until: str | None = None,
+    time: str | None = None,
 ) -> "DryRun":
     """Each stage's trials, resources and estimated cost, and their totals, for a run from nothing.
 
@@ -99,18 +97,19 @@ def dry_run(
         data: The corpus, which is read for its size.
         settings: Dotted keys and their values, as `--set` takes them.
         until: The stage to stop at.
+        time: As for `run`.
     """
     from orchestrator.planning.dry_run import cost_of
     from orchestrator.planning.study_plan import build_plan
 
-    return cost_of(build_plan(resolve(study, data, settings), until, needs_data=False))
+    return cost_of(build_plan(resolve(study, data, settings, time), until, needs_data=False))
 
 
-def resolve(study: Source, data: str | Path | None, settings: Settings) -> Study:
-    return load_study(study, _changes(data, settings))
+def resolve(study: Source, data: str | Path | None, settings: Settings, time: str | None = None) -> Study:
+    return load_study(study, _changes(data, settings, time))
 
 
-def _changes(data: str | Path | None, settings: Settings, time: str | None = None) -> dict[str, object]:
+def _changes(data: str | Path | None, settings: Settings, time: str | None) -> dict[str, object]:
     changes = dict(settings if isinstance(settings, dict) else map(parse_setting, settings))
     given = {"data.path": None if data is None else str(data), "time": time}
     return changes | {key: value for key, value in given.items() if value is not None}

@@ -40,6 +40,10 @@ def _totals(plan: "DryRun") -> list[str]:
         f"On this machine: {here}",
         f"On a cluster of any size: at least {duration(3600 * plan['shortest_hours'])}",
     ]
+    if plan["time"]:
+        lines.append(
+            f"A run cuts this to {plan['time']}. The least that would do here is {plan['least_time']}."
+        )
     if plan["gpu_hours"]:
         lines.append("GPU times rest on assumed speeds, not on measured ones.")
     return lines

@@ -4,9 +4,10 @@ The stages that follow training are provided for first. Then come the trials tha
 all shortened alike if they do not fit. What is left goes to further trials, the same share of each search.
 """
 
+import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.execution.pace import Pace
 from orchestrator.jobs.base import Job
@@ -20,9 +21,10 @@ from orchestrator.stages.trials import TrialStage
 from orchestrator.tracking.progress import Progress
 from trainables.training.schedule import TimeLimit
 
-_SHORTEST_TRIAL = 0.5  # of its training. A trial that the search can do without is not begun for less.
-_MOST_STRETCH = 1000.0
-_HALVINGS = 20
+_SHORTEST_TRIAL = 0.5  # of its length. A trial that the search can do without is not begun for less.
+_REFIT_VALIDATION_STEPS = 10
+_MOST_STRETCH = 1e6
+_HALVINGS = 30
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,14 @@ class _Begun:
 
 
 class TimeBudget:
-    """Args:
-    plan: The study.
-    sizes: Of its corpus.
-    progress: Which tells how far each stage is.
-    deadline: When the run has to have ended, in seconds since the epoch.
-    slots: Gives the number of workers that can run at once.
+    """It plans afresh whenever a job could start, so an error in one estimate is made good by the next.
+
+    Args:
+        plan: The study.
+        sizes: Of its corpus.
+        progress: Which tells how far each stage is.
+        deadline: When the run has to have ended, in seconds since the epoch.
+        slots: Gives the number of workers that can run at once.
     """
 
     def __init__(
@@ -61,29 +65,12 @@ class TimeBudget:
         stage, now = self._stages[name], time.time()
         if not isinstance(stage, TrialStage):
             return self._limit_of_other(stage, waiting)
-        left = self._deadline - now - self._closing(stage) - self._refitting()
-
-        def fits(stretch: float = 1, own: float = 1, breadth: float = 0) -> bool:
-            loads = {
-                s.name: self._load(s, stretch, breadth) for s in self._plan.stages if s.kind not in CLOSING
-            }
-            if is_optional or not loads[name].jobs:
-                load = loads[name]
-                loads[name] = Load(load.running, max(load.jobs, own), load.each, load.workers)
-            return span(self._plan.stages, loads, self._slots()) <= left
-
-        stretch = _largest(lambda stretch: fits(stretch), _MOST_STRETCH)
-        if is_optional:
-            breadth = _largest(lambda breadth: fits(own=0, breadth=breadth), 1)
-            stretch = stretch if stretch >= 1 else _largest(lambda own: fits(own=own), 1)
-            share = self._load(stage, 1, breadth).jobs if breadth < 1 else 1
-            if min(stretch, share) < _SHORTEST_TRIAL:
-                return None
-        cost = self._pace.trial(name)
-        seconds = self._load(stage, stretch).each
-        if is_optional and stretch < 1:
-            seconds = stretch * self._load(stage, 1).each
-        return TimeLimit(now + seconds, cost.validation / cost.training * cost.steps)
+        closing, cost = self._closing(stage), self._pace.trial(name)
+        seconds = self._allowance(stage, is_optional, self._deadline - now - closing - self._refitting())
+        if seconds is None:
+            return None
+        step_seconds = cost.training / cost.steps
+        return TimeLimit(now + seconds, cost.validation / step_seconds, self._deadline, closing, step_seconds)
 
     def begin(self, job: Job) -> None:
         stage = self._stages[job.stage]
@@ -94,6 +81,28 @@ class TimeBudget:
 
     def end(self, job: Job) -> None:
         self._begun.pop((job.stage, job.number), None)
+
+    def _allowance(self, stage: TrialStage, is_optional: bool, left: float) -> float | None:
+        """The seconds for a stage's next trial, when all the training has to end in `left`."""
+
+        def fits(stretch: float = 1, breadth: float = 0, own: float = 1) -> bool:
+            training = (other for other in self._plan.stages if other.kind not in CLOSING)
+            loads = {other.name: self._load(other, stretch, breadth) for other in training}
+            loads[stage.name] = replace(loads[stage.name], jobs=max(loads[stage.name].jobs, own))
+            return span(self._plan.stages, loads, self._slots()) <= left
+
+        stretch = _largest(lambda stretch: fits(stretch=stretch), _MOST_STRETCH)
+        if not is_optional:
+            return self._load(stage, stretch).each
+        breadth = _largest(lambda breadth: fits(breadth=breadth, own=0), 1)
+        if (
+            self._load(stage, 1, breadth).jobs < _SHORTEST_TRIAL and breadth < 1
+        ):  # the search has had its share
+            return None
+        if stretch >= 1:
+            return self._load(stage, stretch).each
+        part = _largest(lambda own: fits(own=own), 1)  # it must not shorten the others
+        return part * self._load(stage, 1).each if part >= _SHORTEST_TRIAL else None
 
     def _load(self, stage: Stage, stretch: float, breadth: float = 0) -> Load:
         """With each trial's training `stretch` times as long, and this share of the optional trials."""
@@ -139,8 +148,8 @@ class TimeBudget:
         left = self._deadline - now - self._closing(stage, after)
         if stage.kind is Kind.ENSEMBLE:
             left -= self._refitting()
-        waves = -(-waiting // self._slots())
-        return TimeLimit(now + left / waves, validation_steps=10)
+        waves = math.ceil(waiting / self._slots())
+        return TimeLimit(now + left / waves, validation_steps=_REFIT_VALIDATION_STEPS)
 
 
 def _largest(holds: Callable[[float], bool], most: float) -> float:

@@ -10,8 +10,10 @@ from orchestrator.planning.costs import estimate
 from orchestrator.planning.hardware import Node
 from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import StudyPlan
+from orchestrator.planning.timetable import least_seconds
 from orchestrator.stages.prepare import documents_of, preparation_of
 from orchestrator.stages.trials import TrialStage
+from search_spaces.durations import format_duration
 from search_spaces.schema import Resources
 from trainables.corpus.document import SPLITS
 from trainables.corpus.preparation import Preparation
@@ -56,6 +58,8 @@ class DryRun(TypedDict):
     gpus_per_trial: float
     shortest_hours: float  # the longest chain of stages, which no cluster can beat
     hours_here: float | None  # None if a trial does not fit on this machine
+    time: str | None  # the study's limit, to which a run cuts all of the above
+    least_time: str  # that the study can be given on this machine
 
 
 def cost_of(plan: StudyPlan) -> DryRun:
@@ -81,6 +85,7 @@ def cost_of(plan: StudyPlan) -> DryRun:
         ends[stage.name] = max((ends.get(need, 0) for need in stage.needs), default=0) + hours / at_once
     planned = stages.values()
     hours, chain = sum(stage["hours"] for stage in planned), max(ends.values())
+    slots = max(Node.local().workers(study.resources), 1)
     return {
         "study": study.name,
         "corpus": corpus,
@@ -99,6 +104,8 @@ def cost_of(plan: StudyPlan) -> DryRun:
         "gpus_per_trial": max(stage["workers"] * stage["gpus_per_worker"] for stage in planned),
         "shortest_hours": chain,
         "hours_here": _hours_here(plan, hours, chain),
+        "time": study.time,
+        "least_time": format_duration(least_seconds(plan, sizes, slots, in_process=False)),
     }
 
 

@@ -15,6 +15,7 @@ from orchestrator.planning.sizes import Sizes
 from trainables.rouge.oracle import oracle_is_exact
 from trainables.rouge.subsets import is_exhaustive, shortlist_size
 from trainables.settings import Params
+from trainables.summarizers.coverage.model import usual_members
 
 # Not measured: how much faster than one core a current GPU is assumed to be, and the least that a step takes.
 _GPU_SPEEDUP = {"bilstm": 30, "transformer": 500}
@@ -95,9 +96,10 @@ def _bertsum(params: Params, sizes: Sizes) -> Speed:
 
 def _coverage(params: Params, sizes: Sizes) -> Speed:
     network = (1.2 + 5 * sizes.words / 1000) * (params["word_width"] / 32) ** 0.85
-    members = params["members"] or min(math.ceil(200_000 / (sizes.train * sizes.reference_words)), 3)
+    members = params["members"] or usual_members(sizes.train * sizes.reference_words)
     network *= 0.3 + 0.7 * members  # they share the reading
-    return Speed(network, 0.4 * network + decoding(sizes))
+    neighbours = 1 if params["neighbours"] else 0
+    return Speed(network + neighbours, 0.4 * network + neighbours + decoding(sizes))
 
 
 def _matchsum(params: Params, sizes: Sizes) -> Speed:

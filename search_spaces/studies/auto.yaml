@@ -8,7 +8,7 @@ data: {sample: false} # add `path`, or pass --data
 systems:
   coverage:
     model: coverage
-    trials: 200 # the time ends the search long before
+    trials: 60 # at most: the time usually ends the search
     search: {pruning: false} # a trial that does not win may still serve the ensemble
     params:
       encoder: light
@@ -16,7 +16,9 @@ systems:
       epochs: 3
       batch_size: 8
       validations: 1
-      lr: {loguniform: [5e-3, 2e-2], start: 1e-2}
+      members: 1 # the ensemble averages the trials instead
+      neighbours: 32
+      lr: {loguniform: [6e-3, 1.4e-2], start: 1e-2}
       word_dropout: {uniform: [0.1, 0.4], start: 0.2}
       weight_decay: {loguniform: [5e-3, 0.1], start: 0.01}
 

@@ -1,5 +1,6 @@
 """The steps after which a trial validates, and how a time limit brings them forward."""
 
+import math
 import time
 from dataclasses import dataclass
 
@@ -8,20 +9,32 @@ from trainables.training.checkpoints import History
 STEPS_BETWEEN_READS = 20  # of the losses and the clock. A read waits for the GPU, and for the other workers.
 _SECONDS_BETWEEN_READS = 1.0  # at most, under a time limit
 _LEAST_SECONDS = 2.0  # of training, even past the deadline: a model of two steps is of no use
+_MOST_SLOWDOWN = 3.0  # beyond this, the estimate of the model is at fault rather than the machine
 _VALIDATING_SHARE = 0.25  # of the time left. If validations would take more, only the last is kept.
 
 
 @dataclass(frozen=True)
 class TimeLimit:
-    """When a trial has to have ended.
+    """When a trial has to have ended. Times are in seconds since the epoch.
 
     Attributes:
-        deadline: In seconds since the epoch.
+        deadline: Its own.
         validation_steps: The training steps that a validation is expected to cost, until one has been timed.
+        run_ends: When the whole run has to have ended.
+        closing_seconds: What the stages after training are expected to take before that.
+        step_seconds: What a step is expected to take. If it takes longer, so will they.
     """
 
     deadline: float
-    validation_steps: float
+    validation_steps: float = 0
+    run_ends: float = math.inf
+    closing_seconds: float = 0
+    step_seconds: float = math.inf
+
+    def seconds_left(self, step_seconds: float) -> float:
+        """For a trial whose steps take this long."""
+        slowdown = min(step_seconds / self.step_seconds, _MOST_SLOWDOWN)
+        return min(self.deadline, self.run_ends - slowdown * self.closing_seconds) - time.time()
 
 
 class Schedule:
@@ -66,8 +79,8 @@ class Schedule:
         """Fit the rest to the time left, at the pace so far. It may grow again, but never past the plan."""
         if self._limit is None or not self._seconds:
             return
-        pace, left = self._seconds / self._steps, self._limit.deadline - time.time()
-        validation = self._limit.validation_steps * pace
+        pace = self._seconds / self._steps
+        left, validation = self._limit.seconds_left(pace), self._limit.validation_steps * pace
         if history:
             validation = history[-1]["seconds"] - history[-1]["train_seconds"]
         rounds, planned = max(len(self.planned) - len(history), 1), self.planned[-1]

@@ -1,14 +1,22 @@
-"""What was decided and why, as it is printed and stored."""
+"""What was decided and why, and the study that follows from it."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
 import yaml
 
 from orchestrator.storage import Storage
 from orchestrator.storage.redaction import redact
+from search_spaces.loading import load_study
 from search_spaces.schema import Study
 from trainables.formats import check_format, digest
+
+AUTO = "auto"
+MAIN = "coverage"  # the system of auto.yaml
+QUICK = "coverage_quick"
+PRETRAINED = "coverage_pretrained"
+Changes = dict[str, object]  # dotted keys and their values
 
 FORMAT = 1
 DECISIONS = "decisions.json"
@@ -23,10 +31,28 @@ class Decision:
     topic: str
     choice: str
     reason: str
-    settings: dict[str, object] = field(default_factory=dict)  # the study's dotted keys that carry it out
+    settings: Changes = field(default_factory=dict)  # that carry it out
 
     def sentence(self) -> str:
         return f"{self.topic}: {self.choice}. {self.reason}"
+
+
+def load_auto(changes: Changes, decisions: Sequence[Decision] = ()) -> Study:
+    """auto.yaml, then the decisions, then the user's changes, less those to a system that is not planned."""
+    own = {key: value for key, value in changes.items() if applies(key, decisions)}
+    study = load_study(AUTO, _settings(decisions) | own)
+    systems = dict(sorted(study.systems.items(), key=lambda item: item[0] != QUICK))  # it has to start first
+    return study.model_copy(update={"systems": systems})
+
+
+def _settings(decisions: Sequence[Decision]) -> Changes:
+    return {key: value for decision in decisions for key, value in decision.settings.items()}
+
+
+def applies(key: str, decisions: Sequence[Decision]) -> bool:
+    """False for a key of a system that is planned only at times, and has not been."""
+    system = ".".join(key.split(".")[:2])
+    return system not in (f"systems.{QUICK}", f"systems.{PRETRAINED}") or system in _settings(decisions)
 
 
 def planned_seconds(storage: Storage) -> float:

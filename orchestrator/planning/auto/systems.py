@@ -1,8 +1,9 @@
 """Which systems to train. No system's settings depend on the time, so more of it continues their searches."""
 
+import math
 from collections.abc import Iterator
 
-from orchestrator.planning.auto.decisions import Decision
+from orchestrator.planning.auto.decisions import MAIN, PRETRAINED, QUICK, Decision
 from orchestrator.planning.auto.facts import Facts
 from orchestrator.planning.speeds import speed
 from orchestrator.tracking.wording import duration
@@ -12,12 +13,11 @@ from trainables.errors import InputError, MachineError
 from trainables.settings import Params
 from trainables.wording import counted
 
-MAIN = "coverage"  # the system of auto.yaml
-QUICK = "coverage_quick"
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_COVERAGE = {"epochs": 3, "batch_size": 8, "lr": 1e-2, "validations": 1}
+_COVERAGE = {"epochs": 3, "batch_size": 8, "lr": 1e-2, "validations": 1, "members": 1, "neighbours": 32}
 _LIGHT = {"encoder": "light", "vocabulary": 300}
+_FEWEST_TRIALS = 2
 _QUICK_SECONDS = 10
 _LONG_TRIAL_SECONDS = 60
 _PRETRAINED_SHARE = 0.2  # of the cores' time, for one trial
@@ -60,20 +60,23 @@ def _lengths(study: Study, facts: Facts) -> Decision:
 
 
 def _trials(study: Study, facts: Facts) -> Decision:
+    """Among many trials on few validation documents, the best is mostly the luckiest. So those limit them."""
     seconds = _training_seconds(_COVERAGE | _LIGHT, facts)
+    most = max(_FEWEST_TRIALS, round(math.sqrt(facts.sizes.validation * facts.seconds / 60)))
     ensemble = f" The best {study.ensemble.candidates} may join the ensemble." if study.ensemble else ""
     return Decision(
         "Search",
-        f"{MAIN}, on all {facts.sizes.train:,} training documents, for as many trials as fit",
+        f"{MAIN}, on all {facts.sizes.train:,} training documents, for as many trials as fit, up to {most}",
         f"A trial should take about {duration(seconds)} on one of the {facts.cpus:g} cores, and is "
         f"shortened if it would end late.{ensemble}",
+        {f"systems.{MAIN}.trials": most},
     )
 
 
 def _quick(facts: Facts) -> Decision:
     if _training_seconds(_COVERAGE | _LIGHT, facts) < _LONG_TRIAL_SECONDS:
         return Decision("First model", "the first trial", "It ends within about a minute.")
-    params = _COVERAGE | _LIGHT | {"epochs": 1, "members": 1}
+    params = _COVERAGE | _LIGHT | {"epochs": 1}
     share = min(_QUICK_SECONDS / _training_seconds(params, facts), 1)
     documents = max(int(share * facts.sizes.train), 1)
     return Decision(
@@ -105,7 +108,7 @@ def _pretrained(facts: Facts) -> Decision:
         current_commit(name)
     except (InputError, MachineError) as error:
         return Decision("Pretrained encoder", "none", str(error))
-    return Decision("Pretrained encoder", choice, f"{cost}.", {"systems.coverage_pretrained": system})
+    return Decision("Pretrained encoder", choice, f"{cost}.", {f"systems.{PRETRAINED}": system})
 
 
 def _routing(facts: Facts, swept: str) -> Decision:
