@@ -56,6 +56,8 @@ class Search(Strict):
     """Arguments of the pruner's class, such as reduction_factor."""
     grace: PositiveInt = 2
     """Validations that every trial gets before it can be stopped."""
+    own_seeds: bool = False
+    """Give each trial its own seed, which suits an ensemble. By default they differ only by parameters."""
     parallel: PositiveInt = 8
     """The most trials of this search at once. Fewer run until the sampler has results to learn from."""
 

@@ -1,6 +1,7 @@
 """`leadsum run auto`: prepare the corpus, plan from it, and say why."""
 
 import logging
+from dataclasses import replace
 
 from orchestrator.artifacts.study_folder import claim
 from orchestrator.execution.executors import Executor
@@ -18,7 +19,7 @@ from orchestrator.planning.auto.facts import Facts
 from orchestrator.planning.auto.sample import choose_sample
 from orchestrator.planning.auto.systems import decide
 from orchestrator.planning.rough_sizes import rough_sizes
-from orchestrator.planning.study_plan import StudyPlan, build_plan
+from orchestrator.planning.study_plan import StudyPlan
 from orchestrator.planning.timetable import check_time
 from orchestrator.stages.context import StudyContext
 from orchestrator.storage import Storage
@@ -30,16 +31,18 @@ from trainables.errors import InputError
 log = logging.getLogger("leadsum")
 
 
-def plan_auto(changes: Changes, storage: Storage, executor: Executor, is_new: bool) -> Study:
-    """The study to run. Its corpus has been prepared in `storage`, beside `study.yaml` and the reasons."""
-    base = build_plan(load_auto(changes))
+def plan_auto(base: StudyPlan, changes: Changes, storage: Storage, executor: Executor, is_new: bool) -> Study:
+    """The study to run, from the plan of auto.yaml with the user's `changes`.
+
+    Its corpus is prepared in `storage` on the way, and `study.yaml` and the reasons are written there.
+    """
     if base.study.seconds is None:
         raise InputError("The study auto needs a time, such as --time 15m.")
     # With less time than before, the plan stays: a smaller one would drop what has been trained.
     seconds = max(base.study.seconds, planned_seconds(storage))
     sizes, slots = rough_sizes(base), executor.slots()
     decisions = [choose_sample(base, sizes, slots, executor.in_process, seconds)]
-    sampled = build_plan(load_auto(changes, decisions))
+    sampled = replace(base, study=load_auto(changes, decisions))
     if is_new:
         check_time(sampled, sizes.limited(sampled.study.data.limit), slots, executor.in_process)
     log.info("%s", decisions[0].sentence())

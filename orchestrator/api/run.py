@@ -62,20 +62,22 @@ def run(
         raise InputError("--in-process uses no Ray, so it takes no --address.")
 
     from orchestrator.api.auto import plan_auto
+    from orchestrator.api.init_from import find_origin
     from orchestrator.execution.executors import InProcessExecutor
     from orchestrator.execution.ray.executor import RayExecutor
     from orchestrator.planning.rough_sizes import rough_sizes
     from orchestrator.planning.study_plan import build_plan
     from orchestrator.planning.timetable import check_time
 
-    plan = build_plan(loaded, until)
+    origin = find_origin(loaded)
+    plan = build_plan(loaded, until, origin=origin)
     _check_apart(plan.source, storage)
     executor = InProcessExecutor(loaded) if in_process else RayExecutor(loaded, address)
     with closing(executor), _naming_a_full_disk(), _outside_a_job_s_folder():
         if is_new or in_process:  # a finished study is read without Ray, on any machine
             executor.check()
         if study == AUTO:
-            plan = build_plan(plan_auto(changes, storage, executor, is_new), until)
+            plan = build_plan(plan_auto(plan, changes, storage, executor, is_new), until, origin=origin)
         elif loaded.time and is_new:
             sizes = rough_sizes(plan).limited(loaded.data.limit)
             check_time(plan, sizes, executor.slots(), in_process)
@@ -99,10 +101,12 @@ def dry_run(
         until: The stage to stop at.
         time: As for `run`.
     """
+    from orchestrator.api.init_from import find_origin
     from orchestrator.planning.dry_run import cost_of
     from orchestrator.planning.study_plan import build_plan
 
-    return cost_of(build_plan(resolve(study, data, settings, time), until, needs_data=False))
+    loaded = resolve(study, data, settings, time)
+    return cost_of(build_plan(loaded, until, needs_data=False, origin=find_origin(loaded)))
 
 
 def resolve(study: Source, data: str | Path | None, settings: Settings, time: str | None = None) -> Study:

@@ -69,6 +69,8 @@ class SearchStage(TrialStage):
 
     def seed(self, context: StudyContext, sampled: Params, earlier: list[Trial]) -> int:
         """Trials share a seed, so that they differ by their parameters; a repeat gets another."""
+        if self.settings.own_seeds:
+            return context.study.seed + len(earlier)
         return context.study.seed + sum(trial.sampled == sampled for trial in earlier)
 
     def to_keep(self, trials: list[Trial]) -> list[Trial]:

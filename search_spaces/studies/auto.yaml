@@ -9,7 +9,7 @@ systems:
   coverage:
     model: coverage
     trials: 60 # at most: the time usually ends the search
-    search: {pruning: false} # a trial that does not win may still serve the ensemble
+    search: {pruning: false, own_seeds: true} # a trial that does not win may still serve the ensemble
     params:
       encoder: light
       vocabulary: 300
