@@ -10,6 +10,7 @@ from orchestrator.jobs.context import WorkerContext
 from orchestrator.planning.auto.decisions import (
     RESOLVED,
     Changes,
+    Decision,
     applies,
     load_auto,
     planned_seconds,
@@ -31,8 +32,15 @@ from trainables.errors import InputError
 log = logging.getLogger("leadsum")
 
 
-def plan_auto(base: StudyPlan, changes: Changes, storage: Storage, executor: Executor, is_new: bool) -> Study:
-    """The study to run, from the plan of auto.yaml with the user's `changes`.
+def plan_auto(
+    base: StudyPlan,
+    changes: Changes,
+    decisions: list[Decision],
+    storage: Storage,
+    executor: Executor,
+    is_new: bool,
+) -> Study:
+    """The study to run, from the plan of auto.yaml with the user's `changes` and the `decisions` so far.
 
     Its corpus is prepared in `storage` on the way, and `study.yaml` and the reasons are written there.
     """
@@ -41,11 +49,12 @@ def plan_auto(base: StudyPlan, changes: Changes, storage: Storage, executor: Exe
     # With less time than before, the plan stays: a smaller one would drop what has been trained.
     seconds = max(base.study.seconds, planned_seconds(storage))
     sizes, slots = rough_sizes(base), executor.slots()
-    decisions = [choose_sample(base, sizes, slots, executor.in_process, seconds)]
+    decisions = [*decisions, choose_sample(base, sizes, slots, executor.in_process, seconds)]
     sampled = replace(base, study=load_auto(changes, decisions))
     if is_new:
         check_time(sampled, sizes.limited(sampled.study.data.limit), slots, executor.in_process)
-    log.info("%s", decisions[0].sentence())
+    for decision in decisions:
+        log.info("%s", decision.sentence())
     with storage.lock():
         claim(storage, sampled.study)
         corpus = _prepare(sampled, storage, executor)

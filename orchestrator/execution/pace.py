@@ -11,7 +11,7 @@ from orchestrator.search.ledger import Trial
 from orchestrator.stages.trials import TrialStage
 from orchestrator.tracking.progress import Progress
 
-_PRIOR_SECONDS = 5  # the weight of the estimates against what has been measured
+_PRIOR_SECONDS = 5.0  # the weight of the estimates against what has been measured
 
 
 class Pace:
@@ -25,28 +25,29 @@ class Pace:
         self.update()
 
     def update(self) -> None:
-        """Set `overall`, the time taken over the time estimated; and the same for each system."""
-        spent, expected = dict.fromkeys(self._predict, 0.0), dict.fromkeys(self._predict, 0.0)
+        """Set `overall`, the time taken over the time estimated, and keep each trial's own such factors."""
+        self._factors: dict[str, list[tuple[float, float]]] = {system: [] for system in self._predict}
+        spent = expected = _PRIOR_SECONDS
         for name, stage in self._stages.items():
             cost, workers = self._costs[name], self._study.resources_of(stage.system).workers
             for trial in self._measured(name):
-                last = trial.history[-1]
-                share = last["step"] / last.get("planned_steps", last["steps"])
-                spent[stage.system] += workers * sum(metrics["seconds"] for metrics in trial.history)
-                expected[stage.system] += share * cost.training + len(trial.history) * cost.validation
-        self.overall = (sum(spent.values()) + _PRIOR_SECONDS) / (sum(expected.values()) + _PRIOR_SECONDS)
-        self._of = {
-            system: (spent[system] + _PRIOR_SECONDS * self.overall) / (expected[system] + _PRIOR_SECONDS)
-            for system in spent
-        }
+                last, rounds = trial.history[-1], len(trial.history)
+                training = cost.training * last["step"] / last.get("planned_steps", last["steps"])
+                seconds = workers * sum(metrics["seconds"] for metrics in trial.history)
+                trained = workers * sum(metrics["train_seconds"] for metrics in trial.history)
+                self._factors[stage.system].append(
+                    (trained / training, (seconds - trained) / (rounds * cost.validation))
+                )
+                spent, expected = spent + seconds, expected + training + rounds * cost.validation
+        self.overall = spent / expected
 
     def trial(self, stage: str) -> TrialCost:
-        cost, factor = self._costs[stage], self._of[self._stages[stage].system]
-        return replace(cost, training=factor * cost.training, validation=factor * cost.validation)
+        cost, (training, validation) = self._costs[stage], self._of(self._stages[stage].system)
+        return replace(cost, training=training * cost.training, validation=validation * cost.validation)
 
     def predicting(self) -> dict[str, float]:
         """The seconds that each system takes over a document."""
-        seconds = {system: self._of[system] * own for system, own in self._predict.items()}
+        seconds = {system: self._of(system)[1] * own for system, own in self._predict.items()}
         for name, stage in self._stages.items():
             rounds = [trial.history[-1] for trial in self._measured(name)]
             timed = [metrics["predict_seconds"] for metrics in rounds if "predict_seconds" in metrics]
@@ -57,6 +58,11 @@ class Pace:
                     workers * statistics.mean(timed) / self._costs[name].validation_documents
                 )
         return seconds
+
+    def _of(self, system: str) -> tuple[float, float]:
+        """The factors of its training and of its validation. Until it has run, both are the overall one."""
+        training, validation = zip(*self._factors[system] or [(self.overall, self.overall)], strict=True)
+        return statistics.median(training), statistics.median(validation)
 
     def _measured(self, stage: str) -> list[Trial]:
         return [trial for trial in self._progress.stages[stage].trials if trial.history]

@@ -5,19 +5,21 @@ sentences: auto
 max_sentences: auto
 data: {sample: false} # add `path`, or pass --data
 
+# A model that `init_from` names brings its own values of these.
+defaults:
+  vocabulary: 300
+  neighbours: 32
+  members: 1 # the ensemble averages the trials instead
+
 systems:
   coverage:
     model: coverage
     trials: 60 # at most: the time usually ends the search
     search: {pruning: false, own_seeds: true} # a trial that does not win may still serve the ensemble
     params:
-      encoder: light
-      vocabulary: 300
       epochs: 3
       batch_size: 8
       validations: 1
-      members: 1 # the ensemble averages the trials instead
-      neighbours: 32
       lr: {loguniform: [6e-3, 1.4e-2], start: 1e-2}
       word_dropout: {uniform: [0.1, 0.4], start: 0.2}
       weight_decay: {loguniform: [5e-3, 0.1], start: 0.01}

@@ -21,13 +21,14 @@ def stored(unpack, monkeypatch):
 
 
 def test_every_kind_of_stage_has_its_first_key(stored):
+    """The three kinds that this sample lacks are in the newest one, which must resume."""
     plan = build_plan(load_study(stored / "study.yaml", {"data.path": str(stored / "data")}))
     storage, description = open_study(stored / "finished")
     context = stored_context(storage, description)
     context.worker = WorkerContext(storage=storage, plugins=plan.plugins)
     folders = {stage.name: f"stages/{stage.name}/{stage.key(context, version=1)}" for stage in plan.stages}
     assert folders == description["stages"]
-    assert {stage.kind for stage in plan.stages} == set(Kind)
+    assert {stage.kind for stage in plan.stages} == set(Kind) - {Kind.ENSEMBLE, Kind.MERGE, Kind.REFIT}
 
 
 def test_it_summarises(stored):

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 import yaml
 
+from orchestrator.analysis.decisions import DECISIONS, FORMAT
 from orchestrator.storage import Storage
 from orchestrator.storage.redaction import redact
 from search_spaces.loading import load_study
@@ -18,8 +19,6 @@ QUICK = "coverage_quick"
 PRETRAINED = "coverage_pretrained"
 Changes = dict[str, object]  # dotted keys and their values
 
-FORMAT = 1
-DECISIONS = "decisions.json"
 RESOLVED = "study.yaml"
 _HEADING = "# Planned by `leadsum run auto`. Edit it, then: leadsum run THIS_FILE --out ITS_FOLDER\n"
 
@@ -40,7 +39,9 @@ class Decision:
 def load_auto(changes: Changes, decisions: Sequence[Decision] = ()) -> Study:
     """auto.yaml, then the decisions, then the user's changes, less those to a system that is not planned."""
     own = {key: value for key, value in changes.items() if applies(key, decisions)}
-    study = load_study(AUTO, _settings(decisions) | own)
+    planned = _settings(decisions)
+    dropped = {key for key in own if own[key] is None and key in planned}
+    study = load_study(AUTO, {key: value for key, value in (planned | own).items() if key not in dropped})
     systems = dict(sorted(study.systems.items(), key=lambda item: item[0] != QUICK))  # it has to start first
     return study.model_copy(update={"systems": systems})
 

@@ -80,7 +80,9 @@ def test_the_guess_at_a_corpus_s_size_is_within_a_factor_of_two(shared_data, nam
 
 
 def test_where_nothing_beats_the_lead_it_is_recommended_and_the_study_can_be_edited(run, tmp_path, caplog):  # noqa: F811
-    documents = [replace(d, reference=d.sentences[:2]) for d in sample_documents(40, 12, 12)]
+    documents = [
+        replace(d, reference=d.sentences[:2]) for d in sample_documents(train=40, validation=12, test=12)
+    ]
     data, folder = write_corpus(tmp_path / "data", documents), tmp_path / "study"
     with caplog.at_level("INFO", "leadsum"):
         results = run("auto", data, settings=QUICKLY, time="10m")
