@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trainables.errors import InputError
 from trainables.formats import digest, file_digest
-from trainables.model_folder import WEIGHTS, check_files, read_model_description
+from trainables.model_folder import ENSEMBLE, WEIGHTS, check_files, read_model_description
 from trainables.settings import Params
 
 
@@ -24,8 +24,8 @@ class StoredModel:
         check_files(folder, stored.get("files", {}))
         if stored["model"] == "lead_classify_sum":
             return cls.read(folder / "late")
-        if stored["model"] == "ensemble":
-            return cls.read(_first_member(folder, dict(stored).get("members")))
+        if stored["model"] == ENSEMBLE:
+            return cls.read(_first_member(folder, stored.get("members")))
         if "params" not in stored or not (folder / WEIGHTS).is_file():
             raise InputError(f"{folder} holds the model `{stored['model']}`, with no weights to fine-tune.")
         files = {file.relative_to(folder).as_posix(): file_digest(file) for file in trained_files(folder)}

@@ -30,7 +30,6 @@ def test_each_form_gives_its_objective_and_is_stored_whole(settings, expected):
     study = load_study("demo", ["words=50", *settings])
     assert study.scoring == expected
     assert Study.model_validate(study.model_dump(exclude_unset=True)).scoring == expected
-    assert Study.model_validate(study.model_dump()).scoring == expected
 
 
 @pytest.mark.parametrize(

@@ -31,4 +31,4 @@ def trim(proportion: np.ndarray, threshold: float, removal: float, how: Trimming
 def extractive_index(oracle_picks: np.ndarray, sentence_counts: np.ndarray) -> np.ndarray:
     """How far down the document its best sentences lie, from 0 to 1 (equation 3.6)."""
     picked = oracle_picks >= 0
-    return (oracle_picks * picked).sum(axis=1) / (picked.sum(axis=1) * sentence_counts)
+    return (oracle_picks * picked).sum(axis=1) / (np.maximum(picked.sum(axis=1), 1) * sentence_counts)
