@@ -7,10 +7,6 @@ import safetensors.torch
 import torch
 
 import leadsum
-from orchestrator.jobs.context import WorkerContext
-from orchestrator.planning.revisions import copy_files, find_revisions
-from orchestrator.storage import open_storage
-from search_spaces.spaces import Space
 from search_spaces.stored_model import StoredModel
 from tests.orchestrator.stages.material import computed, trials_of
 from tests.trainables.bench import Bench
@@ -97,14 +93,3 @@ def test_what_holds_no_weights_is_refused(run, bench, corpus, tmp_path):
     for origin, message in (cases | {tmp_path / "absent": "There is no model"}).items():
         with pytest.raises(InputError, match=f"^init_from: .*{message}"):
             run(study(origin), corpus)
-
-
-def test_another_node_gets_the_model_through_s3(s3, bench, tmp_path, monkeypatch):
-    origin, location = stored(bench), s3.new_location()
-    revisions = find_revisions([Space("banditsum", {}, StoredModel.read(origin))])
-    copies = copy_files(open_storage(location), revisions)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "second node"))
-    fetched = WorkerContext(storage=open_storage(location)).fetch(copies[str(origin)])
-    assert fetched.is_relative_to(tmp_path)
-    for name in (WEIGHTS, "assets/vocabulary/vocabulary.safetensors"):
-        assert (fetched / name).read_bytes() == (origin / name).read_bytes()

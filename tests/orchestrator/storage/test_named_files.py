@@ -8,7 +8,9 @@ from orchestrator.jobs.context import WorkerContext
 from orchestrator.planning.revisions import copy_files, find_revisions
 from orchestrator.storage import open_storage
 from search_spaces.spaces import Space
+from search_spaces.stored_model import StoredModel
 from trainables.errors import InputError
+from trainables.model_folder import WEIGHTS, describe_model
 
 FILES = {"glove.txt": b"fox 1 2\n", "bert/config.json": b"{}", "bert/model.safetensors": b"weights"}
 
@@ -40,6 +42,19 @@ def test_a_worker_gets_them_from_anywhere(storage, places, kind, monkeypatch, tm
     assert Path(local["glove"]).read_bytes() == FILES["glove.txt"]
     assert Path(local["word_vectors"], "model.safetensors").read_bytes() == b"weights"
     assert worker.hub_commits == {}
+
+
+def test_a_worker_gets_a_model_to_fine_tune_with_its_assets(storage, monkeypatch, tmp_path):
+    files, origin = {WEIGHTS: b"weights", "assets/vocabulary/stems": b"fox"}, open_storage(tmp_path / "model")
+    for name, data in files.items():
+        origin.write(name, data)
+    describe_model(origin.path(""), "banditsum", 3, 100, "english", params={})
+    stored = StoredModel.read(origin.path(""))
+    copies = copy_files(storage, find_revisions([Space("banditsum", {}, stored)]))
+    origin.delete("")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "second node"))
+    fetched = WorkerContext(storage=open_storage(storage.location)).fetch(copies[str(stored.folder)])
+    assert {name: (fetched / name).read_bytes() for name in files} == files
 
 
 def test_their_revision_is_their_content_wherever_it_lies(places):
