@@ -27,6 +27,7 @@ def test_which_errors_are_the_machine_s(error, is_fault):
     assert (result.machine_fault, result.halts) == (is_fault, is_fault)
 
 
+@pytest.mark.slow
 def test_a_fault_is_retried_in_fresh_processes_and_then_stops_the_study_resumably(study):
     study.describe(systems={"base": ONE}, assembly=None)
     study.plant("download", "nccl", "cuda")

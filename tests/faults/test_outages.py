@@ -19,6 +19,7 @@ def s3(study, monkeypatch):
         yield server
 
 
+@pytest.mark.slow
 def test_another_machine_resumes_and_reads_a_study_on_s3(study, s3):
     study.hold("search/base", 3, trial=1)
     driver = study.run("--in-process")

@@ -157,4 +157,7 @@ def _advice(found: Audit) -> str:
         return f"Use `leadsum summarize lead --sentences {lead}`. {length} To train one all the same, run:"
     if answer == "mend":
         return f"Take the summaries out of the texts, and audit again. {length} To train one as it is, run:"
-    return f"{length} This command reads whole documents, and lets each model settle its own length:"
+    return (
+        f"{length} For the best model in a given time, use `leadsum run auto --time 15m` with the same data. "
+        "This command compares several kinds of model instead, each at its own length:"
+    )
