@@ -39,7 +39,22 @@ WHOLE = {
     "defaults": {"width": 4, "embedding": 2, "vocabulary": 20, "epochs": 2},
     "systems": {"coverage": {"model": "coverage", "params": {"word_width": 4, "word_documents": 2}}},
 }
-NEWEST = "format-2"
+COMBINED = WHOLE | {
+    "name": "combined",
+    "objective": "rouge2",
+    "systems": {
+        "coverage": {
+            "model": "coverage",
+            "trials": 2,
+            "search": {"own_seeds": True},
+            "params": {"word_width": 4, "word_documents": 2, "members": 1, "neighbours": 2},
+        },
+        "banditsum": {"model": "banditsum", "params": {"hidden": 4}},
+    },
+    "ensemble": {},
+    "refit": True,
+}
+NEWEST = "format-2-ensemble"
 _LEFT_OUT = ("cache", "ml*", "optuna.db", "tune", "figures", "tables", "report.html", "stages/report/*/*/")
 
 
@@ -49,6 +64,7 @@ def studies(folder):
         "finished": (STUDY, folder / "data"),
         "with-plugin": (folder / "plugin/study.yaml", folder / "plugin/data"),
         "whole": (WHOLE, folder / "raw"),
+        "combined": (COMBINED, folder / "data"),
     }
 
 

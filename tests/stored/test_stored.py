@@ -7,7 +7,7 @@ import pytest
 import leadsum
 from orchestrator.execution.scheduler import StageScheduler
 from tests.orchestrator.stages.material import read_lines
-from tests.stored.record import STUDY
+from tests.stored.record import COMBINED, STUDY
 
 
 @pytest.fixture(params=["format-1", "format-2"])
@@ -47,3 +47,13 @@ def test_an_interrupted_trial_still_goes_on_from_its_checkpoint(stored, run, mon
     )
     run(STUDY, stored / "data", stored / "interrupted", until="search/banditsum_kl")
     assert histories[0] == first_round  # with the seconds that it took then
+
+
+def test_an_ensemble_still_gives_its_predictions_and_its_study_is_kept(unpack, run):
+    stored = unpack("format-2-ensemble")
+    for name in ("ensemble", "coverage"):
+        summaries = leadsum.summarize(stored / "combined/models" / name, stored / "data/test.jsonl")
+        assert [s.record() for s in summaries] == read_lines(stored / f"combined/predictions/{name}.jsonl")
+    stages = run(COMBINED, stored / "data", stored / "combined")["stages"]
+    assert stages.keys() >= {"ensemble", "merge", "refit"}
+    assert [name for name, stage in stages.items() if not stage["cached"]] == ["report"]
