@@ -1,4 +1,4 @@
-"""python -m benchmarks.score_by_time FIGURE.svg FOLDER…: draw what finished `auto` studies reached in their time.
+"""python -m benchmarks.score_by_time FIGURE.svg FOLDER…: draw what `auto` reached in each time.
 
 Give a folder for each time, each from a run of its own. Studies of one corpus share a panel.
 """

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from orchestrator.artifacts.study_folder import claim
+from orchestrator.artifacts.study_folder import claim, describe
 from orchestrator.execution.executors import Executor
 from orchestrator.execution.scheduler import StageScheduler
 from orchestrator.jobs.context import WorkerContext
@@ -56,7 +56,7 @@ def plan_auto(
     for decision in decisions:
         log.info("%s", decision.sentence())
     with storage.lock():
-        claim(storage, sampled.study)
+        description = claim(storage, sampled.study)
         corpus = _prepare(sampled, storage, executor)
         facts = Facts.of(corpus, base.study.data.language, executor.nodes(), seconds)
         for decision in decide(sampled.study, facts):
@@ -66,6 +66,8 @@ def plan_auto(
         for key in (key for key in changes if not applies(key, decisions) and changes[key] is not None):
             log.warning("%s has no effect, since that system was not planned.", key)
         store_plan(storage, study, decisions, seconds)
+        if is_new:  # so that the planned systems are known if the run is stopped
+            describe(storage, description, study)
     log.info("The study, to edit and run again: %s/%s", storage.location, RESOLVED)
     return study
 

@@ -84,10 +84,13 @@ class TimeBudget:
 
     def _allowance(self, stage: TrialStage, is_optional: bool, left: float) -> float | None:
         """The seconds for a stage's next trial, when all the training has to end in `left`."""
+        training = [other for other in self._plan.stages if other.kind not in CLOSING]
+        # A search whose trials are too long for the time that is left has no claim on it.
+        claimants = [other for other in training if _SHORTEST_TRIAL * self._load(other, 1).each <= left]
 
         def fits(stretch: float = 1, breadth: float = 0, own: float = 1) -> bool:
-            training = (other for other in self._plan.stages if other.kind not in CLOSING)
-            loads = {other.name: self._load(other, stretch, breadth) for other in training}
+            loads = {other.name: self._load(other, stretch) for other in training}
+            loads |= {other.name: self._load(other, stretch, breadth) for other in claimants}
             loads[stage.name] = replace(loads[stage.name], jobs=max(loads[stage.name].jobs, own))
             return span(self._plan.stages, loads, self._slots()) <= left
 
