@@ -7,35 +7,21 @@ all shortened alike if they do not fit. What is left goes to further trials, the
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 
 from orchestrator.execution.pace import Pace
+from orchestrator.execution.workload import Workload
 from orchestrator.jobs.base import Job
-from orchestrator.planning.costs import estimate
 from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import StudyPlan
-from orchestrator.planning.timetable import CLOSING, Load, closing_seconds, span, start_seconds
+from orchestrator.planning.timetable import CLOSING, closing_seconds
 from orchestrator.stages.base import Stage
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.trials import TrialStage
 from orchestrator.tracking.progress import Progress
 from trainables.training.schedule import TimeLimit
 
-_SHORTEST_TRIAL = 0.5  # of its length. A trial that the search can do without is not begun for less.
+_REFIT_SHARE = 0.45  # of the time: refitting an ensemble may repeat every trial
 _REFIT_VALIDATION_STEPS = 10
-_MOST_STRETCH = 1e6
-_HALVINGS = 30
-
-
-@dataclass(frozen=True)
-class _Begun:
-    expected: float  # when it will end
-    deadline: float
-
-    def seconds_left(self) -> float:
-        """A job that is late may take all that it was given."""
-        now = time.time()
-        return max((self.expected if now < self.expected else self.deadline) - now, 0)
 
 
 class TimeBudget:
@@ -55,9 +41,9 @@ class TimeBudget:
         self._plan, self._sizes, self._progress = plan, sizes, progress
         self._deadline, self._slots, self._pace = deadline, slots, Pace(plan, sizes, progress)
         self._stages = {stage.name: stage for stage in plan.stages}
-        self._estimates = {s.name: estimate(s, plan.study, plan.spaces, sizes).seconds for s in plan.stages}
-        self._begun: dict[tuple[str, int], _Begun] = {}
-        self._half = (deadline - time.time()) / 2
+        self._trained = [stage for stage in plan.stages if isinstance(stage, TrialStage)]
+        self._workload = Workload(plan, sizes, progress, self._pace)
+        self._longest_refit = _REFIT_SHARE * (deadline - time.time())
 
     def limit_of_next(self, name: str, is_optional: bool, waiting: int) -> TimeLimit | None:
         """For the next of a stage's `waiting` jobs. None if it is optional, and there is no time for it."""
@@ -66,7 +52,8 @@ class TimeBudget:
         if not isinstance(stage, TrialStage):
             return self._limit_of_other(stage, waiting)
         closing, cost = self._closing(stage), self._pace.trial(name)
-        seconds = self._allowance(stage, is_optional, self._deadline - now - closing - self._refitting())
+        left = self._deadline - now - closing - self._refitting()
+        seconds = self._workload.allowance(stage, is_optional, now, left, self._slots())
         if seconds is None:
             return None
         step_seconds = cost.training / cost.steps
@@ -75,92 +62,35 @@ class TimeBudget:
     def begin(self, job: Job) -> None:
         stage = self._stages[job.stage]
         if isinstance(stage, TrialStage) and job.time_limit:
-            deadline = job.time_limit.deadline
-            expected = min(time.time() + self._load(stage, 1).each, deadline)
-            self._begun[job.stage, job.number] = _Begun(expected, deadline)
+            self._workload.begin(stage, job.number, time.time(), job.time_limit.deadline)
 
     def end(self, job: Job) -> None:
-        self._begun.pop((job.stage, job.number), None)
+        self._workload.end(job.stage, job.number)
 
-    def _allowance(self, stage: TrialStage, is_optional: bool, left: float) -> float | None:
-        """The seconds for a stage's next trial, when all the training has to end in `left`."""
-        training = [other for other in self._plan.stages if other.kind not in CLOSING]
-        # A search whose trials are too long for the time that is left has no claim on it.
-        claimants = [other for other in training if _SHORTEST_TRIAL * self._load(other, 1).each <= left]
-
-        def fits(stretch: float = 1, breadth: float = 0, own: float = 1) -> bool:
-            loads = {other.name: self._load(other, stretch) for other in training}
-            loads |= {other.name: self._load(other, stretch, breadth) for other in claimants}
-            loads[stage.name] = replace(loads[stage.name], jobs=max(loads[stage.name].jobs, own))
-            return span(self._plan.stages, loads, self._slots()) <= left
-
-        stretch = _largest(lambda stretch: fits(stretch=stretch), _MOST_STRETCH)
-        if not is_optional:
-            return self._load(stage, stretch).each
-        breadth = _largest(lambda breadth: fits(breadth=breadth, own=0), 1)
-        if (
-            self._load(stage, 1, breadth).jobs < _SHORTEST_TRIAL and breadth < 1
-        ):  # the search has had its share
-            return None
-        if stretch >= 1:
-            return self._load(stage, stretch).each
-        part = _largest(lambda own: fits(own=own), 1)  # it must not shorten the others
-        return part * self._load(stage, 1).each if part >= _SHORTEST_TRIAL else None
-
-    def _load(self, stage: Stage, stretch: float, breadth: float = 0) -> Load:
-        """With each trial's training `stretch` times as long, and this share of the optional trials."""
-        state = self._progress.stages[stage.name]
-        if state.done:
-            return Load()
-        if not isinstance(stage, TrialStage):
-            return Load(
-                jobs=1, each=self._pace.overall * self._estimates[stage.name] * (1 - state.share_done)
-            )
-        cost, workers = self._pace.trial(stage.name), self._plan.study.resources_of(stage.system).workers
-        wanted = stage.fewest_trials + breadth * (stage.count - stage.fewest_trials)
-        begun = sum(trial.state != "running" for trial in state.trials)
-        running = [job.seconds_left() for (name, _), job in self._begun.items() if name == stage.name]
-        each = (cost.fixed + stretch * (cost.whole - cost.fixed)) / workers + start_seconds(workers)
-        return Load(running, max(wanted - begun - len(running), 0), each, workers)
-
-    def _closing(self, asking: Stage, after: Kind | None = None) -> float:
-        """The seconds of the stages that follow training, or of those among them that follow `after`."""
+    def _closing(self, asking: Stage) -> float:
+        """The seconds of the stages that follow training; for one of those, of the ones that follow it."""
         trials = dict.fromkeys(self._plan.study.trained(), 0)
-        for name, stage in self._stages.items():
-            if isinstance(stage, TrialStage):
-                begun = len(self._progress.stages[name].trials) + (stage is asking)
-                trials[stage.system] += max(begun, stage.fewest_trials)
+        for stage in self._trained:
+            begun = len(self._progress.stages[stage.name].trials)
+            trials[stage.system] += begun + 1 if stage is asking else max(begun, stage.fewest_trials)
         seconds = closing_seconds(
             self._plan, self._sizes, self._slots(), self._pace.predicting(), trials, self._pace.overall
         )
-        later = CLOSING[CLOSING.index(after) + 1 :] if after else CLOSING
+        later = CLOSING[CLOSING.index(asking.kind) + 1 :] if asking.kind in CLOSING else CLOSING
         return sum(seconds.get(kind, 0) for kind in later)
 
     def _refitting(self) -> float:
-        """An ensemble's members may be all the trials, which is half of the time. Else it is one trial."""
-        if Kind.REFIT not in self._stages:
+        if not self._plan.study.refit:
             return 0
         if self._plan.study.ensemble:
-            return 0.9 * self._half
-        trained = (name for name, stage in self._stages.items() if isinstance(stage, TrialStage))
-        return min(self._half, max(self._pace.trial(name).whole for name in trained))
+            return self._longest_refit
+        return min(self._longest_refit, max(self._pace.trial(stage.name).whole for stage in self._trained))
 
     def _limit_of_other(self, stage: Stage, waiting: int) -> TimeLimit:
         """The choice of an ensemble can stop early, and a refit can be shortened. Others ignore it."""
-        now, after = time.time(), stage.kind if stage.kind in CLOSING else None
-        left = self._deadline - now - self._closing(stage, after)
+        now = time.time()
+        left = self._deadline - now - self._closing(stage)
         if stage.kind is Kind.ENSEMBLE:
             left -= self._refitting()
         waves = math.ceil(waiting / self._slots())
-        return TimeLimit(now + left / waves, validation_steps=_REFIT_VALIDATION_STEPS)
-
-
-def _largest(holds: Callable[[float], bool], most: float) -> float:
-    """The largest number up to `most` for which this holds, if it does for all below that. At worst 0."""
-    if holds(most):
-        return most
-    low, high = 0.0, most
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return low
+        return TimeLimit(now + left / waves, _REFIT_VALIDATION_STEPS)

@@ -40,8 +40,12 @@ class Pace:
                 )
                 spent, expected = spent + seconds, expected + training + rounds * cost.validation
         self.overall = spent / expected
+        self._trials = {name: self._corrected(name) for name in self._stages}
 
     def trial(self, stage: str) -> TrialCost:
+        return self._trials[stage]
+
+    def _corrected(self, stage: str) -> TrialCost:
         cost, (training, validation) = self._costs[stage], self._of(self._stages[stage].system)
         return replace(cost, training=training * cost.training, validation=validation * cost.validation)
 

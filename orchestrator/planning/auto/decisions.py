@@ -67,7 +67,11 @@ def store_plan(storage: Storage, study: Study, decisions: list[Decision], second
     if study.tracking.uri:
         settings["tracking"]["uri"] = redact(study.tracking.uri)
     comments = "".join(f"# {' '.join(decision.sentence().split())}\n" for decision in decisions)
-    text = _HEADING + comments + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    text = (
+        _HEADING
+        + comments
+        + yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    )
     if storage.exists(RESOLVED):
         found = storage.read(RESOLVED)
         if (checksum := digest(found.hex())) != _stored(storage).get("checksum"):
