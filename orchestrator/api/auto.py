@@ -17,8 +17,8 @@ from orchestrator.planning.auto.decisions import (
     store_plan,
 )
 from orchestrator.planning.auto.facts import Facts
+from orchestrator.planning.auto.planner import decide
 from orchestrator.planning.auto.sample import choose_sample
-from orchestrator.planning.auto.systems import decide
 from orchestrator.planning.rough_sizes import rough_sizes
 from orchestrator.planning.study_plan import StudyPlan
 from orchestrator.planning.timetable import check_time

@@ -65,7 +65,7 @@ def run(
     from orchestrator.api.init_from import find_origin
     from orchestrator.execution.executors import InProcessExecutor
     from orchestrator.execution.ray.executor import RayExecutor
-    from orchestrator.planning.auto.systems import starting_point
+    from orchestrator.planning.auto.planner import starting_point
     from orchestrator.planning.rough_sizes import rough_sizes
     from orchestrator.planning.study_plan import build_plan
     from orchestrator.planning.timetable import check_time

@@ -16,6 +16,7 @@ from trainables.formats import check_format, digest
 AUTO = "auto"
 MAIN = "coverage"  # the system of auto.yaml
 QUICK = "coverage_quick"
+WIDE = "coverage_wide"
 PRETRAINED = "coverage_pretrained"
 Changes = dict[str, object]  # dotted keys and their values
 
@@ -53,7 +54,9 @@ def _settings(decisions: Sequence[Decision]) -> Changes:
 def applies(key: str, decisions: Sequence[Decision]) -> bool:
     """False for a key of a system that is planned only at times, and has not been."""
     system = ".".join(key.split(".")[:2])
-    return system not in (f"systems.{QUICK}", f"systems.{PRETRAINED}") or system in _settings(decisions)
+    return system not in [f"systems.{name}" for name in (QUICK, WIDE, PRETRAINED)] or system in _settings(
+        decisions
+    )
 
 
 def planned_seconds(storage: Storage) -> float:

@@ -6,8 +6,9 @@ import pytest
 
 import leadsum
 from orchestrator.planning.auto.facts import Facts
+from orchestrator.planning.auto.planner import decide
 from orchestrator.planning.auto.sample import choose_sample
-from orchestrator.planning.auto.systems import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, decide
+from orchestrator.planning.auto.systems import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from orchestrator.planning.rough_sizes import rough_sizes
 from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import build_plan
