@@ -41,9 +41,9 @@ def fine_tuning_spaces(study: Study, stored: StoredModel) -> dict[str, Space]:
         stored.folder,
         ", ".join(f"{name} {value}" for name, value in fixed.items() if value is not None),
     )
-    for name, given in study.defaults.items():
-        if name in fixed and _options(given) != [fixed[name]]:
-            log.info("There, the stored model's %s takes the place of defaults.%s.", fixed[name], name)
+    differing = [name for name, given in study.defaults.items() if _differs(name, given, fixed)]
+    if replaced := ", ".join(f"defaults.{name}" for name in differing):
+        log.info("In fine-tuning, the stored model's own settings take the place of %s.", replaced)
     if others := [name for name in study.trained() if name not in tuned]:
         log.info("Trained from scratch, since the model or the encoder differs: %s.", ", ".join(others))
     return spaces | {name: replace(spaces[name], initial=stored) for name in tuned}
@@ -72,11 +72,15 @@ def _check_own(study: Study, name: str, fixed: Params) -> None:
     system = study.trained()[name]
     for where, params in (("params", system.params), ("search.params", system.search.params)):
         for parameter, given in params.items():
-            if parameter in fixed and _options(given) != [fixed[parameter]]:
+            if _differs(parameter, given, fixed):
                 raise InputError(
                     f"{study.key_of(name)}.{where}.{parameter} conflicts with init_from, whose weights were "
                     f"trained with {parameter} {fixed[parameter]}. Remove it, and the model's own is taken."
                 )
+
+
+def _differs(name: str, given: Distribution | Value, fixed: Params) -> bool:
+    return name in fixed and _options(given) != [fixed[name]]
 
 
 def _as_given(fixed: Params) -> dict[str, Distribution | Value]:
