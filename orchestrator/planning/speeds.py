@@ -21,6 +21,7 @@ from trainables.summarizers.coverage.model import usual_members
 _GPU_SPEEDUP = {"bilstm": 30, "transformer": 500}
 _GPU_STEP = 15.0
 _TOKENS_A_WORD = 1.4
+_FROZEN = 0.75  # of the formula for training, as measured with MiniLM
 
 
 class Speed(NamedTuple):
@@ -73,7 +74,7 @@ def _encoder(params: Params, sizes: Sizes) -> Speed:
             tokens = min(tokens, params["window"])
         train = 0.039 * tokens * (million_weights(params) + 0.6)
         if params["frozen"]:  # it reads a document once, however many epochs there are
-            return Speed(0.3 * train / params.get("epochs", 2), 0.3 * train)
+            return Speed(_FROZEN * train / params.get("epochs", 2), _FROZEN * train)
         return Speed(train, 0.3 * train)
     if params["encoder"] == "bilstm":
         train = (20 + 0.15 * sizes.words) * (params["units"] / 200) ** 1.5

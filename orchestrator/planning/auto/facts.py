@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import dataclass
 
-from orchestrator.analysis.audit.leads import best_lead
+from orchestrator.analysis.audit.bias import late_share
 from orchestrator.analysis.audit.records import WholeDocuments
 from orchestrator.analysis.audit.whole import whole_documents
 from orchestrator.planning.hardware import Node
@@ -19,6 +19,7 @@ _LANGUAGE_DOCUMENTS = 15
 class Facts:
     sizes: Sizes
     audit: WholeDocuments
+    late_share: float  # % of the documents, by the labels that a lead classifier would learn
     language: str
     tokenizer: str
     cpus: float
@@ -28,13 +29,14 @@ class Facts:
     @classmethod
     def of(cls, corpus: Corpus, language: str | None, nodes: list[Node], seconds: float) -> "Facts":
         """No test document is looked at."""
-        sizes, train, lead = Sizes.of_corpus(corpus), corpus.split("train"), best_lead(corpus)
+        sizes, train = Sizes.of_corpus(corpus), corpus.split("train")
         audited = train.sample(max(100, int(_AUDITED_WORDS / max(sizes.words, 1))))
         sample = train.sample(_LANGUAGE_DOCUMENTS)
         texts = (" ".join(sample.document(index).sentences) for index in range(len(sample)))
         return cls(
             sizes=sizes,
-            audit=whole_documents(corpus, [audited], lead["k"] if lead else corpus.sentences),
+            audit=whole_documents(corpus, [audited], corpus.sentences),
+            late_share=late_share(train.proportion),
             language=language or statistics.mode(map(guess_language, texts)),
             tokenizer=corpus.tokenizer,
             cpus=sum(node.cpus * node.count for node in nodes),

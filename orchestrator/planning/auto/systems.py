@@ -1,4 +1,4 @@
-"""The systems that may be added. No system's settings depend on the time, so more of it continues their searches."""
+"""The systems that may be added. Their settings never depend on the time, so more of it continues them."""
 
 from orchestrator.planning.auto.decisions import PRETRAINED, QUICK, WIDE, Decision
 from orchestrator.planning.auto.facts import Facts
@@ -18,7 +18,7 @@ _LONG_TRIAL_SECONDS = 60
 _WIDE_DOCUMENTS = 10_000
 _MOST_WIDE_TRIALS = 6  # they differ only by their seeds
 _PRETRAINED_SHARE = 0.2  # of the cores' time, for one trial
-_EARLY_SHARE = 25  # % of the documents on which the lead is nearly as good as the oracle
+_EARLY_SHARES = (20, 90)  # % of the documents on which the lead is nearly as good as the oracle
 _ROUTING_WORDS = 2_500_000  # that the specialist and the classifier are trained on
 _ROUTING_DOCUMENTS = 1000  # fewer teach a classifier nothing
 _ROUTING_SECONDS = 900  # of the cores' time
@@ -80,11 +80,11 @@ def pretrained_encoder(study: Study, facts: Facts) -> Decision:
 
 
 def routing(facts: Facts, swept: str) -> Decision:
-    early, lead = 100 - facts.audit["late_share"], f"Lead-{facts.audit['lead_sentences']}"
-    finding = f"{lead} comes near the best summary on {early:.0f}% of the training documents"
-    if early < _EARLY_SHARE:
+    early, lead = 100 - facts.late_share, f"Lead-{facts.sizes.k}"
+    finding = f"{lead} comes near the best summary of its length on {early:.0f}% of the training documents"
+    if early < _EARLY_SHARES[0]:
         return Decision("LeadClassifySum", "not searched", f"{finding}, too few to route to it.")
-    if early > 100 - _EARLY_SHARE / 2:
+    if early > _EARLY_SHARES[1]:
         return Decision("LeadClassifySum", "not searched", f"{finding}, which leaves too few to route away.")
     if facts.sizes.train < _ROUTING_DOCUMENTS or facts.core_seconds < _ROUTING_SECONDS:
         lacking = "documents" if facts.sizes.train < _ROUTING_DOCUMENTS else "time"

@@ -28,9 +28,9 @@ QUICKLY = {
 
 
 def planned(late_share=90, **given):
-    audit = {"late_share": late_share, "lead_sentences": 3, "lengths": {"oracle": SPREAD, "document": SPREAD}}
+    audit = {"lengths": {"oracle": SPREAD, "document": SPREAD}}
     usual = {"sizes": NEWS, "language": "en", "tokenizer": "english", "cpus": 2, "gpus": 0, "seconds": 1800}
-    decisions = decide(load_study("auto"), Facts(audit=audit, **usual | given))
+    decisions = decide(load_study("auto"), Facts(audit=audit, late_share=late_share, **usual | given))
     study = load_study("auto", {key: value for d in decisions for key, value in d.settings.items()})
     return build_plan(study, needs_data=False).study
 
