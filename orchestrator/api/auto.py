@@ -10,14 +10,13 @@ from orchestrator.jobs.context import WorkerContext
 from orchestrator.planning.auto.decisions import (
     RESOLVED,
     Changes,
-    Decision,
     applies,
     load_auto,
     planned_seconds,
     store_plan,
 )
 from orchestrator.planning.auto.facts import Facts
-from orchestrator.planning.auto.planner import decide
+from orchestrator.planning.auto.planner import decide, starting_point
 from orchestrator.planning.auto.sample import choose_sample
 from orchestrator.planning.rough_sizes import rough_sizes
 from orchestrator.planning.study_plan import StudyPlan
@@ -25,7 +24,9 @@ from orchestrator.planning.timetable import check_time
 from orchestrator.stages.context import StudyContext
 from orchestrator.storage import Storage
 from orchestrator.tracking.progress import Progress, StageState
+from search_spaces.earlier_study import EarlierStudy
 from search_spaces.schema import Study
+from search_spaces.stored_model import StoredModel
 from trainables.corpus.store import Corpus
 from trainables.errors import InputError
 
@@ -35,12 +36,12 @@ log = logging.getLogger("leadsum")
 def plan_auto(
     base: StudyPlan,
     changes: Changes,
-    decisions: list[Decision],
+    origin: StoredModel | EarlierStudy | None,
     storage: Storage,
     executor: Executor,
     is_new: bool,
 ) -> Study:
-    """The study to run, from the plan of auto.yaml with the user's `changes` and the `decisions` so far.
+    """The study to run, from the plan of auto.yaml with the user's `changes`.
 
     Its corpus is prepared in `storage` on the way, and `study.yaml` and the reasons are written there.
     """
@@ -49,7 +50,7 @@ def plan_auto(
     # With less time than before, the plan stays: a smaller one would drop what has been trained.
     seconds = max(base.study.seconds, planned_seconds(storage))
     sizes, slots = rough_sizes(base), executor.slots()
-    decisions = [*decisions, choose_sample(base, sizes, slots, executor.in_process, seconds)]
+    decisions = [choose_sample(base, sizes, slots, executor.in_process, seconds), *starting_point(origin)]
     sampled = replace(base, study=load_auto(changes, decisions))
     if is_new:
         check_time(sampled, sizes.limited(sampled.study.data.limit), slots, executor.in_process)

@@ -65,23 +65,24 @@ def run(
     from orchestrator.api.init_from import find_origin
     from orchestrator.execution.executors import InProcessExecutor
     from orchestrator.execution.ray.executor import RayExecutor
-    from orchestrator.planning.auto.planner import starting_point
     from orchestrator.planning.rough_sizes import rough_sizes
     from orchestrator.planning.study_plan import build_plan
     from orchestrator.planning.timetable import check_time
 
     origin = find_origin(loaded)
-    if study == AUTO:
-        loaded = load_auto(changes, starting_point(origin))
-    plan = build_plan(loaded, None if study == AUTO else until, origin=origin)
+    if study == AUTO:  # a draft: `until` and `init_from` bear on systems that are still to be planned
+        plan = build_plan(loaded.model_copy(update={"init_from": None}))
+    else:
+        plan = build_plan(loaded, until, origin=origin)
     _check_apart(plan.source, storage)
     executor = InProcessExecutor(loaded) if in_process else RayExecutor(loaded, address)
     with closing(executor), _naming_a_full_disk(), _outside_a_job_s_folder():
         if is_new or in_process:  # a finished study is read without Ray, on any machine
             executor.check()
         if study == AUTO:
-            planned = plan_auto(plan, changes, starting_point(origin), storage, executor, is_new)
-            plan = build_plan(planned, until, origin=origin)
+            plan = build_plan(
+                plan_auto(plan, changes, origin, storage, executor, is_new), until, origin=origin
+            )
         elif loaded.time and is_new:
             sizes = rough_sizes(plan).limited(loaded.data.limit)
             check_time(plan, sizes, executor.slots(), in_process)

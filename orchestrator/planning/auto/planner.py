@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from orchestrator.planning.auto.decisions import MAIN, QUICK, Decision
+from orchestrator.planning.auto.decisions import MAIN, QUICK, Changes, Decision
 from orchestrator.planning.auto.facts import Facts
 from orchestrator.planning.auto.systems import (
     COVERAGE,
@@ -20,6 +20,7 @@ from search_spaces.stored_model import StoredModel
 from trainables.wording import counted
 
 _FEWEST_TRIALS = 2
+_FINE_TUNING_RATES = {"loguniform": [3e-5, 1e-2], "start": 1e-3}
 
 
 def decide(study: Study, facts: Facts) -> Iterator[Decision]:
@@ -40,15 +41,16 @@ def decide(study: Study, facts: Facts) -> Iterator[Decision]:
 
 def starting_point(origin: StoredModel | EarlierStudy | None) -> list[Decision]:
     """A coverage model is fine-tuned by the usual systems. Any other needs a system of its own."""
-    if not isinstance(origin, StoredModel) or origin.model == "coverage":
+    if not isinstance(origin, StoredModel):
         return []
-    system = {
-        "model": origin.model,
-        "trials": 4,
-        "params": {"lr": {"loguniform": [1e-5, 3e-3], "start": 3e-4}},
-    }
+    settings: Changes = {f"systems.{MAIN}.params.lr": _FINE_TUNING_RATES}
+    if origin.model != "coverage":
+        system = {"model": origin.model, "trials": 4, "params": {"lr": _FINE_TUNING_RATES}}
+        settings = {f"systems.{origin.model}": system}
     return [
-        Decision("Fine-tuning", origin.model, "init_from names one.", {f"systems.{origin.model}": system})
+        Decision(
+            "Fine-tuning", f"{origin.model}, from lower learning rates", "init_from names a model.", settings
+        )
     ]
 
 
