@@ -20,7 +20,6 @@ from search_spaces.stored_model import StoredModel
 from trainables.wording import counted
 
 _FEWEST_TRIALS = 2
-_FINE_TUNING_RATES = {"loguniform": [3e-5, 1e-2], "start": 1e-3}
 
 
 def decide(study: Study, facts: Facts) -> Iterator[Decision]:
@@ -43,13 +42,20 @@ def starting_point(origin: StoredModel | EarlierStudy | None) -> list[Decision]:
     """A coverage model is fine-tuned by the usual systems. Any other needs a system of its own."""
     if not isinstance(origin, StoredModel):
         return []
-    settings: Changes = {f"systems.{MAIN}.params.lr": _FINE_TUNING_RATES}
+    settings: Changes = {f"systems.{MAIN}.params.lr": {"loguniform": [5e-4, 1.4e-2], "start": 1e-2}}
     if origin.model != "coverage":
-        system = {"model": origin.model, "trials": 4, "params": {"lr": _FINE_TUNING_RATES}}
+        system = {
+            "model": origin.model,
+            "trials": 4,
+            "params": {"lr": {"loguniform": [3e-5, 3e-3], "start": 3e-4}},
+        }
         settings = {f"systems.{origin.model}": system}
     return [
         Decision(
-            "Fine-tuning", f"{origin.model}, from lower learning rates", "init_from names a model.", settings
+            "Fine-tuning",
+            f"{origin.model}, with lower learning rates too",
+            "init_from names a model.",
+            settings,
         )
     ]
 
