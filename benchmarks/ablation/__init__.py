@@ -1,0 +1,1 @@
+"""Experiments on the coverage model, scored on validation. docs/methods/coverage.md has their results."""
