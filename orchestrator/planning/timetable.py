@@ -22,7 +22,7 @@ CLOSING = (Kind.ENSEMBLE, Kind.ASSEMBLE, Kind.REFIT, Kind.TEST, Kind.IMPORT, Kin
 TRAIN_START_SECONDS = 30  # of a trial with several workers
 _START_SECONDS = {"ray": 30, "in process": 12}  # to import the libraries, and to start Ray and its workers
 _COMPILING_SECONDS = {score_references: 45, sentence_features: 15}  # of ROUGE and of the models, by a kernel
-_END_SECONDS = 10  # to stop Ray, and to give MLflow the report and the model
+_END_SECONDS = 7  # to stop Ray, and to give MLflow the report and the model
 _LEAST_TRAINING = 5  # seconds for each trial that a study cannot do without
 
 

@@ -9,7 +9,7 @@ from trainables.training.checkpoints import History
 STEPS_BETWEEN_READS = 20  # of the losses and the clock. A read waits for the GPU, and for the other workers.
 _SECONDS_BETWEEN_READS = 1.0  # at most, under a time limit
 _LEAST_SECONDS = 2.0  # of training, even past the deadline: a model of two steps is of no use
-_MOST_SLOWDOWN = 3.0  # beyond this, the estimate of the model is at fault rather than the machine
+_MOST_SLOWDOWN = 2.0  # beyond this, the estimate of the model is at fault rather than the machine
 _VALIDATING_SHARE = 0.25  # of the time left. If validations would take more, only the last is kept.
 
 
