@@ -29,12 +29,20 @@ class TimeLimit:
     validation_steps: float = 0
     run_ends: float = math.inf
     closing_seconds: float = 0
-    step_seconds: float = math.inf
+    step_seconds: float = 1
 
     def seconds_left(self, step_seconds: float) -> float:
         """For a trial whose steps take this long."""
         slowdown = min(step_seconds / self.step_seconds, _MOST_SLOWDOWN)
         return min(self.deadline, self.run_ends - slowdown * self.closing_seconds) - time.time()
+
+    def least_training(self) -> float:
+        """The seconds that a trial which starts now trains for, however slow its first steps are.
+
+        Batches differ several times in length, so a few steps say little about the pace.
+        """
+        planned = self.deadline - time.time() - self.validation_steps * self.step_seconds
+        return max(planned / 2, _LEAST_SECONDS)
 
 
 class Schedule:
@@ -51,6 +59,7 @@ class Schedule:
         self._earliest, self._limit = earliest, limit
         self._steps, self._seconds = 0, 0.0  # that have been timed
         self._is_warm = False
+        self._least = limit.least_training() if limit else 0
 
     @property
     def total(self) -> int:
@@ -88,7 +97,8 @@ class Schedule:
             self.ends = self.planned
             return
         is_last = rounds * validation > _VALIDATING_SHARE * left
-        training = max(left - validation * (1 if is_last else rounds), _LEAST_SECONDS - self._seconds, 0)
-        total = min(max(step + int(training / pace), self._earliest), planned)
+        training = max(left - validation * (1 if is_last else rounds), 0)
+        steps = max(int(training / pace), math.ceil((self._least - self._seconds) / pace))
+        total = min(max(step + steps, self._earliest), planned)
         ends = [total] if is_last else [end * total // planned for end in self.planned]
         self.ends = [max(end, self._earliest) for end in ends]

@@ -5,7 +5,7 @@ import pytest
 from tests.clock import READERS, Clock
 from tests.trainables.bench import finish
 from tests.trainables.training.test_trainer import stop_after, untimed
-from trainables.training.schedule import TimeLimit
+from trainables.training.schedule import Schedule, TimeLimit
 
 
 @pytest.fixture
@@ -41,6 +41,23 @@ def test_dear_validations_are_dropped_but_for_the_last_which_is_provided_for(sta
 
 def test_a_trial_that_starts_too_late_still_trains_a_little(start):
     assert [h["step"] for h in finish(start(-5))] == [3]
+
+
+def test_slow_first_steps_do_not_end_a_trial(monkeypatch):
+    clock = Clock(monkeypatch, 0, READERS[:1])
+    schedule = Schedule([100], 1, TimeLimit(clock.now + 100, validation_steps=20))
+    for step, seconds in enumerate([1, 6, *[0.5] * 50], 1):
+        clock.now += seconds
+        schedule.record(1, seconds)
+        schedule.replan(step, [])
+        assert schedule.total > step
+    assert schedule.total == 100
+
+
+def test_a_slow_machine_leaves_more_time_for_the_stages_that_follow(monkeypatch):
+    now = Clock(monkeypatch, 0, READERS[:1]).now
+    limit = TimeLimit(now + 80, run_ends=now + 100, closing_seconds=20, step_seconds=1)
+    assert [limit.seconds_left(pace) for pace in (0.5, 1, 1.5, 50)] == [80, 80, 70, 60]
 
 
 def test_a_shortened_trial_that_is_resumed_with_more_time_takes_every_step(start, tmp_path):
