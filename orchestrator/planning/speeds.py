@@ -21,7 +21,7 @@ from trainables.summarizers.coverage.model import usual_members
 _GPU_SPEEDUP = {"bilstm": 30, "transformer": 500}
 _GPU_STEP = 15.0
 _TOKENS_A_WORD = 1.4
-_FROZEN = 0.75  # of the formula for training, as measured with MiniLM
+_FROZEN = 1.0  # of the formula for training, which MiniLM took just to read a document
 
 
 class Speed(NamedTuple):
