@@ -20,6 +20,7 @@ from orchestrator.stages.trials import TrialStage
 from orchestrator.tracking.progress import Progress
 from trainables.training.schedule import TimeLimit
 
+_STAGE_SECONDS = 1  # to open and close a stage, and to hand its first job to a worker
 _REFIT_SHARE = 0.45  # of the time: refitting an ensemble may repeat every trial
 _REFIT_VALIDATION_STEPS = 10
 
@@ -52,7 +53,8 @@ class TimeBudget:
         if not isinstance(stage, TrialStage):
             return self._limit_of_other(stage, waiting)
         closing, cost = self._closing(stage), self._pace.trial(name)
-        left = self._deadline - now - closing - self._refitting()
+        stages_left = sum(state.done is None for state in self._progress.stages.values())
+        left = self._deadline - now - closing - self._refitting() - _STAGE_SECONDS * stages_left
         seconds = self._workload.allowance(stage, is_optional, now, left, self._slots())
         if seconds is None:
             return None
