@@ -102,9 +102,8 @@ class Split:
 
     @functools.cached_property
     def proportion(self) -> np.ndarray:
-        """The proportion score, lead / oracle (thesis, equation 4.1); NaN where the oracle scores 0."""
-        best = np.where(self.oracle.mean > 0, self.oracle.mean, np.nan)
-        return np.round(self.lead.mean / best, 12)  # so that exactly 3/4 is not below T = 0.75
+        """The proportion score of each document."""
+        return proportion_score(self.lead, self.oracle)
 
     @functools.cached_property
     def unread(self) -> Unread:
@@ -130,6 +129,12 @@ class Split:
         pieces = np.split(words, lengths.cumsum())[:-1]
         blocks = np.split(masks, (sentences * ((lengths + 63) // 64)).cumsum())[:-1]
         return tuple(Alternative(w, b.reshape(sentences, -1)) for w, b in zip(pieces, blocks, strict=True))
+
+
+def proportion_score(lead: Scores, oracle: Scores) -> np.ndarray:
+    """Lead / oracle (thesis, equation 4.1); NaN where the oracle scores 0."""
+    best = np.where(oracle.mean > 0, oracle.mean, np.nan)
+    return np.round(lead.mean / best, 12)  # so that exactly 3/4 is not below T = 0.75
 
 
 def sample_indices(population: int, documents: int | None, seed: int = 0) -> np.ndarray:

@@ -67,9 +67,8 @@ class SubsetRanker(Summarizer):
         super().__init__(params, context)
         config, width = self.config, self.encoder.width
         self.temperature = _COLD if config.candidates == "best" else config.temperature
-        self.triplet_targets = TripletTargets(
-            context, self.temperature
-        )  # a GPU would wait for them each epoch
+        # They are cached, since a GPU would otherwise wait for them in each epoch.
+        self.triplet_targets = TripletTargets(context, self.temperature)
         self.words = None
         if config.word_terms:
             self.words = WordTerms(

@@ -8,6 +8,7 @@ from orchestrator.analysis.audit import bias
 from orchestrator.analysis.audit.reading import Uncut
 from orchestrator.analysis.audit.records import Spread, TextLength, WholeDocuments
 from trainables.corpus.example import Example
+from trainables.corpus.split import proportion_score
 from trainables.corpus.store import Corpus, Split, sample_indices
 from trainables.rouge.oracle import free_oracle
 from trainables.rouge.scorer import summary_counts
@@ -39,7 +40,7 @@ def whole_documents(corpus: Corpus, parts: Sequence[Split], k: int) -> WholeDocu
         "lead": lead.summary(),
         "oracle": oracle.summary(),
         "headroom": float(oracle.mean.mean() - lead.mean.mean()),
-        "late_share": bias.late_share(lead.mean / np.where(oracle.mean > 0, oracle.mean, np.nan)),
+        "late_share": bias.late_share(proportion_score(lead, oracle)),
         "oracle_positions": bias.positions(positions),
         "oracle_tenths": _tenths(positions, np.array(sizes)[:, 0].repeat(picked)),
         "oracle_unread": 100 * int((positions >= corpus.max_sentences).sum()) / max(len(positions), 1),

@@ -10,7 +10,7 @@ from torch import nn
 
 from trainables.corpus.example import Example
 from trainables.length import Length
-from trainables.model_folder import ENSEMBLE, check_files, describe_model, read_model_description
+from trainables.model_folder import DESCRIPTION, ENSEMBLE, check_files, describe_model, read_model_description
 from trainables.saved import load_trainable
 from trainables.summarizers.base import Pick, Summarizer
 from trainables.summarizers.ensemble.opinions import combine, opinions_of, shared_decoder
@@ -67,6 +67,7 @@ def load_saved(folder: Path) -> Any:
     stored = read_model_description(folder)
     if "members" not in stored:
         return load_trainable(folder)
-    check_files(folder, stored.get("files", {}))
+    files = stored.get("files", {})  # each member's description vouches for the rest of its files
+    check_files(folder, {name: files[name] for name in files if name.endswith(DESCRIPTION)})
     members = [load_trainable(folder / member["folder"]) for member in stored["members"]]
     return Ensemble(members, [member["weight"] for member in stored["members"]]).eval()
