@@ -1,5 +1,8 @@
 """The same small runs, on one worker and on two processes."""
 
+import time
+from dataclasses import replace
+
 import pytest
 import torch
 from torch import distributed, multiprocessing
@@ -8,6 +11,7 @@ from tests.trainables.bench import Bench, finish, gradients, random_bert
 from tests.trainables.interruptions import die_at, watch_steps
 from trainables.corpus.document import Document
 from trainables.errors import RunError
+from trainables.training.schedule import TimeLimit
 from trainables.training.workers import Workers
 
 
@@ -34,6 +38,14 @@ def run(folder, workers):
     loop.objective = lambda outputs: {"score": outputs.scores.f1[:, 0].mean() / 100}
     results["mean"] = torch.tensor(finish(loop)[-1]["score"])
     results["resumed"] = _largest_change_by_resuming(bench, folder / f"shared by {workers.count}", workers)
+
+    # The workers' own clocks disagree, and they would wait for each other for ever if each kept to its own.
+    limit = TimeLimit(time.time() + 1e6 * workers.rank)
+    last = finish(replace(bench.loop("banditsum", steps=100_000, validations=2, **exact), time_limit=limit))[
+        -1
+    ]
+    assert last["step"] == last["steps"] < last["planned_steps"]
+    assert len(set(workers.gather(last["step"]))) == 1
 
     loop = bench.loop("banditsum", steps=3, **exact)
     if workers.rank == workers.count - 1:

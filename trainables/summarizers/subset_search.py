@@ -80,8 +80,7 @@ def _affinity(terms: np.ndarray) -> np.ndarray:
     edges = terms + np.add.outer(terms.diagonal(), terms.diagonal()).astype(np.float64) / 2
     np.fill_diagonal(edges, -np.inf)
     weights = np.exp(edges - edges.max())
-    paths = torch.from_numpy(weights) @ torch.from_numpy(
-        weights
-    )  # NumPy's threads would ignore torch's limit
+    matrix = torch.from_numpy(weights)  # NumPy's threads would ignore torch's limit
+    paths = matrix @ matrix
     triangles = (paths.numpy() * weights).sum(axis=1)
     return 3 * triangles / max(triangles.sum(), 1e-300)
