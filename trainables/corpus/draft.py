@@ -41,7 +41,7 @@ class Draft:
                     append_rows(self.folder / chunk.part, name, rows)
             done += chunk.documents
             if time.monotonic() - reported >= _PROGRESS_SECONDS:
-                _log.info("%s %s documents", verb, f"{done:,}")
+                _log.info("%s %s documents so far", verb, f"{done:,}")
                 reported = time.monotonic()
 
     def part(self, name: str) -> Split:

@@ -150,4 +150,4 @@ def test_a_long_job_shows_progress(prepare, monkeypatch, caplog):
     monkeypatch.setattr(draft, "_PROGRESS_SECONDS", 0)
     with caplog.at_level(logging.INFO, "leadsum"):
         prepare([quoting(i, 1, 3) for i in range(300)])
-    assert caplog.messages == ["Prepared 256 documents", "Prepared 300 documents"]
+    assert caplog.messages == ["Prepared 256 documents so far", "Prepared 300 documents so far"]
