@@ -48,7 +48,7 @@ def _of_study(report: ReportContext) -> Rows:
     )
     yield [_STUDY, "recommended", report.results["recommended"], how]
     if study.has_auto_length:
-        yield [_STUDY, "sentences", data["sentences"], "From the corpus; a model that can chooses its own"]
+        yield [_STUDY, "sentences", data["sentences"], "From the corpus, for models of a fixed length"]
     if study.max_sentences == "auto":
         yield [_STUDY, "max_sentences", data["max_sentences"], "From the corpus"]
     if outputs.lead_k:
