@@ -21,6 +21,7 @@ _LINES = {"ensemble": "Ensemble", "coverage": "Best single trial"}
 class Point(NamedTuple):
     minutes: float
     scores: dict[str, float]  # on validation, by system
+    interval: tuple[float, float]  # of the best single trial
 
 
 def read_points(folders: list[Path]) -> dict[str, list[Point]]:
@@ -28,9 +29,11 @@ def read_points(folders: list[Path]) -> dict[str, list[Point]]:
     points = defaultdict(list)
     for folder in folders:
         study = json.loads((folder / "study.json").read_bytes())["study"]
-        systems = json.loads((folder / "results.json").read_bytes())["systems"]
-        scores = {name: entry["validation"]["mean"] for name, entry in systems.items()}
-        points[Path(study["data"]["path"]).name].append(Point(parse_duration(study["time"]) / 60, scores))
+        results = json.loads((folder / "results.json").read_bytes())
+        scores = {name: entry["validation"]["mean"] for name, entry in results["systems"].items()}
+        low, high = results["intervals"]["validation"]["coverage"]
+        point = Point(parse_duration(study["time"]) / 60, scores, (low, high))
+        points[Path(study["data"]["path"]).name].append(point)
     return {corpus: sorted(own, key=lambda point: point.minutes) for corpus, own in points.items()}
 
 
@@ -44,6 +47,8 @@ def draw(points: dict[str, list[Point]]) -> Figure:
             axes.plot(
                 minutes, [point.scores[system] for point in own], color=colour, marker=marker, label=label
             )
+        lows, highs = zip(*(point.interval for point in own), strict=True)
+        axes.fill_between(minutes, lows, highs, color=PALETTE[1], alpha=0.1, lw=0, label="Its 95% interval")
         axes.set(xscale="log", xlabel="--time, in minutes", ylabel="Mean ROUGE on validation")
         axes.set_title(f"{corpus} (the best lead: {own[0].scores['lead_k']:.1f})")
         axes.set_xticks(minutes, [f"{value:g}" for value in minutes])
