@@ -73,7 +73,7 @@ def test_a_study_spans_two_nodes_and_outlives_each(study, site):
     snapshot.check()
     check_finished(study, tracking_uri)
     assert study.storage.exists("mlartifacts")
-    assert tracking_uri in study.leadsum("ui", study.out).finish().stderr
+    assert tracking_uri in study.leadsum("ui", study.out).finish().stdout
 
     told = [first.stdout, first.stderr, second.stdout, second.stderr, repr(tracked(study, tracking_uri)[1])]
     files = [name for name in study.storage.list() if name.endswith(".json")]
