@@ -13,6 +13,7 @@ from tests.faults.studies import STEPS
 from tests.services import wait_until
 
 
+@pytest.mark.slow
 def test_a_study_outlives_sigkill_and_ctrl_c_and_has_one_driver(study):
     study.hold("search/base", 3, trial=1)
     driver = study.run()
