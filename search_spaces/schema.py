@@ -119,6 +119,8 @@ class Tracking(Strict):
     experiment: str | None = None
     registered_model: str | None = None
     """The recommended model's name in the registry; by default the study's."""
+    corpus_text: bool = False
+    """Let MLflow have the report's sample articles too. By default it gets no text of the corpus."""
 
 
 class Study(Strict):
