@@ -130,7 +130,7 @@ class Study(Strict):
     """K, the length of a summary. With `auto`, each model chooses."""
     words: PositiveInt | None = None
     """A hard cap on a summary's words, counted between spaces. Unless `sentences` is set, that is free."""
-    max_sentences: Annotated[int, Field(ge=1, le=WHOLE_DOCUMENT)] | Literal["auto"] = 100
+    max_sentences: Annotated[int, Field(ge=1, le=WHOLE_DOCUMENT)] | Literal["auto"] = "auto"
     """Sentences of a document that can be picked. `auto` reads whole documents, up to 5,000 sentences."""
     objective: Annotated[
         ObjectiveSettings, BeforeValidator(spelt_out, json_schema_input_type=ObjectiveSettings | str)

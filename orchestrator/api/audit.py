@@ -46,8 +46,8 @@ def audit(
             never come from test documents, whatever this says.
         per_document: A file to write, with a JSON line for each document.
         sentences: K, for Lead-K and its oracle: 3 by default, and with "auto" the advised number.
-        max_sentences: How many sentences of a document that oracle reads: 100 by default, or "auto" for
-            whole documents. The verdict and the advice come from whole documents in any case.
+        max_sentences: How many sentences of a document that oracle reads; by default, or with "auto",
+            all of them. The verdict and the advice come from whole documents in any case.
         tokenizer: ROUGE's words: "english", "unicode", or by default whichever suits the text.
         seed: Of the splits, where the corpus has none. 0 by default.
         limit: Keep only the first documents of each split.

@@ -14,7 +14,7 @@ def prepare(
     out: str | Path,
     *,
     sentences: CountOrAuto = 3,
-    max_sentences: CountOrAuto = 100,
+    max_sentences: CountOrAuto = "auto",
     tokenizer: str = "auto",
     seed: int = 0,
     limit: int | None = None,

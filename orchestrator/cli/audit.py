@@ -37,7 +37,7 @@ def audit(
     ] = None,
     max_sentences: Annotated[
         str | None,
-        typer.Option(metavar="N|auto", help="Sentences read of each document: 100 by default; auto is all."),
+        typer.Option(metavar="N|auto", help="Sentences read of each document. All by default."),
     ] = None,
     processes: Processes = None,
     text_field: TextField = None,

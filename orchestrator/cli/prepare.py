@@ -35,7 +35,7 @@ def prepare(
     ] = "3",
     max_sentences: Annotated[
         str, typer.Option(metavar="N|auto", help="Sentences read of each document. auto reads up to 5,000.")
-    ] = "100",
+    ] = "auto",
     seed: Annotated[int, typer.Option(help="Seed of the splits, where the corpus has none.")] = 0,
     processes: Processes = None,
     as_json: Json = False,

@@ -44,7 +44,7 @@ def run(
         typer.Option(metavar="K|auto", help="Sentences in a summary. With auto, each model chooses."),
     ] = None,
     max_sentences: Annotated[
-        str | None, typer.Option(metavar="N|auto", help="Sentences read of each document. auto reads all.")
+        str | None, typer.Option(metavar="N|auto", help="Sentences read of each document. All by default.")
     ] = None,
     words: Annotated[int | None, typer.Option(metavar="N", help="A hard cap on a summary's words.")] = None,
     address: Annotated[

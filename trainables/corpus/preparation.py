@@ -27,7 +27,7 @@ class Preparation:
     """
 
     sentences: CountOrAuto = 3
-    max_sentences: CountOrAuto = 100
+    max_sentences: CountOrAuto = "auto"
     tokenizer: str = "auto"
     seed: int = 0
     limit: int | None = None
