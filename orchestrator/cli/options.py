@@ -16,7 +16,9 @@ Language = Annotated[
 Tokenizer = Annotated[
     str, typer.Option(metavar="NAME", help="ROUGE's words: english (as rouge-score), unicode, or auto.")
 ]
-Limit = Annotated[int | None, typer.Option(metavar="N", help="Keep the first N documents of each split.")]
+Limit = Annotated[
+    int | None, typer.Option(metavar="N", help="Keep a seeded sample of N documents of each split.")
+]
 Processes = Annotated[
     int | None, typer.Option(metavar="N", help="Processes that prepare the corpus. One a core by default.")
 ]
@@ -26,6 +28,10 @@ Encoding = Annotated[
 ]
 ReferencesField = Annotated[
     str | None, typer.Option(metavar="NAME", help="A field whose list holds alternative summaries.")
+]
+GroupField = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Documents that share this field's value stay in one split."),
 ]
 
 # For the commands that run a saved model.

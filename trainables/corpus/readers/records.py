@@ -19,6 +19,7 @@ class ReadOptions:
         language: A code such as "de", which selects the sentence splitter's abbreviations.
         encoding: The encoding of text files, such as "cp1250".
         references_field: A field whose list holds alternative summaries.
+        group_field: A field whose value documents share if they must stay in one split.
     """
 
     text_field: str | None = None
@@ -27,6 +28,7 @@ class ReadOptions:
     language: str | None = None
     encoding: str | None = None
     references_field: str | None = None
+    group_field: str | None = None
 
     def __post_init__(self) -> None:
         if self.encoding:
@@ -35,7 +37,7 @@ class ReadOptions:
     @cached_property
     def named_fields(self) -> list[str]:
         """The names of the fields that the user gave."""
-        names = (self.text_field, self.summary_field, self.id_field, self.references_field)
+        names = (self.text_field, self.summary_field, self.id_field, self.references_field, self.group_field)
         return [name for name in names if name]
 
 
