@@ -66,6 +66,7 @@ class Trainable(Component):
         self.config: Any = self.Config.from_params(params)
         self.context = context
         self.decoding: dict[str, float] = {}
+        self.fills_budget = context.objective.measure == "recall"  # which no further word can lower
         self.encoder = self.build_encoder()
 
     def build_encoder(self) -> Encoder:

@@ -92,6 +92,7 @@ def fit(
     scores: Sequence[float] | np.ndarray,
     sentences: Sequence[str],
     length: Length,
+    fills_budget: bool = True,
 ) -> np.ndarray:
     """Make a model's pick free of repeats, and fit it to a word budget.
 
@@ -103,6 +104,7 @@ def fit(
         scores: How much it wants each sentence that it read.
         sentences: The document's text.
         length: Without a word budget, the result has as many sentences as `picked`, if that many differ.
+        fills_budget: If not, a budget only drops picks. Where none fits, it gets the best sentence that does.
 
     Returns:
         Ascending indices.
@@ -114,4 +116,8 @@ def fit(
     ranking = [index for index in by_score if index in own]
     ranking += sorted(own.difference(ranking))
     ranking += [index for index in by_score if index not in own]
-    return fill(ranking, sentences, length)
+    if length.words is None or fills_budget:
+        return fill(ranking, sentences, length)
+    wanted = set(fill(ranking, sentences, Length(len(own))).tolist())
+    kept = fill([index for index in ranking if index in wanted], sentences, length)
+    return kept if len(kept) else fill(ranking, sentences, Length(1, length.words))

@@ -38,6 +38,7 @@ class ModelDescription(TypedDict):
     tokenizer: str
     words: NotRequired[int | None]
     auto_length: NotRequired[bool]
+    fills_budget: NotRequired[bool]  # whether it was trained for recall
     params: NotRequired[Params]  # of a trained model
     decoding: NotRequired[dict[str, float]]  # what it chose on validation
     seed: NotRequired[int]  # of random

@@ -41,7 +41,7 @@ def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str,
 def _decoding(model: Trainable) -> dict[str, object]:
     context = model.context
     settings = {"auto_length": context.auto_length, "words": context.words, "decoding": model.decoding}
-    return {name: value for name, value in settings.items() if value}
+    return {name: value for name, value in settings.items() if value} | {"fills_budget": model.fills_budget}
 
 
 def load_trainable(folder: Path) -> Any:
@@ -60,6 +60,8 @@ def load_trainable(folder: Path) -> Any:
     except Exception as error:  # each library has its own for a bad file, and tokenizers a bare Exception
         raise InputError(f"The model in {folder} is damaged: {type(error).__name__}: {error}") from error
     model.decoding = stored.get("decoding", {})
+    # One that has a budget of its own, and does not say, was tuned and scored with that budget filled.
+    model.fills_budget = stored.get("fills_budget", context.words is not None)
     return model.eval()
 
 

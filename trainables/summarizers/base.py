@@ -61,8 +61,8 @@ class Summarizer(Trainable):
         """
         k = length.sentences or int(self.decoding.get("sentences", self.context.sentences))
         return [
-            Pick(fit(pick.indices, pick.affinity, example.sentences, length), pick.affinity)
-            for example, pick in zip(examples, self.pick(examples, k), strict=True)
+            Pick(fit(indices, affinity, example.sentences, length, self.fills_budget), affinity)
+            for example, (indices, affinity) in zip(examples, self.pick(examples, k), strict=True)
         ]
 
     def calibrate(self, validation: Split) -> None:
@@ -71,8 +71,11 @@ class Summarizer(Trainable):
         Args:
             validation: The documents to choose on, of which a seeded sample is read.
         """
-        if self.context.length == Length():
-            self.decoding["sentences"] = best_length(self.summarize, validation, self.context.sentences)
+        context = self.context
+        if context.auto_length and not (context.words and self.fills_budget):
+            self.decoding["sentences"] = best_length(
+                self.summarize, validation, context.sentences, context.words
+            )
 
     def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
         """How the model ranks whole summaries: by default, by the sum of their affinities.

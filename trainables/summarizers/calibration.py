@@ -9,7 +9,7 @@ import numpy as np
 from trainables.batching import batches_by_words, document_size
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
-from trainables.length import MOST_PICKS, Length
+from trainables.length import MOST_PICKS, Length, fill
 from trainables.rouge.scorer import rewards
 
 if TYPE_CHECKING:
@@ -21,7 +21,10 @@ _BATCH = 16
 
 
 def best_length(
-    summarize: Callable[[Sequence[Example], Length], list["Pick"]], validation: Split, k: int
+    summarize: Callable[[Sequence[Example], Length], list["Pick"]],
+    validation: Split,
+    k: int,
+    words: int | None,
 ) -> int:
     """The number of sentences, up to a little over twice `k`, that scores best on a sample of `validation`.
 
@@ -36,7 +39,7 @@ def best_length(
 
     @functools.cache
     def picks(length: int) -> list["Pick"]:
-        return [pick for batch in batches for pick in summarize(batch, Length(length))]
+        return [pick for batch in batches for pick in summarize(batch, Length(length, words))]
 
     @functools.cache
     def score(length: int) -> float:
@@ -45,7 +48,10 @@ def best_length(
     curve = np.zeros(len(lengths))
     for example, pick in zip(examples, picks(k), strict=True):
         ranking = np.argsort(-pick.affinity, kind="stable")
-        curve += [_reward(example, np.sort(ranking[:length])) for length in lengths]
+        tops = [ranking[:length] for length in lengths]
+        if words is not None:
+            tops = [fill(top, example.sentences, Length(words=words)) for top in tops]
+        curve += [_reward(example, np.sort(top)) for top in tops]
     best = max(lengths[int(curve.argmax())], min(k, lengths[-1]), key=score)
     for step in (-1, 1):
         while best + step in lengths and score(best + step) > score(best):

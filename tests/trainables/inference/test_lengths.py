@@ -15,7 +15,9 @@ from trainables.corpus.document import Document
 from trainables.corpus.sentences import split_sentences
 from trainables.length import Length
 from trainables.model_folder import describe_model
+from trainables.rouge.objective import Objective
 from trainables.summarizers.base import Pick, Summarizer
+from trainables.summarizers.ensemble.model import save_ensemble
 from trainables.summarizing import Model, Summary, baseline_pick, load_summarizer
 from trainables.training.prediction import predict
 from trainables.training.workers import Workers
@@ -64,16 +66,47 @@ def test_a_plugin_that_only_picks_gets_both(backwards):
 
     assert pick(Length(3)) == [5, 6, 7]
     assert pick(Length(6)) == [1, 2, 3, 4, 6, 7]  # 5 repeats 2, and so does 0
+    assert pick(Length(words=36)) == [5, 6, 7]
+    assert pick(Length(words=7)) == [1]  # none of its own fits
+    for backwards.fills_budget in (False, True):
+        assert pick(Length(2, 100)) == [6, 7]
+        assert pick(Length(words=6)) == []
     assert pick(Length(words=36)) == [1, 5, 6, 7]  # its own 29 words, and the best 7 of the rest
-    assert pick(Length(2, 100)) == [6, 7]
-    assert pick(Length(words=6)) == []
+
+
+@pytest.mark.parametrize("name", [*SUMMARIZERS, "coverage"])
+def test_under_f1_a_budget_changes_only_a_summary_that_exceeds_it(bench, name):
+    made, model = documents(), load_summarizer(bench.saved(bench.model(name), name))
+    for free, capped in zip(
+        model.summarize_all(made, "auto"), model.summarize_all(made, words=25), strict=True
+    ):
+        assert 0 < capped.words <= 25
+        assert capped.indices == free.indices or free.words > 25
+        assert name == "coverage" or set(capped.indices) <= set(free.indices)
+    assert [s.indices for s in model.summarize_all(made, words=500)] == [
+        s.indices for s in model.summarize_all(made, "auto")
+    ]
+
+
+def test_a_model_and_its_ensemble_fill_a_budget_only_if_trained_for_recall(bench, tmp_path):
+    text, train = documents()[0].sentences, bench.data("coverage")[0]
+    for measure, words in (("f1", None), ("recall", 30)):
+        trained = bench.model("coverage", train.with_objective(Objective(measure=measure, words=words)))
+        trained.decoding = {"scale": 0.01}
+        folder = bench.saved(trained, "coverage")
+        save_ensemble([folder, folder], [1, 1], tmp_path / measure)
+        for each in (folder, tmp_path / measure):
+            model = load_summarizer(each)
+            free, capped = model.summarize(text, "auto").indices, model.summarize(text, words=500).indices
+            assert len(free) < 10
+            assert capped == (list(range(10)) if measure == "recall" else free)
 
 
 @pytest.mark.parametrize("name", SUMMARIZERS)
 @pytest.mark.parametrize(("auto_length", "words"), [(True, 25), (False, 25), (False, 4)])
 def test_a_budget_is_filled_alike_in_scoring_and_in_serving(bench, name, auto_length, words):
     made, trained = documents(), bench.model(name)
-    trained.context.auto_length, trained.context.words = auto_length, words
+    trained.context.auto_length, trained.context.words, trained.fills_budget = auto_length, words, True
     served = list(load_summarizer(bench.saved(trained, name)).summarize_all(made))
     assert [s.indices for s in served] == rows(predict(trained, bench.split(made), Workers()).scores.picks)
     for summary in served:

@@ -36,7 +36,7 @@ def calibrate(examples: Sequence[Example], forecasts: Sequence[Forecast], length
 
     @functools.cache
     def score(decoder: Decoder, length: Length) -> float:
-        picks = (decoder.decode(forecast, length) for forecast in forecasts)
+        picks = (decoder.decode(forecast, length, objective.measure == "recall") for forecast in forecasts)
         judged = examples if length.words else by_f1
         return sum(float(rewards(e, p[None])[0]) for e, p in zip(judged, picks, strict=True) if len(p))
 

@@ -39,15 +39,15 @@ class Decoder:
         rouge1, rouge2, rouge_l, _ = objective.terms()
         return cls(stem_weight=rouge1 + _IN_ORDER * rouge_l, bigram_weight=rouge2)
 
-    def decode(self, forecast: Forecast, length: Length) -> np.ndarray:
-        """The summary's sentences, ascending. No two have the same wording."""
-        if length.sentences is None and length.words is None:
-            return self._of_any_length(forecast)
-        if length.sentences is not None:
-            picked = self._of_sentences(forecast, length.sentences)
-            if length.words is None or forecast.costs[picked].sum() <= length.words:
-                return picked
-        return self._within_budget(forecast, length)
+    def decode(self, forecast: Forecast, length: Length, fills_budget: bool = False) -> np.ndarray:
+        """The summary's sentences, ascending. No two have the same wording.
+
+        Args:
+            forecast: Of one document.
+            length: A word budget changes only a summary that would exceed it.
+            fills_budget: Whether a budget is to be spent instead, as recall wants.
+        """
+        return self._solve(forecast, length, fills_budget)[0]
 
     def values(self, forecast: Forecast, subsets: np.ndarray) -> np.ndarray:
         """The value of each row of sentences. It is 0 for a row with one that the encoder did not read."""
@@ -57,30 +57,22 @@ class Decoder:
         out[is_read] = values(problem, subsets[is_read].astype(np.int64))
         return out
 
-    def _of_any_length(self, forecast: Forecast) -> np.ndarray:
-        candidates = _with_words(forecast)
-        if not len(candidates):
-            return forecast.distinct[:1]
-        return candidates[search(self._problem(forecast, candidates, self.scale))]
-
-    def _of_sentences(self, forecast: Forecast, k: int) -> np.ndarray:
-        candidates = _with_words(forecast)
-        if len(candidates) <= k:  # only then is a sentence of punctuation picked
-            return np.union1d(candidates, np.setdiff1d(forecast.distinct, candidates)[: k - len(candidates)])
-        problem = self._problem(forecast, candidates, self.fixed_scale)
-        return candidates[search(problem._replace(fewest=k, most=k))]
-
-    def _within_budget(self, forecast: Forecast, length: Length) -> np.ndarray:
-        """The length is taken as spent, so the summary with the most expected matches is the best."""
-        assert length.words is not None
-        candidates = _with_words(forecast)
-        problem = self._problem(forecast, candidates, self.scale)._replace(
-            lengths=np.zeros(len(candidates)),
-            base=1.0,
-            budget=float(length.words),
-            most=length.sentences or len(candidates),
-        )
-        return candidates[search(problem)]
+    def _solve(self, forecast: Forecast, length: Length, fills_budget: bool) -> tuple[np.ndarray, Problem]:
+        """The summary, and the problem that it solves."""
+        candidates, k, words = _with_words(forecast), length.sentences, length.words
+        problem = self._problem(forecast, candidates, self.scale if k is None else self.fixed_scale)
+        if k is not None or words is None or not fills_budget:
+            if len(candidates) <= (k or 0):  # only then is a sentence of punctuation picked
+                others = np.setdiff1d(forecast.distinct, candidates)
+                picked = np.union1d(candidates, others[: (k or 1) - len(candidates)])
+            else:
+                picked = candidates[search(problem if k is None else problem._replace(fewest=k, most=k))]
+            if words is None or forecast.costs[picked].sum() <= words:
+                return picked, problem
+        problem = problem._replace(budget=float(words), most=k or len(candidates))
+        if fills_budget:  # the length is taken as spent, so the most expected matches win
+            problem = problem._replace(lengths=np.zeros(len(candidates)), base=1.0)
+        return candidates[search(problem)], problem
 
     def _problem(self, forecast: Forecast, candidates: np.ndarray, scale: float) -> Problem:
         starts, ends = forecast.bounds[candidates], forecast.bounds[candidates + 1]

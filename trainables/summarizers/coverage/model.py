@@ -76,8 +76,8 @@ class Coverage(Summarizer):
         return self.summarize(examples, Length(k))
 
     def summarize(self, examples: Sequence[Example], length: Length) -> list[Pick]:
-        decoder = self.decoder
-        return [Pick(decoder.decode(each, length), each.affinity) for each in self.forecasts(examples)]
+        decoder, fills = self.decoder, self.fills_budget
+        return [Pick(decoder.decode(each, length, fills), each.affinity) for each in self.forecasts(examples)]
 
     def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
         return [functools.partial(self.decoder.values, each) for each in self.forecasts(examples)]

@@ -33,6 +33,9 @@ def _improve(problem: Problem, chosen: np.ndarray, passes: int) -> None:
             s, value = _best_addition(
                 problem, next_gain, alone, chosen, worth, length, room, np.isfinite(room)
             )
+            if s >= 0 and np.isfinite(room) and size >= problem.fewest and value <= worth / length:
+                # A budget counts words otherwise than ROUGE does, so a less dense sentence may still pay.
+                s, value = _best_addition(problem, next_gain, alone, chosen, worth, length, room, False)
             if s < 0 or (size >= problem.fewest and value <= worth / length):
                 break
             chosen[s] = True

@@ -28,6 +28,7 @@ class Ensemble(Summarizer):
         nn.Module.__init__(self)
         self.members: Any = nn.ModuleList(members)
         self.weights, self.context = weights, members[0].context
+        self.fills_budget = members[0].fills_budget
         self.decoder = shared_decoder(members, weights)
         self.decoding = asdict(self.decoder)
 
@@ -37,7 +38,7 @@ class Ensemble(Summarizer):
     def summarize(self, examples: Sequence[Example], length: Length) -> list[Pick]:
         by_member = [opinions_of(member, examples, length) for member in self.members]
         return [
-            combine(example, opinions, self.weights, self.decoder, length)
+            combine(example, opinions, self.weights, self.decoder, length, self.fills_budget)
             for example, *opinions in zip(examples, *by_member, strict=True)
         ]
 

@@ -33,7 +33,12 @@ def shared_decoder(members: Sequence[Summarizer], weights: Sequence[float]) -> D
 
 
 def combine(
-    example: Example, opinions: Sequence[Opinion], weights: Sequence[float], decoder: Decoder, length: Length
+    example: Example,
+    opinions: Sequence[Opinion],
+    weights: Sequence[float],
+    decoder: Decoder,
+    length: Length,
+    fills_budget: bool = False,
 ) -> Pick:
     """Decode the mean forecast, in which a vote counts as affinity. With no forecast, count the votes."""
     read = max(len(opinion.affinity) for opinion in opinions)  # an encoder may truncate
@@ -45,9 +50,9 @@ def combine(
     ]
     if whole:
         forecasts, shares = zip(*whole, strict=True)
-        return Pick(decoder.decode(_mean(forecasts, shares, affinity), length), affinity)
+        return Pick(decoder.decode(_mean(forecasts, shares, affinity), length, fills_budget), affinity)
     k = length.sentences or round(np.average([_size(opinion) for opinion in opinions], weights=weights))
-    return Pick(fit(top_k(affinity, max(k, 1)), affinity, example.sentences, length), affinity)
+    return Pick(fit(top_k(affinity, max(k, 1)), affinity, example.sentences, length, fills_budget), affinity)
 
 
 def _mean(forecasts: Sequence[Forecast], weights: Sequence[float], affinity: np.ndarray) -> Forecast:

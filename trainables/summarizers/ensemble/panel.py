@@ -43,8 +43,11 @@ class Panel:
         began, members = time.perf_counter(), taken(weights)
         shares = [weights[c] for c in members]
         decoder = shared_decoder([self._models[c] for c in members], shares)
+        fills = self._models[members[0]].fills_budget
         picks = [
-            combine(example, [self._opinions[c][place] for c in members], shares, decoder, self._length)
+            combine(
+                example, [self._opinions[c][place] for c in members], shares, decoder, self._length, fills
+            )
             for place, example in enumerate(self.examples)
         ]
         self._decoding_seconds = time.perf_counter() - began

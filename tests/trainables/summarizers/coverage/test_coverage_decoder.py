@@ -73,13 +73,30 @@ def test_a_short_summary_of_free_length_is_the_best_there_is():
 
 
 @pytest.mark.parametrize("words", [1, 6, 11])
-def test_a_small_budget_gets_the_most_matches_that_fit(words):
+def test_under_recall_a_small_budget_gets_the_most_matches_that_fit(words):
     for seed in range(15):
         forecast = random_forecast(seed)
         fitting = [s for s in subsets(forecast, range(6)) if size(forecast, s) <= words]
-        assert tuple(DECODER.decode(forecast, Length(words=words))) == max(
+        assert tuple(DECODER.decode(forecast, Length(words=words), fills_budget=True)) == max(
             fitting, key=lambda s: worth(forecast, s)
         )
+
+
+@pytest.mark.parametrize("words", [1, 6, 11, 20, 1000])
+def test_under_f1_a_budget_gets_the_best_summary_that_fits_and_no_padding(words):
+    for seed in range(15):
+        forecast = random_forecast(seed, 8, reference_length=1.0 + seed / 3)
+        fitting = [s for s in subsets(forecast, range(9)) if size(forecast, s) <= words]
+        best = max(fitting, key=lambda s: value(forecast, s, DECODER.scale))
+        assert tuple(DECODER.decode(forecast, Length(words=words))) == best
+
+
+def test_under_f1_both_caps_hold():
+    for seed, k, words in itertools.product(range(10), [None, 2, 6], [5, 20, 70]):
+        forecast = random_forecast(seed, 30, reference_length=40.0)
+        picked = DECODER.decode(forecast, Length(k, words))
+        assert 0 < forecast.costs[picked].sum() <= words
+        assert len(picked) <= (k or 30)
 
 
 def test_long_summaries_are_near_the_best():
@@ -91,10 +108,10 @@ def test_long_summaries_are_near_the_best():
         assert value(forecast, picked, DECODER.fixed_scale) >= 0.99 * best
 
 
-def test_both_caps_hold_and_nothing_more_would_fit():
+def test_under_recall_both_caps_hold_and_nothing_more_would_fit():
     for seed, k, words in itertools.product(range(10), [None, 2, 6], [5, 20, 70]):
         forecast = random_forecast(seed, 30)
-        picked = DECODER.decode(forecast, Length(k, words))
+        picked = DECODER.decode(forecast, Length(k, words), fills_budget=True)
         room = words - forecast.costs[picked].sum()
         assert room >= 0
         assert len(picked) <= (k or 30)
