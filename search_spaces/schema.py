@@ -38,9 +38,11 @@ class Data(Strict):
     """Of the corpus's files; detected by default."""
     references_field: str | None = None
     """A field whose list holds alternative summaries. One named `references` needs no mention."""
+    group_field: Annotated[str, Field(min_length=1)] | None = None
+    """Documents that share this field's value stay in one split, where the splits are drawn."""
     tokenizer: Literal["auto", "english", "unicode"] = "auto"
     limit: PositiveInt | None = None
-    """Keep only the first documents of each split."""
+    """Keep only a sample of this many documents of each split, drawn with the study's seed."""
 
     def reading(self) -> ReadOptions:
         return ReadOptions(**self.model_dump(exclude={"path", "sample", "tokenizer", "limit"}))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis.classes import one_class_warnings
 from orchestrator.analysis.outputs import StudyOutputs
+from orchestrator.data.fingerprint import copies_warning
 from orchestrator.jobs.base import History
 from trainables.corpus.unread import unread_warning
 from trainables.model_folder import ENSEMBLE
@@ -24,6 +25,8 @@ def _of_data(outputs: StudyOutputs) -> Iterator[str]:
         yield "This was a smoke run: it shows that the study runs, and its scores mean nothing."
     if (count := prepared["documents"][split]) < FEW_DOCUMENTS:
         yield f"The {split} split has only {counted(count, 'document')}, so the intervals are wide."
+    if warning := copies_warning(prepared.get("dropped_copies", {})):
+        yield warning
     if outputs.unread:
         yield unread_warning(outputs.unread, outputs.corpus.max_sentences)
     if not outputs.oracle_is_exact:

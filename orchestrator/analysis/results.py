@@ -53,6 +53,7 @@ def _data(outputs: StudyOutputs) -> DataResult:
         documents=prepared["documents"],
         fingerprints=prepared["fingerprints"],
         carved=prepared["carved"],
+        dropped_copies=prepared.get("dropped_copies"),
         tokenizer=prepared["tokenizer"],
         skipped=len(prepared["skipped"]),
         sentences=outputs.corpus.sentences,

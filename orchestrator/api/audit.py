@@ -31,6 +31,7 @@ def audit(
     language: str | None = None,
     encoding: str | None = None,
     references_field: str | None = None,
+    group_field: str | None = None,
     processes: int | None = None,
 ) -> Audit:
     """Tell, without training, whether a model is worth training on a corpus, and at what length.
@@ -49,14 +50,15 @@ def audit(
         max_sentences: How many sentences of a document that oracle reads; by default, or with "auto",
             all of them. The verdict and the advice come from whole documents in any case.
         tokenizer: ROUGE's words: "english", "unicode", or by default whichever suits the text.
-        seed: Of the splits, where the corpus has none. 0 by default.
-        limit: Keep only the first documents of each split.
+        seed: Of the sample, and of the splits where the corpus has none. 0 by default.
+        limit: Keep only a seeded sample of this many documents of each split.
         text_field: The field that holds the article. It is guessed by default, as are the next four.
         summary_field: The field that holds the summary.
         id_field: The field that holds the id.
         language: The language whose rules split sentences, such as "fr".
         encoding: The files' encoding, such as "cp1250".
         references_field: A field whose list holds alternative summaries. One named "references" always does.
+        group_field: Documents that share this field's value stay in one split, where the splits are drawn.
         processes: How many prepare the corpus. One a core by default.
 
     Returns:
@@ -76,6 +78,7 @@ def audit(
         language=language,
         encoding=encoding,
         references_field=references_field,
+        group_field=group_field,
     )
     corpus = open_corpus(
         path,

@@ -1,6 +1,7 @@
 """`leadsum run`."""
 
 import errno
+import functools
 import logging
 import os
 import time as clock
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.artifacts.results import PartialResults, Results
-from orchestrator.artifacts.study_folder import check_ownership, claim
+from orchestrator.artifacts.study_folder import check_ownership, claim, kept_defaults
 from orchestrator.planning.auto.decisions import AUTO, load_auto
 from orchestrator.storage import Storage, open_storage
 from search_spaces.loading import Settings, Source, load_study
@@ -54,9 +55,13 @@ def run(
         RunError: The work could not be done. The same call resumes it.
     """
     began, changes = clock.time(), _changes(data, settings, time)
-    loaded = load_auto(changes) if study == AUTO else load_study(study, changes)
+    load = load_auto if study == AUTO else functools.partial(load_study, study)
+    loaded = load(changes)
     storage = open_storage(location_of(loaded, out))
     description = check_ownership(storage, loaded.name)
+    if kept := kept_defaults(description, loaded, is_auto=study == AUTO):
+        changes = kept | changes
+        loaded = load(changes)
     is_new = not (description and description["stages"])
     if in_process and address:
         raise InputError("--in-process uses no Ray, so it takes no --address.")

@@ -37,6 +37,7 @@ class DataResult(TypedDict):
     documents: dict[str, int]  # by split
     fingerprints: dict[str, str]  # by split
     carved: list[str]
+    dropped_copies: dict[str, int] | None  # from train and from validation; None if they were not looked for
     tokenizer: str
     skipped: int
     sentences: int  # K, also where it was advised

@@ -8,6 +8,7 @@ import typer
 from orchestrator.cli.amounts import amount
 from orchestrator.cli.options import (
     Encoding,
+    GroupField,
     IdField,
     Json,
     Language,
@@ -46,6 +47,7 @@ def audit(
     language: Language = None,
     encoding: Encoding = None,
     references_field: ReferencesField = None,
+    group_field: GroupField = None,
     tokenizer: Tokenizer = "auto",
     limit: Limit = None,
 ) -> None:
@@ -69,6 +71,7 @@ def audit(
         language=language,
         encoding=encoding,
         references_field=references_field,
+        group_field=group_field,
         processes=processes,
     )
     if as_json:

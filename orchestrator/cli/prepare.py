@@ -8,6 +8,7 @@ import typer
 from orchestrator.cli.amounts import amount
 from orchestrator.cli.options import (
     Encoding,
+    GroupField,
     IdField,
     Json,
     Language,
@@ -36,7 +37,7 @@ def prepare(
     max_sentences: Annotated[
         str, typer.Option(metavar="N|auto", help="Sentences read of each document. auto reads up to 5,000.")
     ] = "auto",
-    seed: Annotated[int, typer.Option(help="Seed of the splits, where the corpus has none.")] = 0,
+    seed: Annotated[int, typer.Option(help="Seed of the sample, and of the splits that are drawn.")] = 0,
     processes: Processes = None,
     as_json: Json = False,
     text_field: TextField = None,
@@ -45,6 +46,7 @@ def prepare(
     language: Language = None,
     encoding: Encoding = None,
     references_field: ReferencesField = None,
+    group_field: GroupField = None,
     tokenizer: Tokenizer = "auto",
     limit: Limit = None,
 ) -> None:
@@ -57,7 +59,7 @@ def prepare(
         tokenizer=tokenizer, seed=seed,
         limit=limit, text_field=text_field, summary_field=summary_field, id_field=id_field,
         language=language, processes=processes,
-        encoding=encoding, references_field=references_field,
+        encoding=encoding, references_field=references_field, group_field=group_field,
     )  # fmt: skip
     if as_json:
         print(json.dumps(corpus.description))

@@ -8,6 +8,7 @@ import typer
 
 from orchestrator.cli.options import (
     Encoding,
+    GroupField,
     IdField,
     Json,
     Language,
@@ -63,6 +64,7 @@ def run(
     language: Language = None,
     encoding: Encoding = None,
     references_field: ReferencesField = None,
+    group_field: GroupField = None,
     as_json: Json = False,
 ) -> None:
     """Prepare, search, assemble, test and report. The same command again resumes."""
@@ -78,6 +80,7 @@ def run(
         "language": language,
         "encoding": encoding,
         "references_field": references_field,
+        "group_field": group_field,
     }
     changes = [*map(parse_setting, settings or ())]
     changes += [(f"data.{name}", value) for name, value in reading.items() if value is not None]

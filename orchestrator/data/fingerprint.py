@@ -16,7 +16,7 @@ from trainables.errors import InputError
 from trainables.formats import digest, file_digest
 from trainables.wording import counted
 
-PREPARATION_VERSION = 2  # raise it when the same files would be prepared differently
+PREPARATION_VERSION = 3  # raise it when the same files would be prepared differently
 _DESCRIPTION_START = re.compile(rb'\{\s*"format": \d+,\s*"sentences": \d+,')
 _NAMED = 10
 _log = logging.getLogger("leadsum")
@@ -37,6 +37,8 @@ def preparation_inputs(source: str | None, settings: Preparation, reading: ReadO
         "seed": settings.seed,
         "limit": settings.limit,
     }
+    if settings.group_field:  # only then, so that stored keys without it still match
+        scoring["group_field"] = settings.group_field
     if source is None:
         return scoring, SAMPLE_VERSION
     if is_prepared(Path(source)):
@@ -65,6 +67,23 @@ def warn_of_skipped(skipped: Sequence[Mapping[str, object]]) -> None:
         named = ", ".join(f"{entry['id']} ({entry['reason']})" for entry in skipped[:_NAMED])
         more = f" and {len(skipped) - _NAMED:,} more" if len(skipped) > _NAMED else ""
         _log.warning("Skipped %s: %s%s.", counted(len(skipped), "document"), named, more)
+
+
+def copies_warning(dropped: Mapping[str, int]) -> str | None:
+    """What to say of the copies that were dropped from each split, if there are any."""
+    of = {"train": "validation or test", "validation": "test"}
+    said = [
+        f"{counted(count, f'{split} document')} with a copy or a near copy in {of[split]}"
+        for split, count in dropped.items()
+        if count
+    ]
+    return f"Dropped {', and '.join(said)}." if said else None
+
+
+def warn_of_copies(corpus: Corpus) -> None:
+    with suppress(InputError):  # a corpus that cannot be divided can still be audited and scored
+        if warning := copies_warning(corpus.division().dropped):
+            _log.warning("%s", warning)
 
 
 def warn_of_unread(corpus: Corpus) -> None:

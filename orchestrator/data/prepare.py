@@ -50,7 +50,7 @@ def open_corpus(path: str | Path, *, processes: int | None = None, **options: An
     """
     asked = {name: value for name, value in options.items() if value is not None}
     reading = ReadOptions(**{name: asked[name] for name in asdict(ReadOptions()) if name in asked})
-    settings = Preparation(**{name: asked[name] for name in asked.keys() - asdict(reading).keys()})
+    settings = Preparation(**{name: asked[name] for name in asdict(Preparation()) if name in asked})
     source = _located(path)
     if is_prepared(Path(source)):
         corpus = Corpus(Path(source))

@@ -37,7 +37,7 @@ class Data:
     def rows(self, whole: Split) -> np.ndarray:
         rows = np.arange(len(whole))
         if self.fold:
-            inside = rows % self.fold[1] == self.fold[0]
+            inside = whole.folds(self.fold[1]) == self.fold[0]
             rows = rows[or_all(inside == self.held_out)]
         if self.side:
             rows = rows[on_side(whole.proportion[rows], self.side)]

@@ -129,9 +129,9 @@ def _sizes(plan: StudyPlan) -> tuple[Sizes, str]:
     if not is_prepared(Path(source)):
         return Sizes.of_documents(read_corpus(source, data.reading()), settings), source
     corpus = Corpus(Path(source))
-    if set(settings.differences(corpus)) <= {"seed"}:
+    if set(settings.differences(corpus)) <= {"seed", "group_field"}:
         return Sizes.of_corpus(corpus), source
-    return Sizes.of_documents(documents_of(corpus, settings.limit), settings), source
+    return Sizes.of_documents(documents_of(corpus), settings), source
 
 
 def _cnn_daily_mail(settings: Preparation) -> Sizes:

@@ -75,16 +75,14 @@ class Sizes:
 
 def _count_and_sample(
     documents: Iterable[Document], limit: int | None
-) -> tuple[Counter[str], dict[str, list[Document]]]:
-    """The usable documents of each part, and a seeded reservoir sample of each, in one pass."""
-    seen: Counter[str] = Counter()
+) -> tuple[dict[str, int], dict[str, list[Document]]]:
+    """How many usable documents `limit` keeps of each part, and a seeded reservoir sample of each."""
     usable: Counter[str] = Counter()
     samples: dict[str, list[Document]] = {}
     rng = random.Random(0)
     for document in documents:
         part = document.split or UNSPLIT
-        seen[part] += 1
-        if (limit and seen[part] > limit) or not (document.sentences and document.reference):
+        if not (document.sentences and document.reference):
             continue
         usable[part] += 1
         sample = samples.setdefault(part, [])
@@ -94,4 +92,4 @@ def _count_and_sample(
             sample[place] = document
     if not usable:
         raise InputError("The corpus has no usable document: each lacks a text or a summary.")
-    return usable, samples
+    return {part: min(count, limit or count) for part, count in usable.items()}, samples

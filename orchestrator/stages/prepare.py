@@ -12,13 +12,13 @@ from orchestrator.stages.keys import data_key
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.records import PerturbResult, PrepareResult
 from search_spaces.schema import Study
-from trainables.corpus.document import SPLITS, Document
+from trainables.corpus.document import Document
 from trainables.corpus.perturbations import perturb
 from trainables.corpus.preparation import Preparation
 from trainables.corpus.preparing import write_corpus
 from trainables.corpus.readers import read_corpus
 from trainables.corpus.sample import sample_documents
-from trainables.corpus.store import UNSPLIT, Corpus, Split
+from trainables.corpus.store import FORMAT, UNSPLIT, Corpus, Split
 from trainables.settings import Params
 
 
@@ -26,7 +26,7 @@ from trainables.settings import Params
 class Prepare(DriverStage):
     kind = Kind.PREPARE
     version = PREPARATION_VERSION
-    accepted_versions = (1,)  # a study keeps the sentences that it began with
+    accepted_versions = (2, 1)  # a study keeps the sentences, the sample and the splits that it began with
 
     source: str | None  # on this node; None is the embedded sample
 
@@ -38,12 +38,13 @@ class Prepare(DriverStage):
 
     def run(self, context: StudyContext, folder: Path) -> PrepareResult:
         corpus = self._write(context, folder)
-        splits = {name: corpus.split(name) for name in SPLITS}
+        splits, drawn, dropped = corpus.division()
         return {
             "synthetic": self.source is None,
             "documents": {name: len(split) for name, split in splits.items()},
             "fingerprints": {name: split.fingerprint for name, split in splits.items()},
-            "carved": [name for name in SPLITS if name not in corpus.parts],
+            "carved": drawn,
+            "dropped_copies": dropped,
             "skipped": corpus.description["skipped"],
             "tokenizer": corpus.tokenizer,
             "mean_sentences": float(splits["train"].sentence_counts.mean()),
@@ -56,11 +57,16 @@ class Prepare(DriverStage):
             return write_corpus(sample_documents(), folder, settings)
         if is_prepared(Path(self.source)):
             prepared = Corpus(Path(self.source))
-            tokenizer = prepared.tokenizer if settings.tokenizer == "auto" else settings.tokenizer
-            settings = replace(settings, tokenizer=tokenizer, seed=prepared.description["seed"])
-            if not settings.differences(prepared):
+            settings = replace(
+                settings,
+                tokenizer=prepared.tokenizer if settings.tokenizer == "auto" else settings.tokenizer,
+                seed=prepared.description["seed"],
+                group_field=settings.group_field or prepared.description.get("group_field"),
+            )
+            # Earlier formats do not know their copies.
+            if prepared.description["format"] == FORMAT and not settings.differences(prepared):
                 return Corpus(shutil.copytree(prepared.folder, folder, dirs_exist_ok=True))
-            documents = documents_of(prepared, settings.limit)
+            documents = documents_of(prepared)
         else:
             documents = read_corpus(self.source, context.study.data.reading())
         with context.mapper() as mapper:
@@ -70,7 +76,7 @@ class Prepare(DriverStage):
 @dataclass(frozen=True, kw_only=True)
 class Perturb(DriverStage):
     kind = Kind.PERTURB
-    version = PREPARATION_VERSION
+    version = 2
     accepted_versions = (1,)
 
     perturbation: str
@@ -93,7 +99,11 @@ def write_derived_corpus(context: StudyContext, documents: Iterable[Document], f
     """Prepare documents that come from the study's corpus as that was prepared, into a single part."""
     corpus = context.corpus()
     settings = replace(
-        preparation_of(context.study), sentences=corpus.sentences, tokenizer=corpus.tokenizer, limit=None
+        preparation_of(context.study),
+        sentences=corpus.sentences,
+        tokenizer=corpus.tokenizer,
+        limit=None,
+        group_field=None,
     )
     with context.mapper() as mapper:
         return write_corpus(documents, folder, settings, mapper).part(UNSPLIT)
@@ -106,11 +116,12 @@ def preparation_of(study: Study) -> Preparation:
         tokenizer=study.data.tokenizer,
         seed=study.seed,
         limit=study.data.limit,
+        group_field=study.data.group_field,
     )
 
 
-def documents_of(corpus: Corpus, limit: int | None) -> Iterator[Document]:
+def documents_of(corpus: Corpus) -> Iterator[Document]:
     for name in corpus.parts:
         part = corpus.part(name)
-        for index in range(len(part))[:limit]:
+        for index in range(len(part)):
             yield replace(part.document(index), split=None if name == UNSPLIT else name)

@@ -13,6 +13,7 @@ class PrepareResult(TypedDict):
     documents: dict[str, int]  # by split
     fingerprints: dict[str, str]  # by split
     carved: list[str]  # the splits that the source lacks, and that were drawn from its training documents
+    dropped_copies: NotRequired[dict[str, int]]  # from train and from validation; since version 3
     skipped: list[Skipped]
     tokenizer: str
     mean_sentences: float  # of a training document

@@ -12,6 +12,7 @@ from trainables.corpus.analysis import analyse
 from trainables.corpus.columns import Rows
 from trainables.corpus.description import Skipped
 from trainables.corpus.document import Document
+from trainables.corpus.duplicates import sketch
 from trainables.corpus.example import Example
 from trainables.corpus.preparation import Preparation
 from trainables.corpus.split import ARRAYS, COLUMNS, SINCE_FORMAT_2
@@ -21,7 +22,8 @@ from trainables.rouge.scorer import match_counts
 from trainables.rouge.scores import Scores, padded
 
 POSITION = "position"  # a column that only `audit` reads: each document's place in the input, over all parts
-KINDS = COLUMNS | SINCE_FORMAT_2 | {POSITION: "<i8"}
+CLUES = {"sketch": "<u4", "group_value": "u1"}  # columns that last until copies and groups are labelled
+KINDS = COLUMNS | SINCE_FORMAT_2 | CLUES | {POSITION: "<i8"}
 Positioned = tuple[int, Document]
 _Row = dict[str, np.ndarray]
 
@@ -42,7 +44,9 @@ def prepare_chunk(settings: Preparation, chunk: tuple[str, list[Positioned]]) ->
         example = analyse(document, settings.tokenizer, settings.read)
         if len(example.words) and len(example.reference):
             examples.append(example)
-            rows.append(_row(example) | {POSITION: np.array([position])})
+            group = document.fields.get(settings.group_field, "") if settings.group_field else ""
+            clues = {"sketch": sketch(document), "group_value": np.frombuffer(group.encode(), np.uint8)}
+            rows.append(_row(example) | clues | {POSITION: np.array([position])})
         else:
             reason = "no summary" if len(example.words) else "no text"
             skipped.append({"id": document.id, "part": part, "reason": reason})

@@ -31,6 +31,7 @@ class Description(TypedDict):
     tokenizer: str
     seed: int
     limit: int | None
+    group_field: NotRequired[str | None]  # since format 3
     advised: NotRequired[bool]  # whether `sentences` was chosen from the training documents; not in format 1
     parts: dict[str, Part]
     skipped: list[Skipped]

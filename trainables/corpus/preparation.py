@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from trainables.corpus.document import Document
-from trainables.corpus.store import Corpus
+from trainables.corpus.store import Corpus, sample_indices
 from trainables.errors import InputError, unknown
 from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
 from trainables.rouge.tokenizers import TOKENIZERS, choose_tokenizer
 
 CountOrAuto = int | Literal["auto"]
 _MOST_SENTENCES = 32_767  # picks are stored in 16 bits
+TOKENIZER_DOCUMENTS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,8 +23,9 @@ class Preparation:
         sentences: K, the length of a summary; `auto` takes `advise_sentences` of the training documents.
         max_sentences: How many sentences of a document are read; `auto` reads up to `WHOLE_DOCUMENT`.
         tokenizer: `english`, `unicode`, or `auto` to choose from the text.
-        seed: Of the splits, where the source has none.
-        limit: Keep only this many documents of each part, the first.
+        seed: Of the sample, and of the splits where the source has none.
+        limit: Keep only a seeded sample of this many documents of each part.
+        group_field: Documents with the same value under this name in their `fields` are drawn together.
     """
 
     sentences: CountOrAuto = 3
@@ -31,6 +33,7 @@ class Preparation:
     tokenizer: str = "auto"
     seed: int = 0
     limit: int | None = None
+    group_field: str | None = None
 
     def __post_init__(self) -> None:
         if self.tokenizer not in ("auto", *TOKENIZERS):
@@ -70,5 +73,6 @@ class Preparation:
 
 
 def suitable_tokenizer(documents: Sequence[Document]) -> str:
-    """What `tokenizer="auto"` comes to, judged by the openings of the first documents."""
-    return choose_tokenizer(sentence for document in documents[:50] for sentence in document.sentences[:20])
+    """What `tokenizer="auto"` comes to, judged by the openings of a seeded sample of the documents."""
+    sample = sample_indices(len(documents), TOKENIZER_DOCUMENTS).tolist()
+    return choose_tokenizer(sentence for index in sample for sentence in documents[index].sentences[:20])

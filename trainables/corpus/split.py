@@ -25,6 +25,7 @@ BASELINES = {"lead": "<i4", "oracle": "<i4", "oracle_picks": "<i2"}  # the colum
 ALTERNATIVES = {"alternative_words": "<i4", "alternative_lengths": "<i4", "alternative_lcs": "<u8"}
 COLUMNS = ARRAYS | {"text": "u1"} | BASELINES  # of every format
 SINCE_FORMAT_2 = ALTERNATIVES | {"unread": "<i4"}
+SINCE_FORMAT_3 = {"copy": "<i8", "group": "<i8"}  # labels that hold across the parts
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,21 @@ class Split:
     def sample(self, documents: int | None, seed: int = 0) -> "Split":
         """At most this many documents, drawn with this seed, in input order. None takes all."""
         return self.take(sample_indices(len(self), documents, seed))
+
+    @property
+    def copies(self) -> np.ndarray | None:
+        """A label that each document shares with its copies and near copies. None before format 3."""
+        return self.columns["copy"].values[self.rows] if "copy" in self.columns else None
+
+    @property
+    def groups(self) -> np.ndarray:
+        """A label that each document shares with those that must stay on its side of a split."""
+        return self.columns["group"].values[self.rows] if "group" in self.columns else self.rows
+
+    def folds(self, count: int) -> np.ndarray:
+        """The fold of each document. Groups are dealt out whole, the largest first."""
+        _, group_of, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        return np.argsort(np.argsort(-sizes, kind="stable"))[group_of] % count
 
     @functools.cached_property
     def sentence_counts(self) -> np.ndarray:

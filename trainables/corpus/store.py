@@ -5,10 +5,10 @@ from typing import cast
 
 import numpy as np
 
-from trainables.corpus.carving import HELD_OUT_SHARE, find_split, split_sizes
+from trainables.corpus.carving import HELD_OUT_SHARE, Division, divide, find_split, split_sizes
 from trainables.corpus.columns import Column
 from trainables.corpus.description import Description
-from trainables.corpus.split import ARRAYS, COLUMNS, SINCE_FORMAT_2, Split, sample_indices
+from trainables.corpus.split import ARRAYS, COLUMNS, SINCE_FORMAT_2, SINCE_FORMAT_3, Split, sample_indices
 from trainables.corpus.unread import Unread
 from trainables.errors import InputError
 from trainables.formats import read_description
@@ -18,7 +18,7 @@ __all__ = [
     "Corpus", "Split", "sample_indices", "split_sizes",
 ]  # fmt: skip
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION = "corpus.json"
 UNSPLIT = "all"
 
@@ -52,7 +52,8 @@ class Corpus:
         Args:
             name: One of `parts`.
         """
-        kinds = COLUMNS if self.description["format"] == 1 else COLUMNS | SINCE_FORMAT_2
+        version = self.description["format"]
+        kinds = COLUMNS | (SINCE_FORMAT_2 if version >= 2 else {}) | (SINCE_FORMAT_3 if version >= 3 else {})
         try:
             columns = {column: Column(self.folder / name, column, kind) for column, kind in kinds.items()}
         except (FileNotFoundError, ValueError) as error:
@@ -67,10 +68,16 @@ class Corpus:
     def split(self, name: str) -> Split:
         """A split of the source; where it lacks one, a seeded tenth of its training documents.
 
+        Train holds no copy or near copy of a validation or test document, and validation none of a test one.
+
         Args:
             name: `train`, `validation` or `test`.
         """
         return find_split(name, self.parts, self.part, self.description["seed"])
+
+    def division(self) -> Division:
+        """The three splits, which of them were drawn, and how many copies were dropped from each."""
+        return divide(self.parts, self.part, self.description["seed"])
 
     @property
     def unread(self) -> Unread:

@@ -1,10 +1,8 @@
 """Faults of a corpus that spoil a study."""
 
-import hashlib
 import itertools
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +10,7 @@ import numpy as np
 
 from orchestrator.analysis.audit.reading import Uncut
 from orchestrator.analysis.audit.records import Check, CheckWarning
+from trainables.corpus.duplicates import find_copies, sketches
 from trainables.corpus.example import Example
 from trainables.corpus.store import Corpus, Split
 from trainables.corpus.unread import Unread, unread_warning
@@ -27,7 +26,11 @@ _RULES = {
     "pasted_summaries": _Rule(
         1, "hold their whole summary word for word. A model would learn to find the copy: remove it."
     ),
-    "duplicates": _Rule(0, "have a copy that is, or may land, in another split, which flatters test scores."),
+    "duplicates": _Rule(
+        0,
+        "have a copy or a near copy that could cross splits. A study keeps copies in one split where it "
+        "draws the splits, and else drops the copy from train.",
+    ),
     "bylines": _Rule(
         2, "have a byline or a date line in their lead, which lowers its score and so flatters a model."
     ),
@@ -53,20 +56,21 @@ _DATE_LINE = re.compile(
 )
 
 
-def run_checks(corpus: Corpus, parts: Sequence[Split]) -> dict[str, Check]:
+def run_checks(corpus: Corpus, parts: Mapping[str, Split]) -> dict[str, Check]:
     """For each check, how many of the documents in `parts` fail it, and the ids of the first few."""
-    copied = _copied_texts(corpus)
+    copied = _has_copy(corpus)
     failing: dict[str, list[str]] = {name: [] for name in _RULES}
-    for part in parts:
+    for split, part in parts.items():
+        source = split if split in copied else "train" if "train" in copied else next(iter(copied))
         for index, whole in enumerate(Uncut(corpus, part)):
             faults = _faults(whole) | {
-                "duplicates": _text_key(part[index]) in copied,
+                "duplicates": copied[source][part.rows[index]],
                 "over_limit": len(whole.document().sentences) > corpus.max_sentences,
             }
             for name, fails in faults.items():
                 if fails:
                     failing[name].append(whole.document().id)
-    total = sum(map(len, parts))
+    total = sum(map(len, parts.values()))
     return {
         name: {"documents": len(ids), "share": 100 * len(ids) / total, "ids": ids[:_EXAMPLES]}
         for name, ids in failing.items()
@@ -114,18 +118,19 @@ def _holds_its_summary(example: Example) -> bool:
     return all(example.reference[start:end].tobytes() in words for start, end in spans)
 
 
-def _copied_texts(corpus: Corpus) -> set[bytes]:
-    """Those in two splits, or twice in the part that the missing splits are drawn from."""
+def _copy_labels(corpus: Corpus) -> dict[str, np.ndarray]:
+    """`Split.copies` of each part. For a corpus that was stored without them, they are found now."""
+    parts = {name: corpus.part(name) for name in corpus.parts}
+    if stored := {name: part.copies for name, part in parts.items() if part.copies is not None}:
+        return stored
+    labels = find_copies(sketches(part.document(i) for part in parts.values() for i in range(len(part))))
+    return dict(zip(parts, np.split(labels, np.cumsum([*map(len, parts.values())])[:-1]), strict=True))
+
+
+def _has_copy(corpus: Corpus) -> dict[str, np.ndarray]:
+    """By part, the documents that are in two splits, or twice in the part that splits are drawn from."""
     pool = next(iter(corpus.parts)) if len(corpus.parts) == 1 else "train"
     divided = pool if len(corpus.parts) == 1 or not {"validation", "test"} <= corpus.parts.keys() else None
-    seen: Counter[bytes] = Counter()
-    for name in corpus.parts:
-        part = corpus.part(name)
-        keys = [_text_key(part[index]) for index in range(len(part))]
-        seen.update(keys if name == divided else set(keys))
-    return {key for key, count in seen.items() if count > 1}
-
-
-def _text_key(example: Example) -> bytes:
-    """Of the stemmed words, so that case, punctuation and sentence ends do not hide a copy."""
-    return hashlib.blake2b(example.stems[example.words].data, digest_size=12).digest()
+    labels = _copy_labels(corpus)
+    seen = np.bincount(np.concatenate([own if n == divided else np.unique(own) for n, own in labels.items()]))
+    return {name: seen[own] > 1 for name, own in labels.items()}

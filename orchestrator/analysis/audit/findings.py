@@ -37,7 +37,7 @@ def audit_corpus(corpus: Corpus, parts: Mapping[str, Split], command: str) -> Au
     skipped = [entry for entry in corpus.description["skipped"] if everything or entry["part"] in parts]
     best = best_lead(corpus)
     whole = whole_documents(corpus, splits, best["k"] if best else corpus.sentences)
-    checks = run_checks(corpus, splits)
+    checks = run_checks(corpus, parts)
     warnings = warnings_of(checks, unread, corpus.max_sentences)
     return {
         "documents": len(lead),

@@ -14,7 +14,7 @@ def choose_sample(plan: StudyPlan, sizes: Sizes, slots: int, in_process: bool, s
     """All the documents, or else the largest sample that leaves most of the time to training."""
     if plan.study.data.limit:
         return Decision(
-            "Documents", f"the first {plan.study.data.limit:,} of each split", "You set data.limit."
+            "Documents", f"a seeded sample of {plan.study.data.limit:,} of each split", "You set data.limit."
         )
 
     def least(limit: int | None) -> float:
@@ -27,7 +27,7 @@ def choose_sample(plan: StudyPlan, sizes: Sizes, slots: int, in_process: bool, s
         return Decision("Documents", "all", "There is time to prepare and to score them.")
     return Decision(
         "Documents",
-        f"only the first {limit:,} of each split",
+        f"only a seeded sample of {limit:,} of each split",
         f"Preparing and scoring all of them would take about {duration(least(None))}.",
         {"data.limit": limit},
     )

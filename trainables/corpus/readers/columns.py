@@ -35,6 +35,7 @@ class Columns(NamedTuple):
     id: str | None
     split: str | None
     references: str | None = None  # the field of alternative summaries that the user named
+    group: str | None = None
 
 
 class MissingFieldError(InputError):
@@ -52,7 +53,8 @@ def find_columns(fields: tuple[str, ...], options: ReadOptions, needs_summary: b
         summary, references = find_summaries(rest, options, summary_names, listed=fields)
     else:
         summary, references = first(rest, [[plain_name(options.summary_field or "")], *summary_names]), None
-    return Columns(text, summary, find_id(fields, options), first(fields, _SPLIT), references)
+    group = require(fields, "group", options.group_field, ()) if options.group_field else None
+    return Columns(text, summary, find_id(fields, options), first(fields, _SPLIT), references, group)
 
 
 def find_summaries(

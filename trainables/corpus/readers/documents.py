@@ -65,7 +65,7 @@ def _documents(
         for record, columns in _read(source, options, needs_summary, alone=len(sources) == 1):
             if only and only != (_labelled(record, columns) or record.split or source.split):
                 continue
-            document = _document(record, columns, source, options.language)
+            document = _document(record, columns, source, options)
             yield document if document.id else replace(document, id=str(seen[document.split]))
             seen[document.split] += 1
 
@@ -81,6 +81,10 @@ def _read(
                 records = formats.field_records(text, source, options)
         if records is not None:
             yield from _with_columns(records, options, needs_summary)
+        elif options.group_field:
+            raise InputError(
+                f"{source.name} has no fields, so it has no group field {options.group_field!r}."
+            )
         else:
             for record in formats.fieldless_records(
                 text, source, options, needs_summary=needs_summary, alone=alone
@@ -117,21 +121,26 @@ def _labelled(record: Record, columns: Columns) -> str | None:
     return names.split_named(label) if isinstance(label, str) else None
 
 
-def _document(record: Record, columns: Columns, source: Source, language: str | None) -> Document:
-    where, values, split = record
+def _document(record: Record, columns: Columns, source: Source, options: ReadOptions) -> Document:
+    (where, values, split), language = record, options.language
     identifier = None if columns.id is None else values.get(columns.id)
     reference, alternatives = read_references(values, columns.summary, columns.references, language, where)
     labelled = _labelled(record, columns)
     markup = names.MARKUP_SUFFIXES.get(source.suffix) if columns is _FIELDLESS else None
     used = columns if labelled else columns._replace(split=None)
     others = ((name, as_string(value)) for name, value in values.items() if name and name not in used)
+    fields = {name: value.strip() for name, value in others if value and len(value) <= _SHORT_FIELD}
+    if columns.group and options.group_field:
+        if (group := as_string(values.get(columns.group))) is None:
+            raise InputError(f"{where}: the group field {columns.group!r} must hold one text or number.")
+        fields[options.group_field] = group.strip()
     return Document(
         id=(as_string(identifier) or "").strip(),
         sentences=as_sentences(
             values.get(columns.text), partial(split_sentences, markup=markup), language, where
         ),
         reference=reference,
-        fields={name: value.strip() for name, value in others if value and len(value) <= _SHORT_FIELD},
+        fields=fields,
         split=labelled or split or source.split,
         alternatives=alternatives,
     )

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from trainables.corpus.decoding import check_encoding
+from trainables.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.encoding:
             check_encoding(self.encoding)
+        if self.group_field == "":
+            raise InputError("--group-field needs the name of a field.")
 
     @cached_property
     def named_fields(self) -> list[str]:
