@@ -1,5 +1,6 @@
 """What a component may ask for while it is being built: files derived from the training set, and caches."""
 
+import functools
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -39,6 +40,7 @@ class Context:
             that one: `revision=context.revisions.get(name)`.
         workers: How many workers share each batch in training. Results must not depend on it.
         initial: The folder of the stored model that is being fine-tuned, if one is.
+        resumed: The folder of the model that this trial saved before it was interrupted, if it did.
     """
 
     sentences: int
@@ -53,6 +55,7 @@ class Context:
     revisions: dict[str, str] = field(default_factory=dict)
     workers: int = 1
     initial: Path | None = None
+    resumed: Path | None = None
 
     @property
     def length(self) -> Length:
@@ -88,6 +91,9 @@ class Context:
         if inherit and self.initial and (self.initial / "assets" / name).is_dir():
             self.assets[name] = self.initial / "assets" / name
             return self.assets[name]
+        if self.resumed and (saved := self.resumed / "assets" / name).is_dir():
+            # The checkpoint's weights fit these. They are copied, since a better round deletes that model.
+            recipe, build = str(saved), functools.partial(_copy, saved)
         path = self.assets[name] = self.folder / f"{name}-{digest(recipe, self.train.fingerprint)}"
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"):
@@ -117,3 +123,7 @@ class Context:
             recipe = (*recipe, self.objective.to_array().tolist())
         path = self.folder / f"targets-{digest(recipe)}.sqlite"
         return FeatureCache(None if self.train is None else path, scoring_key)
+
+
+def _copy(source: Path, train: Split, folder: Path) -> None:
+    shutil.copytree(source, folder, dirs_exist_ok=True)

@@ -17,7 +17,7 @@ from trainables.classifiers.base import Classifier, gain_targets, proportion_tar
 from trainables.context import Context
 from trainables.corpus.store import Split
 from trainables.errors import RunError
-from trainables.model_folder import WEIGHTS
+from trainables.model_folder import DESCRIPTION, WEIGHTS
 from trainables.registry import MODELS
 from trainables.rouge.scores import Scores
 from trainables.settings import Params
@@ -56,6 +56,7 @@ class TrainingJob(Job):
         rows = task.train.rows(whole)
         inputs = {role: worker.fetch(stored.location) for role, stored in task.inputs.items()}
         reading = (corpus.sentences, corpus.max_sentences, corpus.tokenizer)
+        folder = worker.storage.path(self.location)
         torch.manual_seed(self.seed)
         params = worker.with_local_files(self.params)
         context = Context(
@@ -68,6 +69,7 @@ class TrainingJob(Job):
             revisions=worker.hub_commits,
             workers=workers.count,
             initial=worker.fetch(task.initial.location) if task.initial else None,
+            resumed=next((path.parent for path in folder.glob(f"rounds/*/model/{DESCRIPTION}")), None),
         )
         model = MODELS[task.model](params, context)
         if context.initial:
@@ -80,7 +82,7 @@ class TrainingJob(Job):
             batches=self._batches(model, config, whole, rows),
             validation=validation,
             objective=self._objective(model, validation),
-            folder=worker.storage.path(self.location),
+            folder=folder,
             workers=workers,
             plugins=task.plugins,
             keep_first=task.keep_first,

@@ -43,6 +43,8 @@ class Refit(WorkerStage):
     """Writes `model/`. Each part keeps its settings, its seed and the decoding that it chose."""
 
     kind = Kind.REFIT
+    version = 2
+    accepted_versions = (1,)  # whose models know words that only two documents share
 
     spaces: dict[str, Space]
 

@@ -24,8 +24,9 @@ class Proposer(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class TrialStage(WorkerStage):
-    version: ClassVar[int] = 2
-    accepted_versions: ClassVar[tuple[int, ...]] = (1,)  # whose summaries may repeat a sentence
+    version: ClassVar[int] = 3
+    # Models of version 2 know words that only two documents share; those of 1 may also repeat a sentence.
+    accepted_versions: ClassVar[tuple[int, ...]] = (2, 1)
 
     system: str
     space: Space

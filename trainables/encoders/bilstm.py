@@ -1,5 +1,6 @@
 """BanditSum's encoder: a BiLSTM over words, their mean, and a BiLSTM over sentences (thesis, §3.1.1)."""
 
+import itertools
 import json
 import math
 import re
@@ -18,6 +19,7 @@ from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Encoded, Encoder
 from trainables.encoders.transfer import staged
+from trainables.encoders.vocabulary import MIN_DOCUMENTS, new_sentences
 from trainables.encoders.word_vectors import glove_width, read_glove
 from trainables.settings import Count, FileName, Settings
 
@@ -74,7 +76,7 @@ class BiLstmEncoder(Encoder):
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)
-        recipe = (config.vocabulary, config.embedding, config.glove)
+        recipe = (MIN_DOCUMENTS, config.vocabulary, config.embedding, config.glove)
         folder = context.asset("bilstm", recipe, self._choose_words)
         stored = json.loads((folder / "words.json").read_bytes())
         self.rows = {word: row for row, word in enumerate(stored["words"], start=1)}
@@ -118,9 +120,12 @@ class BiLstmEncoder(Encoder):
         return {"rows": np.array(rows, np.int32), "lengths": np.array([len(s) for s in sentences], np.int32)}
 
     def _choose_words(self, train: Split, folder: Path) -> None:
-        sample, counts = train.sample(20_000), Counter[str]()
-        for index in range(len(sample)):
-            counts.update(_WORD.findall(" ".join(sample.document(index).sentences).lower()))
-        words = [word for word, _ in counts.most_common(self.config.vocabulary)]
+        documents = Counter[str]()
+        for example, is_new in new_sentences(train.sample(20_000)):
+            text = " ".join(itertools.compress(example.sentences, is_new))
+            documents.update(set(_WORD.findall(text.lower())))
+        # Ties go by spelling: in order of appearance, the list would spell out the text.
+        common = sorted(word for word, count in documents.items() if count >= MIN_DOCUMENTS)
+        words = sorted(common, key=lambda word: -documents[word])[: self.config.vocabulary]
         width = glove_width(Path(self.config.glove)) if self.config.glove else self.config.embedding
         (folder / "words.json").write_text(json.dumps({"width": width, "words": words}))

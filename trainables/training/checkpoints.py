@@ -80,10 +80,17 @@ def restore_checkpoint(folder: Path, model: Trainable, optimizer: torch.optim.Op
             stored.append((checkpoint, path.with_name(_TENSORS), state["sha256"]))
     for checkpoint, tensors, checksum in sorted(stored, key=lambda entry: -entry[0].step):
         if tensors.exists() and file_digest(tensors) == checksum:
-            _load(safetensors.torch.load_file(tensors), model, optimizer)
-            model.decoding.update(checkpoint.decoding)
-            return checkpoint
+            loaded = safetensors.torch.load_file(tensors)
+            if checkpoint.history or _fits(loaded, model):
+                _load(loaded, model, optimizer)
+                model.decoding.update(checkpoint.decoding)
+                return checkpoint
     return Checkpoint()
+
+
+def _fits(tensors: dict[str, Tensor], model: Trainable) -> bool:
+    """A trial saves its vocabulary with its first round. Before that, an upgrade may change its size."""
+    return all(tensors[f"model/{name}"].shape == own.shape for name, own in model.state_dict().items())
 
 
 def _load(tensors: dict[str, Tensor], model: Trainable, optimizer: torch.optim.Optimizer) -> None:

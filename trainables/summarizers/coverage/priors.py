@@ -14,6 +14,7 @@ import safetensors.numpy
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
+from trainables.encoders.vocabulary import common_keys
 from trainables.formats import file_digest
 from trainables.summarizers.coverage.grams import Grams, find_grams, reference_uses
 
@@ -30,10 +31,10 @@ class Priors:
         if context.initial:
             stored = context.initial / "assets/priors" / _FILE
             folder = context.asset(
-                "priors", file_digest(stored), functools.partial(_recount, stored), inherit=False
+                "priors", (2, file_digest(stored)), functools.partial(_recount, stored), inherit=False
             )
         else:
-            folder = context.asset("priors", 1, _count)
+            folder = context.asset("priors", 2, _count)
         self._stored = safetensors.numpy.load_file(folder / _FILE)
         self.log_reference_length = float(self._stored["log_reference_length"][0])
         self.reference_words = int(self._stored["reference_words"][0])
@@ -70,10 +71,13 @@ def _rows(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
 
 
 def _commonest(train: Split, order: int) -> np.ndarray:
-    found = [find_grams(example, order).keys for example in sample_by_words(train, _WORDS_TO_CHOOSE)]
-    keys, documents = np.unique(np.concatenate(found), return_counts=True)
-    kept = np.argsort(-documents, kind="stable")[: _KEPT[order]]
-    return np.union1d(keys[kept[documents[kept] > 1]], np.zeros(1, np.uint32))
+    def keys_of(example: Example) -> np.ndarray:
+        grams = find_grams(example, order)
+        return grams.keys[grams.at]
+
+    sample = train.sample(sum(1 for _ in sample_by_words(train, _WORDS_TO_CHOOSE)))
+    keys, documents = common_keys(sample, keys_of)
+    return np.union1d(keys[np.argsort(-documents, kind="stable")[: _KEPT[order]]], np.zeros(1, np.uint32))
 
 
 def _count(train: Split, folder: Path) -> None:
