@@ -34,6 +34,11 @@ def fine_tuning_spaces(study: Study, stored: StoredModel) -> dict[str, Space]:
     fixed = architecture(stored)
     for name in tuned:
         _check_own(study, name, fixed)
+        if fixed.get("neighbours") and not (study.defaults | study.trained()[name].params).get("neighbours"):
+            raise InputError(
+                "init_from names a model with neighbours, so the new model would hold this corpus's training "
+                f"summaries. To accept that, set defaults.neighbours: {fixed['neighbours']}."
+            )
     spaces = build_spaces(study, dict.fromkeys(tuned, _as_given(fixed)))
     log.info(
         "Fine-tuning %s from %s, with its weights, its vocabulary and these settings: %s.",

@@ -1,5 +1,6 @@
 # The subset ranker, less one part at a time.
 name: ablation
+max_sentences: 100
 data: {sample: false}
 defaults: {encoder: light, epochs: 1, lr: 6e-3}
 systems:

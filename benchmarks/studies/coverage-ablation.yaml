@@ -1,7 +1,6 @@
 # The coverage model, less one part at a time. Pass the corpus with --data.
 name: coverage-ablation
 sentences: auto
-max_sentences: auto
 data: {sample: false}
 defaults: {encoder: light, vocabulary: 300, epochs: 3, batch_size: 8, lr: 1e-2, validations: 1, members: 1}
 systems:

@@ -1,7 +1,6 @@
 # The coverage model, with one setting for any corpus. Pass the corpus with --data.
 name: coverage
 sentences: auto
-max_sentences: auto
 data: {sample: false}
 systems:
   coverage:

@@ -1,6 +1,7 @@
 # The two heavy encoders, as far as one core takes them in minutes. Nothing but the encoder reads the words.
 # Name a GloVe file: --set systems.bilstm.params.glove=glove.6B.50d.txt
 name: encoders
+max_sentences: 100
 data: {sample: false}
 defaults: {epochs: 1, batch_size: 8, word_terms: false}
 systems:

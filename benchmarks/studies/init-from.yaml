@@ -1,7 +1,6 @@
 # The study behind docs/init-from.md. Pass the corpus with --data, and the model with --set init_from=MODEL.
 name: init-from
 sentences: auto
-max_sentences: auto
 data: {sample: false}
 seeds: 3
 defaults: {vocabulary: 300}

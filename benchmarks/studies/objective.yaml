@@ -1,7 +1,6 @@
 # The study behind docs/objective.md. Pass the corpus with --data, and the objective with --set.
 name: objective
 sentences: auto
-max_sentences: auto
 data: {sample: false}
 defaults: {epochs: 3, validations: 1, vocabulary: 300}
 systems:

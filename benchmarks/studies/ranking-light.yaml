@@ -1,5 +1,6 @@
 # The systems of the built-in `ranking` study, all on the light encoder and the same 8,000 documents.
 name: ranking-light
+max_sentences: 100
 data: {sample: false}
 defaults: {encoder: light, epochs: 1, lr: 3e-3}
 systems:

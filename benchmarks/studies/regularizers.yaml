@@ -1,6 +1,7 @@
 # BanditSum with no auxiliary loss, with KL and with entropy: the same budget each, then three fresh seeds.
 name: regularizers
 seeds: 3
+max_sentences: 100
 data: {sample: false}
 defaults:
   encoder: light

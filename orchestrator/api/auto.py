@@ -60,7 +60,7 @@ def plan_auto(
         description = claim(storage, sampled.study)
         corpus = _prepare(sampled, storage, executor)
         facts = Facts.of(corpus, base.study.data.language, executor.nodes(), seconds)
-        for decision in decide(sampled.study, facts):
+        for decision in decide(sampled.study, facts, changes):
             log.info("%s", decision.sentence())
             decisions.append(decision)
         study = load_auto(changes, decisions)

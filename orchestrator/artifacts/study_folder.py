@@ -1,6 +1,7 @@
 """`study.json`: whose folder this is, and which stages make its current results."""
 
 import json
+import logging
 import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, cast
@@ -13,15 +14,18 @@ from trainables.formats import check_format
 if TYPE_CHECKING:
     from search_spaces.schema import Study
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `defaults`
 DESCRIPTION = "study.json"
 _LITTER = (".DS_Store", "Thumbs.db", ".gitkeep")
+
+log = logging.getLogger("leadsum")
 
 
 class StudyDescription(TypedDict):
     format: int
     id: str
     study: dict[str, Any]  # the keys that its file sets
+    defaults: dict[str, Any]  # by dotted key, those that it began with and that have changed since
     stages: dict[str, str]  # the folder of each stage behind the current results
     exported: dict[str, str | None]  # a digest of each output at the top; None while it is copied
 
@@ -42,11 +46,28 @@ def check_ownership(storage: Storage, name: str) -> StudyDescription | None:
     return description
 
 
+def kept_defaults(description: StudyDescription | None, study: "Study", is_auto: bool) -> dict[str, Any]:
+    """The former defaults that a stored study goes on with, unless `study` says otherwise, as settings."""
+    stored, kept = description["defaults"] if description else {}, {}
+    if (count := stored.get("max_sentences")) and "max_sentences" not in study.model_fields_set:
+        log.info("This study began with max_sentences %d, and keeps it. Set it to auto to read on.", count)
+        kept["max_sentences"] = count
+    if (count := stored.get("defaults.neighbours")) and is_auto and "neighbours" not in study.defaults:
+        log.warning(
+            "This study began with neighbours, so its models hold its training summaries in a form that can "
+            "be read back. To train them again without, add --set defaults.neighbours=0."
+        )
+        kept["defaults.neighbours"] = count
+    return kept
+
+
 def claim(storage: Storage, study: "Study") -> StudyDescription:
     """The caller holds the lock. What the folder says of its results stays until there are new ones."""
     description = check_ownership(storage, study.name)
     if description is None:
-        description = StudyDescription(format=FORMAT, id=uuid.uuid4().hex, study={}, stages={}, exported={})
+        description = StudyDescription(
+            format=FORMAT, id=uuid.uuid4().hex, study={}, defaults={}, stages={}, exported={}
+        )
         describe(storage, description, study)
     return description
 
@@ -77,9 +98,21 @@ def _read(storage: Storage) -> StudyDescription | None:
     if not isinstance(description, dict) or not description.keys() >= {"format", "id"}:
         return None
     check_format(description, FORMAT, f"{storage.location}/{DESCRIPTION}")
+    if description["format"] == 1 and "study" in description:
+        _migrate(description, is_auto=storage.exists("decisions.json"))
     if missing := sorted(StudyDescription.__required_keys__ - description.keys()):
         raise _damaged(storage, f"it has no {missing[0]!r}")
     return cast(StudyDescription, description)
+
+
+def _migrate(description: dict[str, Any], is_auto: bool) -> None:
+    """A study of format 1 keeps the defaults that its models were trained with, so none is trained again."""
+    study, defaults = description["study"], {}
+    if study.setdefault("max_sentences", 100) == 100:
+        defaults["max_sentences"] = 100
+    if is_auto and study.get("defaults", {}).get("neighbours") == 32:
+        defaults["defaults.neighbours"] = 32
+    description |= {"format": FORMAT, "defaults": defaults}
 
 
 def _damaged(storage: Storage, reason: str) -> InputError:

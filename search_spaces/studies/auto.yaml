@@ -8,7 +8,6 @@ data: {sample: false} # add `path`, or pass --data
 # A model that `init_from` names brings its own values of these.
 defaults:
   vocabulary: 300
-  neighbours: 32
   members: 1 # the ensemble averages the trials instead
 
 systems:

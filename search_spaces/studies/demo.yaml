@@ -2,7 +2,7 @@
 name: demo
 seed: 0
 sentences: 3 # K, the length of a summary; with `auto`, each model chooses
-max_sentences: 100 # read of each document; `auto` reads all of it
+# max_sentences: 100 # to read only so many of each document, and not all of it
 
 # What one trial takes. With more than one worker it runs under Ray Train.
 resources: {workers: 1, gpus_per_worker: 0}

@@ -2,7 +2,7 @@
 name: laptop
 seed: 0
 sentences: 3 # K, the length of a summary; with `auto`, each model chooses
-max_sentences: 100 # read of each document; `auto` reads all of it
+# max_sentences: 100 # to read only so many of each document, and not all of it
 data: {sample: false} # add `path`, or pass --data
 
 # What one trial takes. With more than one worker it runs under Ray Train.

@@ -4,6 +4,7 @@
 name: perturbations
 seed: 0
 sentences: 3
+max_sentences: 100 # read of each article
 data: {sample: false}
 resources: {workers: 1, gpus_per_worker: 1}
 

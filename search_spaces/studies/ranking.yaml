@@ -2,6 +2,7 @@
 name: ranking
 seed: 0
 sentences: 3
+max_sentences: 100 # read of each article
 data: {sample: false}
 # A trial runs under Ray Train on up to four GPUs where the cluster has them, and else on one.
 resources: {workers: 1, max_workers: 4, gpus_per_worker: 1}

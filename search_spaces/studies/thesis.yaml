@@ -3,6 +3,7 @@
 name: thesis
 seed: 0
 sentences: 3
+max_sentences: 100 # read of each article
 seeds: 3 # each winner is retrained, since the gain at stake is 0.15
 data: {sample: false}
 resources: {workers: 1, gpus_per_worker: 1}

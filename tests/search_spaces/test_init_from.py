@@ -67,3 +67,11 @@ def test_a_path_is_relative_to_the_study_s_file(tmp_path, name):
     (tmp_path / "s.yaml").write_text(f"init_from: {name}\nsystems: {{a: {{model: banditsum}}}}")
     expected = str(tmp_path / name) if name.startswith("runs") else name
     assert load_study(tmp_path / "s.yaml").init_from == expected
+
+
+def test_a_stored_model_s_neighbours_index_no_new_corpus_unasked():
+    stored = StoredModel(Path("model"), "0123", "coverage", {"encoder": "light", "neighbours": 32}, "english")
+    with pytest.raises(InputError, match=r"would hold this corpus's training summaries.*neighbours: 32"):
+        fine_tuning_spaces(study(a={"model": "coverage"}), stored)
+    spaces = fine_tuning_spaces(study({"neighbours": 32}, a={"model": "coverage"}), stored)
+    assert spaces["a"].given["neighbours"] == 32

@@ -23,6 +23,11 @@ leadsum summarize path/to/this/folder article.txt
 
 `model.json` holds a checksum of each of the model's files, and loading checks them. This card has none, so
 you may edit it."""
+_HOLDS_SUMMARIES = (
+    "**This model holds its training summaries, and keywords of their documents.** It was trained with"
+    " `neighbours`, which stores their words as hashes. Anyone with a word list can read them back, so share"
+    " the model only as you would share the corpus."
+)
 
 
 def body(facts: CardFacts, parts: dict[str, ModelDescription], has_plugins: bool) -> str:
@@ -37,6 +42,7 @@ def body(facts: CardFacts, parts: dict[str, ModelDescription], has_plugins: bool
         "## Data",
         f"The corpus is {_text(facts.data)}.",
         _table(["Split", "Documents"], ([split, f"{n:,}"] for split, n in facts.documents.items())),
+        _HOLDS_SUMMARIES if any(p.get("params", {}).get("neighbours") for p in parts.values()) else "",
         *_scores(facts),
         *_members(facts),
         "## Limits",
@@ -47,7 +53,7 @@ def body(facts: CardFacts, parts: dict[str, ModelDescription], has_plugins: bool
         if name:
             blocks.append(f"### {_text(name)}")
         blocks.append(_table(["Setting", "Value"], _settings(part)))
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _length(stored: ModelDescription) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import yaml
 
@@ -45,6 +45,22 @@ def load_auto(changes: Changes, decisions: Sequence[Decision] = ()) -> Study:
     study = load_study(AUTO, {key: value for key, value in (planned | own).items() if key not in dropped})
     systems = dict(sorted(study.systems.items(), key=lambda item: item[0] != QUICK))  # it has to start first
     return study.model_copy(update={"systems": systems})
+
+
+def overruled(decision: Decision, changes: Changes) -> Decision:
+    """The decision as it stands once the user's changes, which win over it, have been made."""
+    if any(is_dropped(key, changes) for key in decision.settings):
+        return Decision(decision.topic, "none", "You turned it off.")
+    own = [
+        key for key in changes if any(f"{key}.".startswith(f"{planned}.") for planned in decision.settings)
+    ]
+    yours = " and ".join(f"{key}={changes[key]}" for key in own)
+    return replace(decision, choice=f"{decision.choice}, but with your {yours}") if own else decision
+
+
+def is_dropped(key: str, changes: Changes) -> bool:
+    """Whether the user has set this key, or one that holds it, to null."""
+    return any(value is None and f"{key}.".startswith(f"{own}.") for own, value in changes.items())
 
 
 def _settings(decisions: Sequence[Decision]) -> Changes:

@@ -3,7 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from orchestrator.planning.auto.decisions import MAIN, QUICK, Changes, Decision
+from orchestrator.planning.auto.decisions import (
+    MAIN,
+    PRETRAINED,
+    QUICK,
+    Changes,
+    Decision,
+    is_dropped,
+    overruled,
+)
 from orchestrator.planning.auto.facts import Facts
 from orchestrator.planning.auto.systems import (
     COVERAGE,
@@ -22,20 +30,24 @@ from trainables.wording import counted
 _FEWEST_TRIALS = 2
 
 
-def decide(study: Study, facts: Facts) -> Iterator[Decision]:
-    """`study` is auto.yaml with the user's own settings, which win over all of these."""
+def decide(study: Study, facts: Facts, changes: Changes) -> Iterator[Decision]:
+    """`study` is auto.yaml with the user's `changes`, which win over all of these."""
     yield _lengths(study, facts)
     yield Decision(
         "Language",
         f"{facts.language}, scored with the {facts.tokenizer} tokenizer",
         "You named it." if study.data.language else "Most of a sample of the training documents are in it.",
     )
-    yield _trials(study, facts)
-    quick = quick_model(study, facts)
+    yield overruled(_trials(study, facts), changes)
+    yield _neighbours(study)
+    quick = overruled(quick_model(study, facts), changes)
     yield quick
-    yield wide_model(study, facts)
-    yield pretrained_encoder(study, facts)
-    yield routing(facts, swept=QUICK if quick.settings else MAIN)
+    yield overruled(wide_model(study, facts), changes)
+    if is_dropped(f"systems.{PRETRAINED}", changes):  # so that the Hub is not even asked
+        yield Decision("Pretrained encoder", "none", "You turned it off.")
+    else:
+        yield overruled(pretrained_encoder(study, facts), changes)
+    yield overruled(routing(facts, swept=QUICK if quick.settings else MAIN), changes)
 
 
 def starting_point(origin: StoredModel | EarlierStudy | None) -> list[Decision]:
@@ -74,6 +86,17 @@ def _lengths(study: Study, facts: Facts) -> Decision:
         f"{choice}, from {read}",
         f"The best summaries take {oracle['mean']:.1f} of a document's {document['mean']:,.0f} sentences on "
         f"average; eight in ten take from {oracle['low']} to {oracle['high']}.",
+    )
+
+
+def _neighbours(study: Study) -> Decision:
+    if study.defaults.get("neighbours"):
+        return Decision("Neighbours", "consulted", "The models will hold the training summaries.")
+    return Decision(
+        "Neighbours",
+        "none",
+        "They would put the training summaries into the model. Where sources recur, as one company's calls "
+        "do, --set defaults.neighbours=32 can gain about two points.",
     )
 
 

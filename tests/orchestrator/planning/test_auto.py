@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import leadsum
+from orchestrator.planning.auto.decisions import load_auto
 from orchestrator.planning.auto.facts import Facts
 from orchestrator.planning.auto.planner import decide
 from orchestrator.planning.auto.sample import choose_sample
@@ -27,11 +28,15 @@ QUICKLY = {
 }
 
 
-def planned(late_share=90, **given):
+def decided(late_share=90, changes=None, **given):
     audit = {"lengths": {"oracle": SPREAD, "document": SPREAD}}
     usual = {"sizes": NEWS, "language": "en", "tokenizer": "english", "cpus": 2, "gpus": 0, "seconds": 1800}
-    decisions = decide(load_study("auto"), Facts(audit=audit, late_share=late_share, **usual | given))
-    study = load_study("auto", {key: value for d in decisions for key, value in d.settings.items()})
+    facts = Facts(audit=audit, late_share=late_share, **usual | given)
+    return list(decide(load_auto(changes or {}), facts, changes or {}))
+
+
+def planned(late_share=90, changes=None, **given):
+    study = load_auto(changes or {}, decided(late_share, changes, **given))
     return build_plan(study, needs_data=False).study
 
 
@@ -59,6 +64,30 @@ def test_an_encoder_that_cannot_be_fetched_is_done_without(monkeypatch):
 
     monkeypatch.setattr("trainables.encoders.hub.current_commit", fail)
     assert "coverage_pretrained" not in planned(seconds=24 * 3600).systems
+
+
+@pytest.mark.parametrize(
+    ("key", "topic"),
+    [
+        ("systems.coverage_pretrained", "Pretrained encoder"),
+        ("systems.coverage_wide", "Wider model"),
+        ("systems.coverage_quick", "First model"),
+        ("assembly", "LeadClassifySum"),
+    ],
+)
+def test_what_the_user_has_turned_off_is_neither_announced_nor_planned(key, topic):
+    def choice(changes):
+        return next(d.choice for d in decided(60, changes, seconds=24 * 3600) if d.topic == topic)
+
+    assert choice({}) != "none"
+    assert choice({key: None}) == "none"
+    usual, changed = (planned(60, changes, seconds=24 * 3600).trained() for changes in ({}, {key: None}))
+    assert changed.keys() < usual.keys()
+
+
+def test_a_decision_that_the_user_has_changed_says_so():
+    (search,) = (d for d in decided(changes={"systems.coverage.trials": 2}) if d.topic == "Search")
+    assert search.choice.endswith("but with your systems.coverage.trials=2")
 
 
 def test_more_time_changes_no_system_but_for_its_trials():
