@@ -1,15 +1,17 @@
 """Loading a model by the name that the user gives, and summarising files with it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.api.model_names import find_model
 from orchestrator.storage import localize
+from orchestrator.storage.redaction import redact
+from trainables.corpus.document import Document
 from trainables.corpus.readers import ReadOptions, read_inputs
 from trainables.errors import InputError
 from trainables.inference.arguments import Amount
 from trainables.inference.devices import check_device
-from trainables.inference.notices import with_notices
 from trainables.inference.page import writing_page
 from trainables.summarizing import Model, Summary, lead, load_summarizer
 
@@ -31,8 +33,12 @@ def load_model(name: str | Path, *, revision: str | None = None, device: str | N
     """
     check_device(device)
     if name == "lead" and revision is None:
-        return Model(lead)
-    return load_summarizer(find_model(name, revision), device)
+        return Model(lead, name="lead", label="lead")
+    folder = find_model(name, revision)
+    shown = str(name).rstrip("/") + (f"@{revision}" if revision and "@" not in str(name) else "")
+    if folder.parent.name == "models" and not shown.endswith(f"models/{folder.name}"):
+        shown += f" (models/{folder.name})"  # which a study recommends
+    return replace(load_summarizer(folder, device), name=str(name), label=redact(shown))
 
 
 def summarize(
@@ -76,7 +82,7 @@ def summarize(
     if html is not None:
         _check_page(Path(html).expanduser(), path)
     loaded = model if isinstance(model, Model) else load_model(model, revision=revision, device=device)
-    _, reach = loaded.limits(sentences, words, max_sentences)
+    loaded.limits(sentences, words, max_sentences)  # a bad length is refused before anything is read
     reading = ReadOptions(
         text_field=text_field,
         summary_field=summary_field,
@@ -89,9 +95,10 @@ def summarize(
     else:
         name, documents, batch_size = str(path), read_inputs(_local(path), reading), 32
     summaries = loaded.summarize_all(
-        documents, sentences, batch_size, words=words, max_sentences=max_sentences
+        _unless_all_blank(documents, name), sentences, batch_size, words=words, max_sentences=max_sentences
     )
-    summaries = with_notices(_unless_all_blank(summaries, name), reach)
+    file = redact(name)
+    summaries = (replace(summary, file=file) for summary in summaries)
     return summaries if html is None else writing_page(summaries, Path(html).expanduser())
 
 
@@ -109,14 +116,14 @@ def _check_page(page: Path, path: str | Path | None) -> None:
         )
 
 
-def _unless_all_blank(summaries: Iterator[Summary], source: str) -> Iterator[Summary]:
+def _unless_all_blank(documents: Iterator[Document], source: str) -> Iterator[Document]:
     """A blank document among others keeps its place in the output; nothing but blanks is an error."""
     head = []
-    for summary in summaries:
-        head.append(summary)
-        if summary.article:
+    for document in documents:
+        head.append(document)
+        if document.sentences:
             break
     else:
         raise InputError(f"{source} holds no text to summarise.")
     yield from head
-    yield from summaries
+    yield from documents

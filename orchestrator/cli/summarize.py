@@ -37,7 +37,7 @@ def summarize(
     words: ModelWords = None,
     max_sentences: ModelMaxSentences = None,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Show each sentence's score, the route and its probability.")
+        bool, typer.Option("--explain", help="Show what the model weighed: each sentence's score, and more.")
     ] = False,
     html: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write a page with the picks and the scores.")
@@ -89,16 +89,19 @@ def _one_json_line(line: str) -> str:
 
 def _blocks(summaries: Iterator["Summary"], explain: bool) -> Iterator[str]:
     """A lone summary is printed bare; several are each headed by their id."""
-    from trainables.inference.explanation import flat
+    from trainables.inference.explanation import explanation_lines, flat, heading_lines
 
-    head = list(itertools.islice(summaries, 2))
+    head, said = list(itertools.islice(summaries, 2)), set[str]()
     for number, summary in enumerate(itertools.chain(head, summaries)):
         lines = [""] if number else []
+        if explain and (new := [line for line in heading_lines(summary) if line not in said]):
+            said.update(new)
+            lines += [*new, ""]
         if len(head) > 1:
             lines.append(f"# {flat(summary.id)}")
         if not explain:
             lines += map(flat, summary.sentences)
         elif summary.article:
-            lines.append(summary.explain())
+            lines += explanation_lines(summary)
         if lines:
             yield "\n".join(lines)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from trainables.inference.summary import Summary
-from trainables.length import Length, fill
+from trainables.length import WHOLE_DOCUMENT, Length, fill
 from trainables.model_folder import describe_model
 
 if TYPE_CHECKING:
@@ -56,4 +56,4 @@ def random_pick(example: Example, k: int, seed: int) -> np.ndarray:
 
 def save_lead(folder: Path, sentences: int = 3) -> None:
     """Write a model into `folder` that picks the first `sentences` sentences."""
-    describe_model(folder, "lead", sentences, 100, "auto")
+    describe_model(folder, "lead", sentences, WHOLE_DOCUMENT, "auto")

@@ -69,9 +69,10 @@ class Trained(LengthChooser):
 
     def summarize(self, examples: Sequence[Example], length: Length) -> list[Summary]:
         summaries = []
-        for example, pick in zip(examples, self.summarizer.summarize(examples, length), strict=True):
-            unread = max(len(example) - len(pick.affinity), 0)  # by a truncating encoder
-            summaries.append(Summary(pick.indices.tolist(), scores=pick.affinity.tolist(), unread=unread))
+        weighed = self.summarizer.weigh(examples, length)
+        for example, (indices, scores, basis) in zip(examples, weighed, strict=True):
+            unread = max(len(example) - len(scores), 0)  # by a truncating encoder
+            summaries.append(Summary(indices.tolist(), scores=scores.tolist(), unread=unread, basis=basis))
         return summaries
 
 
@@ -93,9 +94,10 @@ class LeadClassifySum(LengthChooser):
         for example, is_lead, probability in zip(examples, leads, probabilities.tolist(), strict=True):
             if is_lead:
                 indices = baseline_pick("lead", example, length.or_sentences(self.sentences))
-                summaries.append(Summary(indices.tolist(), route="lead", probability=probability))
+                summary, route = Summary(indices.tolist()), "lead"
             else:
-                summaries.append(replace(next(specialist), route="late", probability=probability))
+                summary, route = next(specialist), "late"
+            summaries.append(replace(summary, route=route, probability=probability, cutoff=self.cutoff))
         return summaries
 
     def warm_up(self, examples: Sequence[Example], length: Length) -> None:

@@ -53,6 +53,8 @@ def load_summarizer(folder: Path, device: str | None = None) -> Model:
         respell,
         stored.get("words"),
         stored.get("auto_length", False),
+        folder=folder.resolve(),
+        label=str(folder),
     )
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trainables.batching import batches_by_words, document_size
@@ -19,8 +20,9 @@ from trainables.inference.arguments import (
 )
 from trainables.inference.baselines import lead, lead_pick
 from trainables.inference.choosers import Chooser, Custom, LengthChooser
+from trainables.inference.notices import with_notices
 from trainables.inference.summary import Summary
-from trainables.length import Length, count_words
+from trainables.length import WHOLE_DOCUMENT, Length, count_words
 
 if TYPE_CHECKING:
     from trainables.corpus.example import Example
@@ -50,15 +52,21 @@ class Model:
         respell: What the model is shown of a sentence.
         words: Its own word budget, if its study had one.
         auto_length: Whether its study left the number of sentences to the model.
+        folder: Where its files lie on this machine, if it has any.
+        name: What `leadsum.load_model` was given.
+        label: What its explanations call it, which holds no secret.
     """
 
     choose: Chooser
     sentences: int = 3
-    max_sentences: int = 100
+    max_sentences: int = WHOLE_DOCUMENT
     tokenizer: str = "auto"
     respell: Callable[[str], str] = str
     words: int | None = None
     auto_length: bool = False
+    folder: Path | None = field(default=None, compare=False)
+    name: str | None = field(default=None, compare=False, repr=False)
+    label: str = field(default="", compare=False)
 
     @property
     def length(self) -> Length:
@@ -84,6 +92,8 @@ class Model:
     ) -> Summary:
         """Summarise one document. For several, use `summarize_many`.
 
+        An empty summary and unread text are reported as warnings of the `leadsum` logger.
+
         Args:
             text: Raw text, or the list of the document's sentences.
             sentences: How many to pick, or "auto" to let the model choose.
@@ -98,7 +108,8 @@ class Model:
                 "To summarise each of them, call summarize_many().",
                 stacklevel=2,
             )
-        return next(self.summarize_all([document], sentences, words=words, max_sentences=max_sentences))
+        (summary,) = self.summarize_all([document], sentences, words=words, max_sentences=max_sentences)
+        return summary
 
     def summarize_many(
         self,
@@ -133,18 +144,16 @@ class Model:
     ) -> Iterator[Summary]:
         """Summarise a stream of documents, in order. One with no text gets an empty summary.
 
+        The `leadsum` logger warns of each empty summary and, when the stream ends, of all unread text.
+
         Args:
             documents: They are read a batch at a time.
             sentences: As for `summarize`, and so are `words` and `max_sentences`.
             batch_size: The most documents in a batch. Long documents make smaller batches.
         """
         length, reach = self.limits(sentences, words, max_sentences)
-        for batch in batches_by_words(documents, lambda d: _size(d.sentences[:reach]), batch_size):
-            chosen = iter(self._choose([document for document in batch if document.sentences], length, reach))
-            for document in batch:
-                summary = next(chosen) if document.sentences else Summary([])
-                picked = [document.sentences[index] for index in summary.indices]
-                yield replace(summary, id=document.id, sentences=picked, article=document.sentences)
+        batches = batches_by_words(documents, lambda d: _size(d.sentences[:reach]), batch_size)
+        yield from with_notices((s for batch in batches for s in self._batch(batch, length, reach)), reach)
 
     def warm_up(self) -> Model:
         """Do now what would slow the first summary: load the splitter, the stemmer and the compiled kernels.
@@ -163,6 +172,19 @@ class Model:
                 self._choose([document], length, self.max_sentences)
         return self
 
+    def _batch(self, documents: Sequence[Document], length: Length, reach: int) -> Iterator[Summary]:
+        chosen = iter(self._choose([document for document in documents if document.sentences], length, reach))
+        for document in documents:
+            summary = next(chosen) if document.sentences else Summary([])
+            yield replace(
+                summary,
+                id=document.id,
+                sentences=[document.sentences[index] for index in summary.indices],
+                article=document.sentences,
+                budget=length.words,
+                model=self.label,
+            )
+
     def _read(self, document: Document, reach: int) -> Example:
         from trainables.corpus.analysis import analyse
 
@@ -177,7 +199,9 @@ class Model:
         )
         summaries = choose.summarize([self._read(document, reach) for document in documents], length)
         return [
-            replace(summary, unread=summary.unread + len(document.sentences[reach:]))
+            replace(summary, unread=summary.unread + cut)
+            if (cut := len(document.sentences[reach:]))
+            else summary
             for document, summary in zip(documents, summaries, strict=True)
         ]
 

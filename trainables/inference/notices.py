@@ -74,5 +74,8 @@ class _Unread:
         elif self.max_sentences >= WHOLE_DOCUMENT:
             advice = f"No model reads more than {WHOLE_DOCUMENT:,} sentences: summarise the text in parts."
         else:
-            advice = f"The model reads the first {self.max_sentences:,}; --max-sentences auto reads on."
+            advice = (
+                f"The model reads the first {self.max_sentences:,}; --max-sentences auto reads on, "
+                'or max_sentences="auto" in Python.'
+            )
         return f"{amount}, {where}. {advice}"

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import html
+import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trainables.errors import InputError
-from trainables.inference.explanation import flat, route_line, unread_line
+from trainables.inference.explanation import EXPECTED, flat, route_line, unread_line
 
 if TYPE_CHECKING:
     from trainables.inference.summary import Summary
 
-_FOOT = "</main>\n</body>\n</html>\n"
-
 
 def page(summary: Summary) -> str:
     """The page of one document."""
-    return _head() + _section(summary) + _FOOT
+    return f"{_parts().head(summary)}{_section(summary, set())}{_parts().foot()}"
 
 
 def writing_page(summaries: Iterator[Summary], path: Path) -> Iterator[Summary]:
@@ -32,81 +30,44 @@ def writing_page(summaries: Iterator[Summary], path: Path) -> Iterator[Summary]:
     except OSError as error:
         raise InputError(f"The page cannot be written to {path}: {error.strerror}.") from error
     with file:
-        file.write(_head())
+        said: set[str] = set()
+        file.write(_parts().head(summary))
         try:
             while summary is not None:
-                file.write(_section(summary))
+                file.write(_section(summary, said))
                 file.flush()
                 yield summary
                 summary = next(summaries, None)
         finally:
-            file.write(_FOOT)
+            file.write(_parts().foot())
 
 
-def _head() -> str:
-    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
-    return f"""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Why these sentences</title>
-<style>
-{style}</style>
-</head>
-<body>
-<main>
-<h1>Why these sentences</h1>
-<p class="note">The picked sentences are marked. A score is the model's liking for a sentence on its own, so a
-high one may be passed over if it repeats a pick or does not fit.</p>
-"""
+@functools.cache
+def _parts() -> Any:
+    """The template's macros. Jinja is imported only when a page is wanted."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters["flat"] = flat
+    names = {"route_line": route_line, "unread_line": unread_line, "EXPECTED": EXPECTED}
+    return environment.get_template("page.html.j2", globals=names).module
 
 
-def _section(summary: Summary) -> str:
-    lines = ["<section>", f"<h2>Document <bdi>{_text(summary.id)}</bdi></h2>"]
-    lines.append(f'<p class="note">{_text(_facts(summary))}</p>')
-    if summary.sentences:
-        lines.append(f'<blockquote lang="" dir="auto">{_text(" ".join(summary.sentences))}</blockquote>')
-    if summary.article:
-        score = "<th>Score</th>" if summary.scores else ""
-        lines += ["<table>", f"<tr><th>Index</th>{score}<th>Sentence</th></tr>", *_rows(summary), "</table>"]
-    return "\n".join([*lines, "</section>", ""])
+def _section(summary: Summary, said: set[str]) -> str:
+    """What the scores mean is left out if it is among the things `said`."""
+    meaning = summary.basis.meaning if summary.scores and summary.basis.meaning not in said else ""
+    said.add(meaning)
+    return str(_parts().section(summary, meaning, _bars(summary.scores or [])))
 
 
-def _facts(summary: Summary) -> str:
-    if not summary.article:
-        return "It has no text."
-    facts = f"Sentences picked: {len(summary.indices)} of {len(summary.article):,}. Words: {summary.words:,}."
-    if not summary.indices:
-        facts = "No sentence fits the word budget."
-    return f"{facts} {route_line(summary)}." if summary.route else facts
-
-
-def _rows(summary: Summary) -> Iterator[str]:
-    scores, picked = summary.scores or [], set(summary.indices)
-    finite = [score for score in scores if math.isfinite(score)]
-    low, high = min([0.0, *finite]), max(finite, default=0.0)
-    read = len(summary.article) - summary.unread
-    for index, sentence in enumerate(summary.article):
-        if index == read:
-            yield f'<tr><td class="cut" colspan="{3 if scores else 2}">{unread_line(summary)}</td></tr>'
-        score = ""
-        if index < len(scores):
-            score = _score(scores[index], low, high)
-        elif scores:
-            score = "<td></td>"
-        text = f"<mark>{_text(sentence)}</mark>" if index in picked else _text(sentence)
-        kind = "unread" if index >= read else "read"
-        number = f"★&nbsp;{index}" if index in picked else index
-        cells = f'<td class="index">{number}</td>{score}<td lang="" dir="auto">{text}</td>'
-        yield f'<tr class="{kind}">{cells}</tr>'
-
-
-def _score(score: float, low: float, high: float) -> str:
-    share = (score - low) / (high - low) if math.isfinite(score) and high > low else 0.0
-    return f'<td class="score">{score:.3f}<div class="bar" style="width: {share:.0%}"></div></td>'
-
-
-def _text(text: str) -> str:
-    return html.escape(flat(text))
+def _bars(scores: list[float]) -> list[tuple[int, int]]:
+    """Where each bar starts and how long it is, in percent. All run from 0."""
+    finite = [score if math.isfinite(score) else 0.0 for score in scores]
+    low = min([0.0, *finite])
+    span = max([0.0, *finite]) - low or 1.0
+    return [(int(100 * (min(score, 0) - low) / span), int(100 * abs(score) / span)) for score in finite]

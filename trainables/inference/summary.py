@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
-from trainables.inference.explanation import explanation_lines
+from trainables.inference.explanation import expected_words, explanation_lines, heading_lines, passed_over
 from trainables.inference.page import page
 from trainables.length import count_words
+from trainables.summarizers.weighing import Basis
 
 
 class SummaryRecord(TypedDict):
@@ -18,7 +19,10 @@ class SummaryRecord(TypedDict):
     route: NotRequired[str]
     unread: NotRequired[int]
     probability: NotRequired[float]
+    cutoff: NotRequired[float]
     scores: NotRequired[list[float]]
+    passed_over: NotRequired[dict[str, str]]  # by index
+    expected_words: NotRequired[dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,15 @@ class Summary:
         id: The document's.
         route: Where LeadClassifySum sent the document: "lead" or "late".
         probability: Its classifier's probability that the lead will do.
-        scores: The model's affinity for each sentence that it read. The lead has none.
+        scores: What the model weighed, for each sentence that it read: the coverage model's gain, or another
+            model's affinity. The lead has none.
         article: Every sentence of the document.
         unread: How many sentences at the end of the document the model did not read.
+        cutoff: The least `probability` that goes to the lead. At 1, nothing does.
+        budget: The most words that the summary could have.
+        basis: What the scores mean.
+        model: The name of the model, if it was loaded by one.
+        file: Where the document was read from, if from a file.
     """
 
     indices: list[int]
@@ -45,15 +55,28 @@ class Summary:
     scores: list[float] | None = None
     article: Sequence[str] = field(default=(), repr=False, compare=False)
     unread: int = 0
+    cutoff: float | None = None
+    budget: int | None = field(default=None, repr=False, compare=False)
+    basis: Basis = field(default=Basis(), repr=False, compare=False)
+    model: str = field(default="", repr=False, compare=False)
+    file: str = field(default="", repr=False, compare=False)
 
     @property
     def words(self) -> int:
         """The summary's length, counted between spaces."""
         return sum(map(count_words, self.sentences))
 
+    def passed_over(self) -> dict[int, str]:
+        """By index, why each sentence that scores above a pick was left out."""
+        return passed_over(self)
+
+    def expected_words(self) -> dict[str, float]:
+        """The words that a coverage model most expects in the reference, and their chances."""
+        return expected_words(self)
+
     def explain(self) -> str:
         """The document as `summarize --explain` prints it: each sentence and its score, picks starred."""
-        return "\n".join(explanation_lines(self))
+        return "\n".join([*heading_lines(self), *explanation_lines(self)])
 
     def html(self) -> str:
         """The same as a self-contained page, as `summarize --html` writes it. Save it as UTF-8."""
@@ -63,7 +86,7 @@ class Summary:
         """A line of `summarize --json`.
 
         Args:
-            explain: Whether to add the scores and the classifier's probability.
+            explain: Whether to add the scores, and all else that `--explain` shows of the document.
         """
         record = SummaryRecord(id=self.id, indices=self.indices, summary=self.sentences)
         if self.route is not None:
@@ -72,6 +95,11 @@ class Summary:
             record["unread"] = self.unread
         if explain and self.probability is not None:
             record["probability"] = self.probability
+        if explain and self.cutoff is not None:
+            record["cutoff"] = self.cutoff
         if explain and self.scores is not None:
             record["scores"] = self.scores
+            record["passed_over"] = {str(index): reason for index, reason in self.passed_over().items()}
+        if explain and self.basis.stems:
+            record["expected_words"] = self.expected_words()
         return record

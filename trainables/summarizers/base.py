@@ -1,7 +1,7 @@
 """The interface of a summariser."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -12,6 +12,7 @@ from trainables.corpus.store import Split
 from trainables.length import Length, fit
 from trainables.rouge.subsets import SubsetScorer
 from trainables.summarizers.calibration import best_length
+from trainables.summarizers.weighing import Basis, Weighed
 
 
 class Pick(NamedTuple):
@@ -28,6 +29,8 @@ class Pick(NamedTuple):
 
 class Summarizer(Trainable):
     """A model that picks sentences. One that ranks them needs only `affinities` and `forward`."""
+
+    basis: ClassVar[Basis] = Basis()  # what an explanation says of its affinities
 
     def affinities(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
         """Score each sentence on its own.
@@ -64,6 +67,15 @@ class Summarizer(Trainable):
             Pick(fit(indices, affinity, example.sentences, length, self.fills_budget), affinity)
             for example, (indices, affinity) in zip(examples, self.pick(examples, k), strict=True)
         ]
+
+    def weigh(self, examples: Sequence[Example], length: Length) -> list[Weighed]:
+        """The summaries of `summarize`, with the scores that explain them: by default, the affinities.
+
+        Args:
+            examples: A batch of documents.
+            length: As for `summarize`.
+        """
+        return [Weighed(*pick, self.basis) for pick in self.summarize(examples, length)]
 
     def calibrate(self, validation: Split) -> None:
         """Where the study leaves the length open, choose the number of sentences that scores best.

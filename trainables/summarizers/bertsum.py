@@ -16,6 +16,7 @@ from trainables.rouge.subsets import is_exhaustive
 from trainables.settings import Count, Params, Share, Whole
 from trainables.summarizers.base import Pick, Summarizer, top_k, unpad
 from trainables.summarizers.inter_sentence import InterSentence
+from trainables.summarizers.weighing import Basis
 
 
 class BertSum(Summarizer):
@@ -26,6 +27,8 @@ class BertSum(Summarizer):
         feedforward: Count = 2048
         layer_dropout: Share = 0.1
         trigram_blocking: bool = True
+
+    basis = Basis(rule="it shares three words in a row with a sentence that scores higher")
 
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)

@@ -24,6 +24,7 @@ from trainables.saved import WEIGHTS, load_trainable
 from trainables.settings import Params, Weight
 from trainables.summarizers.base import Pick, Summarizer, top_k
 from trainables.summarizers.margins import rank_gap_loss, reference_loss
+from trainables.summarizers.weighing import Basis
 
 _ALL_CANDIDATES = 5  # the largest K whose candidates, 56, are all encoded
 
@@ -35,6 +36,11 @@ class MatchSum(Summarizer):
         checkpoint: Literal["best", "early"] = "best"  # of the extractor; early is its first validation
 
     inputs = ("extractor",)
+
+    basis = Basis(
+        meaning="A score is the extractor's, which only shortlists the sentences for MatchSum.",
+        rule="the model compares whole summaries, and prefers one without it",
+    )
 
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)

@@ -26,6 +26,7 @@ from trainables.summarizers.overlaps import SharedWords
 from trainables.summarizers.subset_losses import listed_loss, target_marginals, triplet_loss
 from trainables.summarizers.subset_search import TermsAmong, decode, score, training_pool, training_shortlist
 from trainables.summarizers.triplet_targets import TripletTargets
+from trainables.summarizers.weighing import Basis
 from trainables.summarizers.word_terms import WordTerms
 
 _PAIR_WIDTH = 12
@@ -62,6 +63,11 @@ class SubsetRanker(Summarizer):
                 unused["temperature"] = "only the best candidate is a target"
             of_words = ("word_width", "word_vocabulary", "word_dropout", "word_loss", "word_vectors")
             return unused | dict.fromkeys(() if self.word_terms else of_words, "word_terms is off")
+
+    basis = Basis(
+        meaning="A score is a sentence's chance of being among the best three; 0 if it is not shortlisted.",
+        rule="the model compares whole summaries, and prefers one without it",
+    )
 
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)

@@ -18,6 +18,7 @@ from trainables.rouge.subsets import SubsetScorer, all_subsets, best_subset, ran
 from trainables.settings import Count, Params, Weight
 from trainables.summarizers.base import Pick, Summarizer, top_k
 from trainables.summarizers.margins import rank_gap_loss
+from trainables.summarizers.weighing import Basis
 
 _SUBSETS_AT_ONCE = 4096
 
@@ -30,6 +31,11 @@ class SummaryRanker(Summarizer):
         margin: Weight = 0.01
         hidden: Count = 64
         shortlist: Count = 12  # a summary is the best subset of the sentences that score best alone
+
+    basis = Basis(
+        meaning="A score is that of the sentence as a summary by itself, which only shortlists it.",
+        rule="the model compares whole summaries, and prefers one without it",
+    )
 
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)

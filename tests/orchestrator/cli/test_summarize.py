@@ -86,8 +86,13 @@ def test_explaining_shows_the_route_and_the_scores(command, corpus, tmp_path, cu
     save_untrained("lead_classifier", corpus, tmp_path / "m/classifier")
     describe_model(tmp_path / "m", "lead_classify_sum", 3, 100, "english", cutoff=cutoff)
     record = json.loads(command("summarize", tmp_path / "m", "--json", "--explain", stdin=WRAPPED))
-    heading, *lines = command("summarize", tmp_path / "m", "--explain", stdin=WRAPPED).splitlines()
-    assert heading == f"Route: {route}; P(the lead will do) = {record['probability']:.3f}"
+    names, body = command("summarize", tmp_path / "m", "--explain", stdin=WRAPPED).split("\n\n")
+    assert names.splitlines()[:2] == ["File: Standard input", f"Model: {tmp_path / 'm'}"]
+    heading, *lines = body.splitlines()
+    rule = "sends nothing to the lead" if cutoff else "is the least that goes to the lead"
+    chance = f"P(the lead will do) = {record['probability']:.3f}"
+    assert heading == f"Route: {route}; {chance}; the cutoff, {cutoff}.000, {rule}"
+    assert record["cutoff"] == cutoff
     assert [i for i, line in enumerate(lines) if line.startswith("*")] == record["indices"]
     assert len(record.get("scores", [])) == (4 if route == "late" else 0)
 
@@ -158,7 +163,8 @@ def test_a_word_budget_and_the_length_flags(command, model, corpus):
             for line in command("summarize", model, corpus, "--json", *flags).splitlines()
         }
 
-    assert lengths("--words", 29) == {4}  # every sentence has six words
+    assert lengths("--words", 17) == {2}  # every sentence has six words
+    assert lengths("--words", 29) == {3}  # its own three, and no padding
     assert lengths("--words", 29, "--sentences", 2) == {2}
     assert lengths("--sentences", "auto", "--max-sentences", "auto") == {3}
     assert lengths("--max-sentences", 1) == {1}

@@ -1,5 +1,6 @@
 """A model inside someone's program."""
 
+import logging
 import threading
 import warnings
 
@@ -77,13 +78,25 @@ def test_a_summary_says_how_much_was_not_read(bench, folder):
     summaries = [model.summarize(numbered(130), max_sentences=reach) for reach in (None, 2, "auto")]
     assert [(len(s.scores), s.unread) for s in summaries] == [(100, 30), (2, 128), (130, 0)]
     assert [s.record().get("unread") for s in summaries] == [30, 128, None]
-    assert Model(lead).summarize(numbered(130)).unread == 0
-    assert Model(lead).summarize(numbered(130), words=1000).unread == 30
+    assert Model(lead, max_sentences=100).summarize(numbered(130)).unread == 0
+    assert Model(lead, max_sentences=100).summarize(numbered(130), words=1000).unread == 30
+    assert len(Model(lead).summarize(numbered(130), words=1000).indices) == 130
 
     truncating = bench.model("banditsum", encoder="transformer", overflow="truncate", window=48)
     summary = load_summarizer(bench.saved(truncating, "banditsum")).summarize(numbered(130))
     assert len(summary.scores) < 20
     assert summary.unread == 130 - len(summary.scores)
+
+
+def test_each_call_warns_once_of_unread_text(folder, monkeypatch):
+    model, said = load_summarizer(folder), []
+    monkeypatch.setattr(
+        logging.getLogger("leadsum"), "warning", lambda text, *values: said.append(text % values)
+    )
+    model.summarize(numbered(130), max_sentences="auto")
+    model.summarize(numbered(130))
+    model.summarize_many([numbered(110), numbered(5), numbered(110)])
+    assert [warning.partition(" sentences")[0] for warning in said] == ["30 of 130", "20 of 225"]
 
 
 def test_a_small_model_takes_one_thread_and_leaves_the_programs_setting(folder, monkeypatch):

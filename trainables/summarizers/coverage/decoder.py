@@ -5,13 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trainables.corpus.example import Example
 from trainables.length import Length
 from trainables.rouge.objective import Objective
 from trainables.summarizers.coverage.forecast import Forecast
-from trainables.summarizers.coverage.problem import Problem, values
+from trainables.summarizers.coverage.problem import Problem, surpluses, values
 from trainables.summarizers.coverage.search import search
+from trainables.summarizers.weighing import Basis, Weighed
 
 _IN_ORDER = 0.9  # a matched stem counts in ROUGE-1, and nearly always in ROUGE-L
+_EXPECTED_STEMS = 15  # that an explanation names
+_GAIN = "A sentence's gain is the expected matches that it adds to the other picks"
+_GAIN_UNDER_F1 = f"{_GAIN}, less a price for its length. Below 0, the summary is better without it."
+_UNFINISHED = "the search of so long a summary ended before it tried this swap"
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,22 @@ class Decoder:
             fills_budget: Whether a budget is to be spent instead, as recall wants.
         """
         return self._solve(forecast, length, fills_budget)[0]
+
+    def weigh(
+        self, example: Example, forecast: Forecast, length: Length, fills_budget: bool, tokenizer: str
+    ) -> Weighed:
+        """The summary of `decode`, with every sentence's gain and the stems that are most expected."""
+        picked, problem = self._solve(forecast, length, fills_budget)
+        is_priced, read = not fills_budget or problem.lengths.any(), len(forecast.affinity)
+        if len(problem.starts) < read:  # copies and punctuation are no candidates
+            whole = self._problem(forecast, np.arange(read), 1.0)
+            problem = whole._replace(base=problem.base, lengths=whole.lengths * is_priced)
+        # Stem 0 stands for none. The others are numbered as the example's words are, but from 1.
+        chances = forecast.stem_gains[forecast.first_gain[1 : forecast.grams[:, 0].max(initial=0) + 1]]
+        top = np.argsort(-chances)[:_EXPECTED_STEMS]
+        stems = list(zip(example.stems[top].tolist(), chances[top].tolist(), strict=True))
+        basis = Basis("Gain", _GAIN_UNDER_F1 if is_priced else f"{_GAIN}.", _UNFINISHED, stems, tokenizer)
+        return Weighed(picked, surpluses(problem, picked), basis)
 
     def values(self, forecast: Forecast, subsets: np.ndarray) -> np.ndarray:
         """The value of each row of sentences. It is 0 for a row with one that the encoder did not read."""

@@ -44,7 +44,7 @@ class Forecast:
             affinity=affinity,
             reference_length=reference_length,
             costs=word_counts(sentences),
-            distinct=_best_copies(sentences, affinity),
+            distinct=best_copies(sentences, affinity),
         )
 
 
@@ -72,7 +72,8 @@ def gains(probabilities: np.ndarray, levels: np.ndarray, uses: np.ndarray) -> np
     return out
 
 
-def _best_copies(sentences: Sequence[str], affinity: np.ndarray) -> np.ndarray:
+def best_copies(sentences: Sequence[str], affinity: np.ndarray) -> np.ndarray:
+    """Of each wording, the copy with the highest affinity. Ascending."""
     ranking = np.argsort(-affinity, kind="stable")
     _, first = np.unique(first_copies(sentences)[ranking], return_index=True)
     return np.sort(ranking[first])

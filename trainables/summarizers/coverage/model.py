@@ -25,6 +25,7 @@ from trainables.summarizers.coverage.inputs import Inputs, Reader, Text
 from trainables.summarizers.coverage.network import Logits, Network
 from trainables.summarizers.coverage.priors import fold_of, sample_by_words
 from trainables.summarizers.coverage.targets import Targets, read_targets
+from trainables.summarizers.weighing import Weighed
 
 _CALIBRATION_WORDS = 1_000_000
 _CALIBRATION_BATCH = 8
@@ -78,6 +79,12 @@ class Coverage(Summarizer):
     def summarize(self, examples: Sequence[Example], length: Length) -> list[Pick]:
         decoder, fills = self.decoder, self.fills_budget
         return [Pick(decoder.decode(each, length, fills), each.affinity) for each in self.forecasts(examples)]
+
+    def weigh(self, examples: Sequence[Example], length: Length) -> list[Weighed]:
+        return [
+            self.decoder.weigh(example, forecast, length, self.fills_budget, self.context.tokenizer)
+            for example, forecast in zip(examples, self.forecasts(examples), strict=True)
+        ]
 
     def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
         return [functools.partial(self.decoder.values, each) for each in self.forecasts(examples)]

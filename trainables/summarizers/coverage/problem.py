@@ -47,6 +47,27 @@ def values(problem: Problem, subsets: np.ndarray) -> np.ndarray:
     return out
 
 
+@kernel
+def surpluses(problem: Problem, summary: np.ndarray) -> np.ndarray:
+    """What each sentence adds to the rest of `summary`, less its length at the summary's value a word.
+
+    It is positive where the summary is better with the sentence than without. Where no swap of two sentences
+    raises the value, no sentence that is left out has more than one that is in.
+    """
+    out, next_gain = np.empty(len(problem.starts)), problem.first_gain.copy()
+    worth, length = 0.0, problem.base
+    for s in summary:
+        worth += add(problem, next_gain, s)
+        length += problem.lengths[s]
+    for s in range(len(out)):
+        out[s] = add(problem, next_gain, s)
+        remove(problem, next_gain, s)
+    for s in summary:
+        out[s] = remove(problem, next_gain, s)
+        add(problem, next_gain, s)
+    return out - worth / length * problem.lengths
+
+
 @kernel(inline="always")
 def add(problem: Problem, next_gain: np.ndarray, s: int) -> float:
     """Put a sentence into the summary whose state is `next_gain`, and say what it adds."""

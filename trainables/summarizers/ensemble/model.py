@@ -13,7 +13,8 @@ from trainables.length import Length
 from trainables.model_folder import DESCRIPTION, ENSEMBLE, check_files, describe_model, read_model_description
 from trainables.saved import load_trainable
 from trainables.summarizers.base import Pick, Summarizer
-from trainables.summarizers.ensemble.opinions import combine, opinions_of, shared_decoder
+from trainables.summarizers.ensemble.opinions import combine, opinions_of, pooled, shared_decoder
+from trainables.summarizers.weighing import Basis, Weighed
 
 
 class Ensemble(Summarizer):
@@ -23,6 +24,8 @@ class Ensemble(Summarizer):
         members: Summarisers of one study.
         weights: How much each counts.
     """
+
+    basis = Basis("Vote", "A sentence's vote is the members' mean, from their picks and their rankings.")
 
     def __init__(self, members: Sequence[Summarizer], weights: Sequence[float]) -> None:
         nn.Module.__init__(self)
@@ -41,6 +44,18 @@ class Ensemble(Summarizer):
             combine(example, opinions, self.weights, self.decoder, length, self.fills_budget)
             for example, *opinions in zip(examples, *by_member, strict=True)
         ]
+
+    def weigh(self, examples: Sequence[Example], length: Length) -> list[Weighed]:
+        by_member = [opinions_of(member, examples, length) for member in self.members]
+        fills, weighed = self.fills_budget, []
+        for example, *opinions in zip(examples, *by_member, strict=True):
+            forecast, _ = pooled(example, opinions, self.weights)
+            if forecast is None:
+                pick = combine(example, opinions, self.weights, self.decoder, length, fills)
+                weighed.append(Weighed(*pick, self.basis))
+            else:
+                weighed.append(self.decoder.weigh(example, forecast, length, fills, self.context.tokenizer))
+        return weighed
 
 
 def save_ensemble(members: Sequence[Path], weights: Sequence[float], folder: Path) -> None:

@@ -9,7 +9,7 @@ from trainables.corpus.example import Example
 from trainables.length import Length, fit
 from trainables.summarizers.base import Pick, Summarizer, top_k
 from trainables.summarizers.coverage.decoder import Decoder
-from trainables.summarizers.coverage.forecast import Forecast
+from trainables.summarizers.coverage.forecast import Forecast, best_copies
 from trainables.summarizers.coverage.model import Coverage
 
 Opinion = Forecast | Pick  # a coverage model forecasts the reference; any other votes with its summary
@@ -41,6 +41,17 @@ def combine(
     fills_budget: bool = False,
 ) -> Pick:
     """Decode the mean forecast, in which a vote counts as affinity. With no forecast, count the votes."""
+    forecast, affinity = pooled(example, opinions, weights)
+    if forecast is not None:
+        return Pick(decoder.decode(forecast, length, fills_budget), affinity)
+    k = length.sentences or round(np.average([_size(opinion) for opinion in opinions], weights=weights))
+    return Pick(fit(top_k(affinity, max(k, 1)), affinity, example.sentences, length, fills_budget), affinity)
+
+
+def pooled(
+    example: Example, opinions: Sequence[Opinion], weights: Sequence[float]
+) -> tuple[Forecast | None, np.ndarray]:
+    """The mean of the forecasts that cover all that was read, if any does, and each sentence's mean vote."""
     read = max(len(opinion.affinity) for opinion in opinions)  # an encoder may truncate
     affinity = np.average([_votes(opinion, read) for opinion in opinions], axis=0, weights=weights)
     whole = [
@@ -48,11 +59,13 @@ def combine(
         for opinion, weight in zip(opinions, weights, strict=True)
         if isinstance(opinion, Forecast) and len(opinion.affinity) == read
     ]
-    if whole:
-        forecasts, shares = zip(*whole, strict=True)
-        return Pick(decoder.decode(_mean(forecasts, shares, affinity), length, fills_budget), affinity)
-    k = length.sentences or round(np.average([_size(opinion) for opinion in opinions], weights=weights))
-    return Pick(fit(top_k(affinity, max(k, 1)), affinity, example.sentences, length, fills_budget), affinity)
+    if not whole:
+        return None, affinity
+    forecasts, shares = zip(*whole, strict=True)
+    mean = _mean(forecasts, shares, affinity)
+    if len(mean.distinct) < read:  # the members may each prefer another copy of a sentence
+        mean = replace(mean, distinct=best_copies(example.sentences[:read], affinity))
+    return mean, affinity
 
 
 def _mean(forecasts: Sequence[Forecast], weights: Sequence[float], affinity: np.ndarray) -> Forecast:

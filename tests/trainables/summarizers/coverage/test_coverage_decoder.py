@@ -99,6 +99,18 @@ def test_under_f1_both_caps_hold():
         assert len(picked) <= (k or 30)
 
 
+@pytest.mark.parametrize("length", [Length(), Length(3), Length(words=12)], ids=str)
+def test_a_gain_is_what_the_formula_gives(length):
+    for seed in range(10):
+        forecast, scale = random_forecast(seed), DECODER.fixed_scale if length.sentences else DECODER.scale
+        picked, found, _ = DECODER.weigh(
+            example(["a b c d e f g h i j k l m n"]), forecast, length, False, "unicode"
+        )
+        own, price = set(picked), value(forecast, picked, scale)
+        added = [worth(forecast, own | {s}) - worth(forecast, own - {s}) for s in range(9)]
+        np.testing.assert_allclose(found, added - price * np.diff(forecast.bounds), atol=1e-4)
+
+
 def test_long_summaries_are_near_the_best():
     for seed in range(5):
         forecast = random_forecast(seed, 11)
