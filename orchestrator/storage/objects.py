@@ -1,15 +1,21 @@
 """The objects under one S3 prefix, by name."""
 
+import math
+import os
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from orchestrator.storage import disk, names
-from orchestrator.storage.requests import request
+from orchestrator.storage.requests import LostUpload, request
 
-PART_SIZE = 8 << 20  # boto3's: from this size on, its managed transfer sends a file in parts
+PART_SIZE = 8 << 20  # boto3's: from this size on, a file goes up in parts
+_MOST_PARTS = 10_000  # S3's limit
+_PARTS_AT_ONCE = 8
 
 
 class Version(NamedTuple):
@@ -52,17 +58,17 @@ class Objects:
         return request(self.url(name), call, self.patience)
 
     def upload(self, name: str, path: Path) -> str:
-        return self.put_in_parts(name, lambda: path.open("rb"))
+        with path.open("rb") as file:
+            return self.put_file(name, file)
 
-    def put_in_parts(self, name: str, open_file: Callable[[], BinaryIO]) -> str:
+    def put_file(self, name: str, file: BinaryIO) -> str:
         """Store an object of any size, where one PUT takes at most 5 GB, and return its ETag."""
-
-        def call(client: Any) -> str:
-            with open_file() as file:
-                client.upload_fileobj(file, self.bucket, self._key(name))
-            return client.head_object(Bucket=self.bucket, Key=self._key(name))["ETag"]
-
-        return request(self.url(name), call, self.patience)
+        if (size := file.seek(0, os.SEEK_END)) < PART_SIZE:
+            file.seek(0)
+            return self.put(name, file.read())
+        with suppress(LostUpload):  # a server that restarts may forget the parts
+            return self._put_in_parts(name, file, size)
+        return self._put_in_parts(name, file, size)
 
     def delete(self, name: str) -> None:
         self._call("delete_object", name, Key=self._key(name))
@@ -91,6 +97,34 @@ class Objects:
         # Some servers answer for an empty folder as if it were an object.
         is_folder = "directory" in head.get("ContentType", "")
         return {} if is_folder else {name: Version(head["ETag"], head["ContentLength"])}
+
+    def _put_in_parts(self, name: str, file: BinaryIO, size: int) -> str:
+        """Each part waits out an outage by itself.
+
+        boto3's transfer manager drops all parts when one fails, and its threads would hold up Ctrl-C.
+        """
+        step, reading = max(PART_SIZE, math.ceil(size / _MOST_PARTS)), threading.Lock()
+        setting = request(self.url(name), lambda client: client.meta.config.request_checksum_calculation)
+        checksum = {"ChecksumAlgorithm": "CRC32"} if setting == "when_supported" else {}
+        upload = {"Key": self._key(name)}
+        upload["UploadId"] = self._call("create_multipart_upload", name, **upload, **checksum)["UploadId"]
+
+        def send(start: int) -> dict[str, object]:
+            with reading:
+                file.seek(start)
+                data = file.read(step)
+            part = {"PartNumber": start // step + 1}
+            sent = self._call("upload_part", name, Body=data, **part, **upload, **checksum)
+            return part | {field: sent[field] for field in ("ETag", "ChecksumCRC32") if field in sent}
+
+        try:
+            with ThreadPool(_PARTS_AT_ONCE) as pool:
+                parts = {"Parts": list(pool.imap(send, range(0, size, step)))}
+            return self._call("complete_multipart_upload", name, MultipartUpload=parts, **upload)["ETag"]
+        except BaseException:
+            with suppress(Exception):  # S3 keeps, and charges for, the parts of an upload left open
+                replace(self, patience=0)._call("abort_multipart_upload", name, **upload)
+            raise
 
     def _call(self, operation: str, name: str, **arguments: object) -> Any:
         def call(client: Any) -> Any:

@@ -6,15 +6,17 @@ Messages quote only an error's code or class. Its text may hold the endpoint's U
 import functools
 import logging
 import os
+import ssl
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import boto3
 import urllib3
 from botocore import exceptions
 from botocore.config import Config
+from urllib3.util.ssl_match_hostname import CertificateError
 
 from trainables.errors import InputError, RunError
 
@@ -31,11 +33,26 @@ _BROKEN_CONNECTION = (
     exceptions.IncompleteReadError,
     urllib3.exceptions.HTTPError,
 )
+# What a handshake ends in when the two sides are set up differently. Other TLS errors are broken connections.
+_TLS_MISMATCHES = (
+    "CERTIFICATE",
+    "UNKNOWN_CA",
+    "VERSION",
+    "UNSUPPORTED",
+    "HANDSHAKE",
+    "RECORD_LAYER",
+    "PEM",
+    "NAME",
+)
 _creating = threading.Lock()
 
 
 class Conflict(Exception):
     """A conditional write lost to another writer."""
+
+
+class LostUpload(RunError):
+    """The server does not know an upload in parts that it began."""
 
 
 def request(url: str, call: Callable[[Any], T], patience: float | None = None) -> T:
@@ -46,6 +63,8 @@ def request(url: str, call: Callable[[Any], T], patience: float | None = None) -
         try:
             return call(_client())
         except _FAILURES as error:
+            if mistake := _mistake(error):
+                raise InputError(f"Cannot connect to S3 for {url}: {mistake}") from None
             if not _is_outage(error):
                 raise _explained(error, url) from None
             reason = _code(error)
@@ -84,6 +103,42 @@ def _code(error: Exception) -> str:
     return type(error).__name__
 
 
+def _mistake(error: Exception) -> str | None:
+    """The setting at fault, if a connection failed in a way that waiting cannot mend."""
+    if not isinstance(error, _BROKEN_CONNECTION):
+        return None
+    for cause in _causes(error):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            reason = cause.verify_message.partition(",")[0]  # the rest names the host
+            return (
+                f"its certificate was refused ({reason}). Check AWS_ENDPOINT_URL, "
+                "or name the certificate of the authority that signed it in AWS_CA_BUNDLE."
+            )
+        if isinstance(cause, ssl.SSLError):
+            reason = getattr(cause, "reason", None) or ""
+            if any(word in reason for word in _TLS_MISMATCHES):
+                return f"TLS failed ({reason}). Check AWS_CA_BUNDLE, and the scheme of AWS_ENDPOINT_URL."
+        elif isinstance(error, exceptions.SSLError) and isinstance(
+            cause, FileNotFoundError | PermissionError
+        ):
+            return f"the file that AWS_CA_BUNDLE names cannot be read ({cause.strerror})."
+        elif isinstance(cause, CertificateError):
+            return "its certificate is for another host. Check AWS_ENDPOINT_URL."
+        elif str(cause).startswith(("Tunnel connection failed: 403", "Tunnel connection failed: 407")):
+            return "the proxy refuses it. Check HTTPS_PROXY, with its login, and NO_PROXY."
+        elif type(error) is exceptions.HTTPClientError and isinstance(cause, ValueError):
+            return (
+                "no valid request can be made. Look for a stray character in the AWS keys and the endpoint."
+            )
+    return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
 def _is_outage(error: Exception) -> bool:
     if isinstance(error, exceptions.ClientError):
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
@@ -97,6 +152,8 @@ def _explained(error: Exception, url: str) -> Exception:
             return FileNotFoundError(f"No such file: {url}")
         case "PreconditionFailed" | "ConditionalRequestConflict":
             return Conflict(url)
+        case "NoSuchUpload":
+            return LostUpload(f"S3 lost the upload of {url}. Run the same command again.")
         case "NoSuchBucket" | "InvalidBucketName" | "ParamValidationError":
             return InputError(f"The bucket must exist, but that of {url} does not ({code}).")
         case "NoCredentialsError" | "PartialCredentialsError" | "ProfileNotFound":

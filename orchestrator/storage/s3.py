@@ -8,7 +8,7 @@ from orchestrator.storage import disk, names
 from orchestrator.storage.base import Storage
 from orchestrator.storage.lease import Lease
 from orchestrator.storage.mirror import Mirror
-from orchestrator.storage.objects import PART_SIZE, Objects
+from orchestrator.storage.objects import Objects
 from trainables.errors import RunError
 
 
@@ -30,10 +30,7 @@ class S3Storage(Storage):
 
     def write(self, name: str, data: bytes) -> None:
         self._check_not_superseded()
-        if len(data) < PART_SIZE:
-            etag = self._objects.put(names.checked(name), data)
-        else:
-            etag = self._objects.put_in_parts(names.checked(name), lambda: io.BytesIO(data))
+        etag = self._objects.put_file(names.checked(name), io.BytesIO(data))
         self._mirror.keep(name, data, etag)
 
     def exists(self, name: str) -> bool:

@@ -1,14 +1,21 @@
 import glob
+import random
+import socketserver
+import ssl
 import subprocess
 import sys
+import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from botocore import exceptions
 
 from orchestrator.storage import localize, open_storage, requests
 from orchestrator.storage.objects import Objects
-from tests.services import PASSWORD, wait_until
+from tests.services import PASSWORD, program, wait_until
 from trainables.errors import InputError, RunError
 
 
@@ -191,3 +198,98 @@ def test_an_outage_is_waited_out_with_the_lock_held(remote, s3, caplog, monkeypa
         with pytest.raises(InputError, match="in use"), open_storage(remote.location).lock():
             pass
     assert PASSWORD not in caplog.text
+
+
+@contextmanager
+def failing_parts(errors):
+    """Counts how often each part is sent. `errors` has what a part's first attempts raise, by its number."""
+    sent, events = Counter(), requests._client().meta.events
+
+    def send(request, **_):
+        number = int(request.url.partition("partNumber=")[2][0])
+        sent[number] += 1
+        if errors.get(number):
+            raise errors[number].pop()
+
+    events.register("before-send.s3.UploadPart", send)
+    try:
+        yield sent
+    finally:
+        events.unregister("before-send.s3.UploadPart", send)
+
+
+def refusal(code, status):
+    response = {"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}
+    return exceptions.ClientError(response, "UploadPart")
+
+
+def test_a_failed_part_is_sent_again_alone(remote):
+    data = random.Random(0).randbytes(17 << 20)
+    with failing_parts(
+        {2: [exceptions.ConnectionClosedError(endpoint_url=""), refusal("SlowDown", 503)]}
+    ) as sent:
+        remote.write("large", data)
+    assert sent == {1: 1, 2: 3, 3: 1}
+    assert remote.read("large") == data
+
+
+def test_an_upload_that_the_server_lost_starts_again_and_a_refused_one_leaves_no_parts(remote, s3):
+    with failing_parts({2: [refusal("NoSuchUpload", 404)]}):
+        remote.write("large", bytes(9 << 20))
+    with failing_parts({2: [refusal("AccessDenied", 403)]}), pytest.raises(InputError, match="AccessDenied"):
+        remote.write("large", b"x" * (9 << 20))
+    assert remote.read("large") == bytes(9 << 20)
+    assert not s3.client().list_multipart_uploads(Bucket="studies").get("Uploads")
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    """Signed by itself, and for another host. The file holds its key too."""
+    path = tmp_path_factory.mktemp("tls") / "server.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=other -addext subjectAltName=DNS:other"
+    command = [program("openssl"), *request.split(), "-keyout", "-"]
+    path.write_bytes(subprocess.run(command, check=True, capture_output=True).stdout)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("server", "settings", "error", "cause"),
+    [
+        ("tls", {}, InputError, r"certificate was refused \(self.signed"),
+        ("tls", {"AWS_CA_BUNDLE": "{certificate}"}, InputError, "another host|mismatch"),
+        ("tls", {"AWS_CA_BUNDLE": "{certificate}.absent"}, InputError, "AWS_CA_BUNDLE names cannot be read"),
+        ("tls", {"AWS_CA_BUNDLE": __file__}, InputError, "TLS failed.*AWS_CA_BUNDLE"),
+        ("plain", {}, InputError, "TLS failed.*scheme of AWS_ENDPOINT_URL"),
+        ("plain", {"https_proxy": "http://{address}", "no_proxy": "other"}, InputError, "proxy refuses"),
+        (
+            "plain",
+            {"AWS_ENDPOINT_URL_S3": "http://{address}", "AWS_ACCESS_KEY_ID": "a\nb"},
+            InputError,
+            "stray",
+        ),
+        ("hangs up", {}, RunError, "did not answer"),  # which waiting may mend
+    ],
+)
+def test_only_what_waiting_may_mend_is_an_outage(certificate, monkeypatch, server, settings, error, cause):
+    def answer(connection, *_):
+        with suppress(OSError):
+            if server == "tls":
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(certificate)
+                context.wrap_socket(connection, server_side=True).close()
+            elif connection.recv(1 << 16) and server == "plain":
+                connection.sendall(b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), answer) as listener:
+        address = f"127.0.0.1:{listener.server_address[1]}"
+        usual = {"AWS_ENDPOINT_URL_S3": "https://{address}", "no_proxy": "127.0.0.1"}
+        usual |= {"AWS_ACCESS_KEY_ID": "made-up-key", "AWS_SECRET_ACCESS_KEY": PASSWORD}
+        for name, value in (usual | settings).items():
+            monkeypatch.setenv(name, value.format(address=address, certificate=certificate))
+        threading.Thread(target=listener.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            with pytest.raises(error, match=cause) as raised:
+                Objects("studies", "a", patience=0).check_access()
+        finally:
+            listener.shutdown()
+    assert "127.0.0.1" not in str(raised.value)
