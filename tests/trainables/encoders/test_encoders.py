@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from torch.nn.utils import rnn
 from tests.trainables.bench import example, examples, finish, gradients, random_bert
 from trainables.corpus.document import Document
 from trainables.encoders.bilstm import BiLstm, BiLstmEncoder
+from trainables.encoders.pretrained import load_architecture, load_pretrained
 from trainables.encoders.transformer import TransformerEncoder
 from trainables.errors import InputError
 
@@ -155,3 +157,58 @@ def test_padded_windows_of_the_longest_size_give_the_models_own_vectors(bench, t
         ids = encoder._tokenize(document)["ids"].tolist()
         ids = torch.tensor([[*ids[:-1][: encoder.window - 1], ids[-1]]])
         torch.testing.assert_close(vectors[0], encoder.body(ids).last_hidden_state[0, 0])
+
+
+KERNEL = "kernels-community/made-up"
+
+
+@pytest.fixture
+def configured(tmp_path, monkeypatch):
+    """Saves a tiny model whose config.json has some more keys. Fetching a kernel fails the test."""
+    from transformers import AutoConfig, AutoModel
+    from transformers.integrations import hub_kernels
+
+    def save(family, **keys):
+        sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 50}
+        AutoModel.from_config(AutoConfig.for_model(family, **sizes)).save_pretrained(tmp_path)
+        file = tmp_path / "config.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | keys))
+        return tmp_path
+
+    monkeypatch.setattr(hub_kernels, "get_kernel_hub", lambda name, **_: pytest.fail(f"fetched {name}"))
+    return save
+
+
+@pytest.mark.parametrize(("family", "attention"), [("bert", "sdpa"), ("megatron-bert", "eager")])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"attn_implementation": KERNEL},
+        {"attn_implementation": {"": KERNEL}, "_attn_implementation": KERNEL},
+        {"attn_implementation": "flash_attention_2", "experts_implementation": "sonicmoe"},
+        {"attn_implementation": "eager", "output_attentions": True, "_attn_implementation_autoset": True},
+    ],
+)
+def test_a_configuration_does_not_choose_the_code_that_runs(configured, family, attention, keys):
+    folder = configured(family, **keys)
+    for model in (load_pretrained(str(folder)), load_architecture(folder)):
+        assert model.config._attn_implementation == attention
+        assert model.config._experts_implementation != "sonicmoe"
+        assert model(torch.tensor([[1, 2]])).last_hidden_state.shape == (1, 2, 16)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"quantization_config": {"quant_method": "mxfp4"}}, "sets quantization_config"),
+        ({"per_layer_config": {"0": {"_attn_implementation": KERNEL}}}, "sets _attn_implementation"),
+        ({"transformers_weights": "adapter_model.bin"}, "only safetensors"),
+        ({"transformers_weights": "model.safetensors.index.json"}, "in weights.txt, and only safetensors"),
+    ],
+)
+def test_a_configuration_that_needs_other_code_or_a_pickle_is_refused(configured, keys, cause):
+    folder = configured("bert", **keys)
+    if "index" in str(keys):
+        (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"a": "weights.txt"}}))
+    with pytest.raises(InputError, match=cause):
+        load_pretrained(str(folder))
