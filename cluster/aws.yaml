@@ -28,8 +28,13 @@ docker:
   image: 123456789012.dkr.ecr.us-west-2.amazonaws.com/leadsum:cuda
   head_image: 123456789012.dkr.ecr.us-west-2.amazonaws.com/leadsum:cpu
 
-# Each machine pulls its image itself, as the SSH user, with its own role. Remove this for a public registry.
 initialization_commands:
+  # Ray gives a container the GPUs only if Docker lists NVIDIA's runtime, which installing the toolkit does not do.
+  - >-
+    ! nvidia-smi >/dev/null 2>&1
+    || docker info -f '{{.Runtimes}}' | grep -q nvidia-container-runtime
+    || { sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl restart docker; }
+  # Each machine pulls its image itself, as the SSH user, with its own role. Remove this for a public registry.
   - >-  # EDIT
     aws ecr get-login-password --region us-west-2
     | docker login --username AWS --password-stdin 123456789012.dkr.ecr.us-west-2.amazonaws.com

@@ -43,5 +43,10 @@ head_start_ray_commands:
     --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
 worker_start_ray_commands:
   - *token_is_readable
+  # The host has NVIDIA's driver, but the container has no GPU. Docker is yours, so this does not restart it.
+  - >-
+    test ! -e /proc/driver/nvidia/version || test -e /dev/nvidiactl
+    || { echo "Docker passes no GPU. On this machine, run: sudo nvidia-ctk runtime configure --runtime=docker,
+    and restart Docker."; exit 1; }
   - ray stop
   - ray start --address=$RAY_HEAD_IP:6379

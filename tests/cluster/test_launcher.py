@@ -200,3 +200,30 @@ def test_the_policies_allow_what_the_file_needs():
     for action in resources.keys() - {"iam:PassRole", "ec2:Describe*"}:  # which are not calls of the API
         service, operation = action.split(":")
         assert operation in session.get_service_model(service).operation_names
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "runtimes", "is_configured"),
+    [(True, "runc", True), (True, "runc nvidia-container-runtime", False), (False, "runc", False)],
+)
+def test_an_aws_machine_registers_nvidias_runtime_if_it_has_to(with_token, has_gpu, runtimes, is_configured):
+    machine = start_as_the_second_autoscaler_does(with_token("aws.yaml"), "gpu")
+    assert machine.first("nvidia-ctk") < machine.first("docker run")
+    programs = (
+        f"nvidia-smi() {{ {str(has_gpu).lower()}; }}; docker() {{ echo {runtimes}; }}; sudo() {{ echo $@; }}"
+    )
+    script = f"{programs}; {load('aws.yaml')['initialization_commands'][0]}"
+    ran = subprocess.run(["/bin/bash", "-c", script], capture_output=True, text=True, check=True).stdout
+    assert ran == "nvidia-ctk runtime configure --runtime=docker\nsystemctl restart docker\n" * is_configured
+
+
+@pytest.mark.parametrize(
+    ("files", "stops"), [([], False), (["version"], True), (["version", "nvidiactl"], False)]
+)
+def test_an_on_premises_worker_stops_if_docker_keeps_its_gpu_from_it(tmp_path, files, stops):
+    (check,) = (line for line in load("on-premises.yaml")["worker_start_ray_commands"] if "nvidia" in line)
+    for name in files:
+        (tmp_path / name).touch()
+    script = re.sub("/proc/driver/nvidia/|/dev/", "", check)
+    result = subprocess.run(["/bin/bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, "nvidia-ctk runtime configure" in result.stdout) == (stops, stops)
