@@ -6,7 +6,7 @@ from typing import ClassVar, Protocol
 
 from orchestrator.execution.scheduler import StageScheduler
 from orchestrator.jobs.base import Job, JobResult
-from orchestrator.planning.hardware import Node, check_fit
+from orchestrator.planning.hardware import Node, check_fit, gpu_faults
 from orchestrator.tracking.progress import Progress
 from search_spaces.schema import Study
 from trainables.corpus.preparing import Mapper
@@ -71,6 +71,10 @@ class InProcessExecutor:
             scheduler.advance()
 
     def _run(self, job: Job, scheduler: StageScheduler) -> JobResult:
+        if job.resources.gpus_per_worker and any(faults := gpu_faults()):
+            import torch
+
+            torch.cuda.set_device(faults.index(None))
         last = JobResult()
         with closing(job.run()) as reports:
             for last in reports:

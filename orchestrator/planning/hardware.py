@@ -1,13 +1,37 @@
-"""Whether a study's trials fit on some nodes."""
+"""What this machine has, and whether a study's trials fit on some nodes."""
 
+import functools
+import logging
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from search_spaces.schema import Resources, Study
 from trainables.errors import InputError
+from trainables.inference.devices import gpu_fault
 from trainables.wording import counted
 
 LOWER_RESOURCES = "Lower resources.workers, cpus_per_worker or gpus_per_worker"
+
+log = logging.getLogger("leadsum")
+
+
+@functools.cache
+def gpu_faults() -> tuple[str | None, ...]:
+    """For each GPU here, why it cannot be used, or None. A child asks, so the driver holds no memory."""
+    import loky
+    import torch
+
+    names = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if not names:
+        return ()
+    try:
+        with loky.ProcessPoolExecutor(1) as pool:
+            faults = tuple(pool.map(gpu_fault, names))
+    except loky.BrokenProcessPool:
+        faults = ("The GPUs cannot be used: the process that tried them crashed.",) * len(names)
+    for fault in dict.fromkeys(filter(None, faults)):
+        log.warning("%s Going on without it.", fault)
+    return faults
 
 
 @dataclass(frozen=True)
@@ -15,13 +39,14 @@ class Node:
     cpus: float
     gpus: float
     count: int = 1
+    fault: str | None = None  # why a GPU of it is not counted
 
     @classmethod
     def local(cls) -> "Node":
         import loky
-        import torch
 
-        return cls(loky.cpu_count(), torch.cuda.device_count())
+        faults = gpu_faults()
+        return cls(loky.cpu_count(), faults.count(None), fault=next(filter(None, faults), None))
 
     def workers(self, resources: Resources) -> int:
         """How many such workers the nodes of this kind can hold."""
@@ -53,9 +78,10 @@ def check_fit(study: Study, nodes: Collection[Node], where: str) -> None:
     for name in study.trained():
         wanted = study.resources_of(name)
         if most_workers(nodes, wanted) < wanted.workers:
+            faults = "".join(f"{node.fault} " for node in nodes if node.fault and wanted.gpus_per_worker)
             raise InputError(
                 f"A trial of {name} needs {shown_request(wanted)}, but {where} can give "
-                f"{shown_nodes(nodes)}. {LOWER_RESOURCES}."
+                f"{shown_nodes(nodes)}. {faults}{LOWER_RESOURCES}."
             )
 
 

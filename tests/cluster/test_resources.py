@@ -1,13 +1,19 @@
 """What trials ask of Ray, and how many fit. No GPU is used."""
 
+import os
+
 import pytest
+import ray
+import torch
 from ray import train, tune
 
+from orchestrator.execution.ray import connection
 from orchestrator.execution.ray.placement import bundle, scaling
-from orchestrator.planning.hardware import Node, check_fit, grant, has_room
+from orchestrator.planning.hardware import Node, check_fit, gpu_faults, grant, has_room
 from search_spaces.loading import load_study
 from search_spaces.schema import Resources
 from trainables.errors import InputError
+from trainables.inference.devices import check_device, resolve_device
 
 CPU_HEAD, GPU_WORKERS = Node(cpus=8, gpus=0), Node(cpus=8, gpus=1, count=4)
 
@@ -71,3 +77,49 @@ def test_this_machine_refuses_before_anything_is_written(study):
     refused = study.run("--set", "resources.workers=9999").finish(2)
     assert refused.stderr.startswith("Error: A trial of base needs 9999 ×")
     assert not (study.folder / "out").exists()
+
+
+@pytest.fixture
+def gpu_that_is_only_counted(monkeypatch):
+    if torch.cuda.is_available():
+        pytest.skip("needs a machine on which CUDA fails")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    gpu_faults.cache_clear()
+    yield
+    gpu_faults.cache_clear()
+
+
+@pytest.mark.usefixtures("gpu_that_is_only_counted")
+def test_a_study_goes_on_without_a_gpu_that_cannot_compute_unless_it_needs_it(caplog, monkeypatch):
+    monkeypatch.setattr(torch, "ones", None)  # the driver itself must not try
+    assert Node.local().gpus == 0
+    fit([Node.local()], gpus_per_worker=0)
+    (warning,) = caplog.messages
+    assert "cuda:0 cannot be used" in warning
+    assert "CUDA" in warning or "NVIDIA" in warning
+    with pytest.raises(InputError, match=r"0 GPU in all.*cuda:0 cannot be used"):
+        fit([Node.local()], gpus_per_worker=1)
+
+
+@pytest.mark.usefixtures("gpu_that_is_only_counted")
+def test_a_model_runs_on_the_cpu_in_place_of_such_a_gpu_unless_it_is_named(caplog):
+    assert resolve_device(None) == "cpu"
+    assert "cuda cannot be used" in caplog.text
+    with pytest.raises(InputError, match="cuda:0 cannot be used"):
+        check_device("cuda:0")
+
+
+@pytest.mark.parametrize(
+    ("visible", "faults", "given"),
+    [("", ("old",), (0, "")), ("", ("old", None), (1, "1")), ("5,3,4", (None, "old", None), (2, "5,4"))],
+)
+def test_a_local_ray_gets_only_the_gpus_that_work(monkeypatch, visible, faults, given):
+    def init(address, num_gpus, **options):
+        started.append((num_gpus, os.environ["CUDA_VISIBLE_DEVICES"]))
+
+    started = []
+    monkeypatch.setattr(os, "environ", dict(os.environ, CUDA_VISIBLE_DEVICES=visible))
+    monkeypatch.setattr(connection, "gpu_faults", lambda: faults)
+    monkeypatch.setattr(ray, "init", init)
+    connection.connect(connection.LOCAL)
+    assert started == [given]

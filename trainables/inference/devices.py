@@ -1,13 +1,33 @@
 """Where a model runs: on which device, and on how many of the CPU's threads."""
 
+import logging
 import re
 import threading
+import warnings
 
 from trainables.errors import InputError
 
+_log = logging.getLogger("leadsum")
+
+
+def gpu_fault(name: str) -> str | None:
+    """Why a GPU cannot compute, if it cannot. Asking opens a CUDA context, which the process then keeps.
+
+    Only an operation tells: torch counts a GPU whose driver is too old, and one that it has no kernels for.
+    """
+    import torch
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they repeat the error
+            (torch.ones(1, device=name) + 1).item()
+    except Exception as error:  # torch raises several classes, with no common base
+        cause = str(error).strip().partition("\n")[0].removesuffix(".")
+        return f"The GPU {name} cannot be used with torch {torch.__version__}: {cause}."
+    return None
+
 
 def check_device(name: str | None) -> None:
-    """Refuse a device that this machine does not have. Only a GPU's name makes it import torch."""
+    """Refuse a device that this machine lacks or cannot use. Only a GPU's name makes it import torch."""
     if name in (None, "auto", "cpu"):
         return
     match = re.fullmatch(r"cuda(?::(0|[1-9][0-9]*))?", str(name))
@@ -19,15 +39,22 @@ def check_device(name: str | None) -> None:
     if int(match[1] or 0) >= count:
         present = ", ".join(["cpu", *(f"cuda:{index}" for index in range(count))])
         raise InputError(f"There is no device {str(name)!r} here: torch {torch.__version__} finds {present}.")
+    if fault := gpu_fault(str(name)):
+        raise InputError(fault)
 
 
 def resolve_device(name: str | None) -> str:
-    """The device of that name. By default it is the GPU, if there is one."""
+    """The device of that name. By default it is the first GPU that works, or else the CPU."""
     import torch
 
-    if name in (None, "auto"):
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    return str(name)
+    if name not in (None, "auto"):
+        return str(name)
+    for index in range(torch.cuda.device_count()):
+        device = f"cuda:{index}" if index else "cuda"  # the program's current one comes first
+        if not (fault := gpu_fault(device)):
+            return device
+        _log.warning("%s Going on without it.", fault)
+    return "cpu"
 
 
 class _OneThread:

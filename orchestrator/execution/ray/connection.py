@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.execution.ray.environment import environment
+from orchestrator.planning.hardware import gpu_faults
 from trainables.errors import InputError, RunError
 
 LOCAL = "local"  # the address of a cluster that leadsum starts
@@ -37,6 +38,14 @@ def connect(address: str) -> None:
     if address == LOCAL:
         _provide_token()
         settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray on 127.0.0.1
+        if constants := sys.modules.get("ray._private.ray_constants"):  # the caller has imported Ray
+            vars(constants)["ENABLE_RAY_CLUSTER"] = False  # which read the variable, and has no option for it
+        if any(faults := gpu_faults()):  # Ray would count those too
+            visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+            names = visible.split(",") if visible else map(str, range(len(faults)))
+            working = [name for name, fault in zip(names, faults, strict=False) if not fault]
+            settings["CUDA_VISIBLE_DEVICES"] = ",".join(working)
+        options["num_gpus"] = faults.count(None)
         # Data reaches workers through mapped files, so the object store can be small.
         options |= {"include_dashboard": False, "object_store_memory": 200 << 20}
     log.info("Starting Ray" if address == LOCAL else f"Joining Ray at {address}")
