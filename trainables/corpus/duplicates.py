@@ -1,18 +1,17 @@
 """Copies and near copies among documents, found by MinHash in near-linear time.
 
-A text is taken as its *shingles*: every run of 20 letters and digits, whatever their case and whatever stands
+A text is taken as its *shingles*: every run of 16 letters and digits, whatever their case and whatever stands
 between them, so neither the language nor the tokenizer matters. Two documents are copies if
 
 - they have the same letters and digits; or
 - they share half of their shingles (the Jaccard index), even when boilerplate is not counted; or
 - they share three quarters, boilerplate included, and have the same summary.
 
-Boilerplate is what more than 20 different texts hold. So documents that fill in one template are distinct,
-and the last rule finds a story that was reprinted so often as to look like a template.
+Boilerplate is what more than 20 different texts hold, or most texts of a smaller corpus. So documents that
+fill in one template are distinct, and the last rule finds a story reprinted so often as to look like one.
 """
 
 import functools
-import hashlib
 import itertools
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,13 +19,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from trainables.corpus.document import Document
+from trainables.kernels import kernel
 
 _BINS = 64  # of one-permutation hashing (Li et al., 2012); each keeps its least hash, or 0 if it has none
 _TEXT, _SUMMARY = slice(_BINS, _BINS + 2), slice(_BINS + 2, _BINS + 4)  # their digests follow the bins
 SKETCH = np.dtype((np.uint32, _BINS + 4))
-_SHINGLE_STEPS = (1, 2, 4, 8, 4)  # each joins two hashes this far apart, until one covers 20 letters
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_BOILERPLATE = 20  # texts
+_SHINGLE = 16  # letters
+_BOILERPLATE, _LEAST_BOILERPLATE = 20, 8  # texts
 _NEAR, _NEAR_WITH_SUMMARY = 0.5, 0.75
 _EVIDENCE = 8  # bins, since fewer may agree by chance
 _BATCH = 20_000  # pairs that are compared at once
@@ -49,17 +48,10 @@ def sketches(documents: Iterable[Document]) -> np.ndarray:
 
 def sketch(document: Document) -> np.ndarray:
     """All that `find_copies` needs of a document."""
-    text = _letters(document.sentences)
-    hashes = text.astype(np.uint64)
-    for step in _SHINGLE_STEPS:
-        hashes *= _ODD
-        hashes ^= hashes >> np.uint64(29)
-        hashes = hashes[:-step] * _ODD + hashes[step:]
-    hashes *= _ODD
-    least = np.full(_BINS, ~np.uint64(0))
-    np.minimum.at(least, (hashes >> np.uint64(58)).view(np.int64), hashes)
+    least, text = _scan(_code_points(document.sentences), _is_letter())
+    _, summary = _scan(_code_points(document.reference), _is_letter())
     bins = ~(least >> np.uint64(16)).astype(np.uint32)
-    return np.concatenate([bins, _digest(text), _digest(_letters(document.reference))])
+    return np.concatenate([bins, np.array([text, summary], np.uint64).view(np.uint32)])
 
 
 def find_copies(sketched: np.ndarray) -> np.ndarray:
@@ -86,16 +78,16 @@ def joined(labels: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndar
 def _near_pairs(sketched: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Only rows that agree in a bin are compared, and each with a bounded number of others."""
     bins, summary = sketched[:, :_BINS], np.ascontiguousarray(sketched[:, _SUMMARY]).view(np.uint64).ravel()
-    is_own = bins != 0
+    is_own, most = bins != 0, min(_BOILERPLATE, max(_LEAST_BOILERPLATE, len(bins) // 2))
     for column in range(_BINS):
         _, inverse, counts = np.unique(bins[:, column], return_inverse=True, return_counts=True)
-        is_own[:, column] &= counts[inverse] <= _BOILERPLATE
+        is_own[:, column] &= counts[inverse] <= most
     _, inverse, counts = np.unique(summary, return_inverse=True, return_counts=True)
     shares_summary = (counts[inverse] > 1) & (summary != 0)
     for column in range(_BINS):
         values = bins[:, column]
         candidates = itertools.chain(
-            _equal_pairs(values, is_own[:, column], _BOILERPLATE),
+            _equal_pairs(values, is_own[:, column], most),
             _equal_pairs(values ^ summary, shares_summary, 1),
         )
         near = [np.empty((2, 0), np.int64)]
@@ -127,10 +119,9 @@ def _equal_pairs(
             yield rows[batch], rows[batch + distance]
 
 
-def _letters(sentences: Sequence[str]) -> np.ndarray:
+def _code_points(sentences: Sequence[str]) -> np.ndarray:
     folded = unicodedata.normalize("NFKC", "".join(sentences)).casefold()
-    points = np.frombuffer(folded.encode("utf-32-le", "replace"), "<u4")
-    return points[_is_letter().take(points, mode="clip")]
+    return np.frombuffer(folded.encode("utf-32-le", "replace"), "<u4")
 
 
 @functools.cache
@@ -139,7 +130,24 @@ def _is_letter() -> np.ndarray:
     return np.array([unicodedata.category(chr(point))[0] in "LMN" for point in range(0x10001)])
 
 
-def _digest(letters: np.ndarray) -> np.ndarray:
-    """Zero for an empty text, which is a copy of nothing."""
-    digest = hashlib.sha256(letters.tobytes()).digest()[:8] if len(letters) else bytes(8)
-    return np.frombuffer(digest, "<u4")
+@kernel
+def _mixed(value: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser."""
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))
+
+
+@kernel
+def _scan(points: np.ndarray, is_letter: np.ndarray) -> tuple[np.ndarray, np.uint64]:
+    """The least hash of a shingle in each bin, and a digest of all the letters: 0 if there are none."""
+    least, window, digest, letters = np.full(_BINS, ~np.uint64(0)), np.uint64(0), np.uint64(0), 0
+    for point in points:
+        if is_letter[min(point, len(is_letter) - 1)]:
+            window = (window << np.uint64(64 // _SHINGLE)) + _mixed(np.uint64(point))  # old letters fall off
+            hashed = _mixed(window)
+            digest, letters = _mixed(digest + hashed), letters + 1
+            if letters >= _SHINGLE:
+                place = hashed >> np.uint64(58)
+                least[place] = min(least[place], hashed)
+    return least, digest

@@ -22,7 +22,7 @@ def run_command(
     path: str, reading: ReadOptions, tokenizer: str | None, seed: int | None, limit: int | None
 ) -> str:
     """The `leadsum run` that reads the corpus as the audit was told to, quoted for a POSIX shell."""
-    words = ["leadsum", "run", "laptop", "--data", path, "--sentences", "auto"]
+    words = ["leadsum", "run", "laptop", "--data", path, "--sentences", "auto", "--max-sentences", "auto"]
     for name, value in asdict(reading).items():
         if value is not None:
             words += [f"--{name.replace('_', '-')}", value]

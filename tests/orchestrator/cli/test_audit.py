@@ -68,7 +68,7 @@ def test_per_document_lines_are_in_input_order(tmp_path):
 def test_each_warning_names_its_document(tmp_path, check, spoil):
     (spoilt,) = records(1, seed=1, split="test")
     path = write_lines(tmp_path / "c.jsonl", [*records(2, split="train"), spoilt | spoil(spoilt)])
-    warnings = audit(path)["warnings"]
+    warnings = audit(path, max_sentences=100)["warnings"]
     assert [(w["check"], "d1-0" in w["message"]) for w in warnings] == [(check, True)] * bool(check)
 
 
@@ -109,7 +109,7 @@ def long_records(count, picks, sentences=120, **fields):
     """Sentences of four words that no other shares. The summary rewords the end of those at `picks`."""
     made = []
     for number in range(count):
-        article = [f"a{number}x{i} b{i} c{i} d{i}." for i in range(sentences)]
+        article = [f"a{number}of{count}x{i} b{i} c{i} d{i}." for i in range(sentences)]
         summary = [article[i].replace(f"d{i}.", "new.") for i in picks]
         made.append({"article": article, "summary": summary, **fields})
     return made
@@ -118,7 +118,7 @@ def long_records(count, picks, sentences=120, **fields):
 def test_whole_documents_are_read_past_the_limit(tmp_path):
     made = long_records(5, picks=[0, 60, 110, 119])
     path = write_lines(tmp_path / "c.jsonl", made)
-    found = audit(path, sentences=1)
+    found = audit(path, sentences=1, max_sentences=100)
     whole = found["whole_documents"]
     expected = mean_rouge(
         [[r["article"][i] for i in (0, 60, 110, 119)] for r in made], [r["summary"] for r in made]

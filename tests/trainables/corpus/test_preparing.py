@@ -34,7 +34,7 @@ def prepare(tmp_path_factory):
 
 def quoting(name, quoted, sentences=12, split=None):
     """A document of three words a sentence, whose reference is its last few."""
-    text = [f"a{s} b{s} c{s}" for s in range(sentences)]
+    text = [f"a{s}{split}{name} b{s}{split}{name} c{s}{split}{name}" for s in range(sentences)]
     return Document(str(name), text, text[-quoted:], split=split)
 
 
@@ -57,7 +57,10 @@ def test_an_advised_corpus_is_the_one_prepared_with_that_number(prepare):
     assert advised.parts["test"]["inexact_oracles"] == 3
     assert advised.split("train").oracle.picks[0].tolist() == [146, 147, 148, 149]
     assert Preparation(sentences="auto", max_sentences="auto").differences(advised) == []
-    assert Preparation(sentences="auto").differences(fixed) == ["sentences", "max_sentences"]
+    assert Preparation(sentences="auto", max_sentences=100).differences(fixed) == [
+        "sentences",
+        "max_sentences",
+    ]
 
 
 def test_documents_that_will_be_held_out_do_not_move_the_advice(prepare):
@@ -116,7 +119,7 @@ def test_unread_text_is_counted_in_both_formats(prepare):
 
 def test_a_fingerprint_hashes_the_settings_and_four_fields(prepare):
     expected = hashlib.sha256(b'3 100 english["x",["A b."],["B."],{}]').hexdigest()[:16]
-    assert prepare([Document("x", ["A b."], ["B."])]).part("all").fingerprint == expected
+    assert prepare([Document("x", ["A b."], ["B."])], max_sentences=100).part("all").fingerprint == expected
 
 
 def truth(document, picks):
