@@ -1,7 +1,10 @@
 """Programs that a test starts, with all that they start in turn."""
 
+import ipaddress
 import os
+import re
 import signal
+import struct
 import subprocess
 import sys
 import uuid
@@ -75,6 +78,22 @@ class Program:
             size, pids = len(self._family), {pid for pid, _ in self._family & table.keys()}
             self._family |= {process for process, (parent, _) in table.items() if parent in pids}
         return {pid for pid, _ in self._family & table.keys()}
+
+    def listening_addresses(self):
+        """Of the TCP sockets that its family holds."""
+        held, addresses = set(), set()
+        for pid in self.family():
+            with suppress(OSError):
+                for file in list(Path(f"/proc/{pid}/fd").iterdir()):
+                    with suppress(OSError):
+                        held.add(str(file.readlink()))
+        for table in Path(f"/proc/{self.process.pid}/net").glob("tcp*"):
+            for fields in map(str.split, table.read_text().splitlines()[1:]):
+                if fields[3] == "0A" and f"socket:[{fields[9]}]" in held:
+                    words = [int(word, 16) for word in re.findall(r"\w{8}", fields[1])]
+                    address = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
+                    addresses.add(str(getattr(address, "ipv4_mapped", None) or address))
+        return addresses
 
     def send(self, number, group=False):
         self.family()

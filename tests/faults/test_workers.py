@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,12 @@ def test_a_trial_that_may_take_several_workers_is_a_run_of_ray_train(study):
     five = {"five": {"model": "banditsum", "documents": 5}}  # every second batch leaves a worker idle
     study.describe(systems=five, assembly=None, resources={"max_workers": 2})
     study.hold("search/five", 4)
-    driver = study.run()
+    del study.env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]  # which a user has not set
+    study.env["GLOO_SOCKET_IFNAME"] = "for-a-cluster"
+    program = "import ray; from orchestrator.cli import main; main()"  # Ray has read its settings by then
+    driver = study.launch(sys.executable, "-c", program, "run", study.file, "--out", study.out)
     study.held(driver, workers=2)
+    assert driver.listening_addresses() - {"::1"} == {"127.0.0.1"}
     (run,) = Path(study.out).glob("stages/search/five/*/trials/0/checkpoints")
     reported = train.Result.from_path(run)
     study.release()

@@ -11,6 +11,7 @@ from tests.trainables.bench import Bench, finish, gradients, random_bert
 from tests.trainables.interruptions import die_at, watch_steps
 from trainables.corpus.document import Document
 from trainables.errors import RunError
+from trainables.training.prediction import predict
 from trainables.training.schedule import TimeLimit
 from trainables.training.workers import Workers
 
@@ -37,6 +38,10 @@ def run(folder, workers):
     loop = bench.loop("banditsum", five, three, batch_size=4, epochs=1, **exact)
     loop.objective = lambda outputs: {"score": outputs.scores.f1[:, 0].mean() / 100}
     results["mean"] = torch.tensor(finish(loop)[-1]["score"])
+    one = bench.loop("banditsum", steps=1, **exact).model
+    alone, shared = (predict(one, five, each, 2).to_bytes() for each in (Workers(workers.device), workers))
+    assert shared == alone
+    assert len(predict(one, three, workers, 8).arrays["picks"]) == 3  # one batch, so a worker has no rows
     results["resumed"] = _largest_change_by_resuming(bench, folder / f"shared by {workers.count}", workers)
 
     # The workers' own clocks disagree, and they would wait for each other for ever if each kept to its own.
@@ -80,6 +85,7 @@ def run_on_two(folder, device):
 
 def _worker(rank, folder, device):
     torch.set_num_threads(1)
+    distributed.distributed_c10d._unpickler = None  # no collective of objects can work
     if device == "cuda":
         torch.cuda.set_device(rank)
     backend = "nccl" if device == "cuda" else "gloo"

@@ -34,12 +34,13 @@ def map_documents(
     function: Callable[[Sequence[Example]], list[Row]], split: Split, workers: Workers, batch_size: int
 ) -> Outputs:
     """Each document is seen by exactly one worker, and the rows come back in the split's order."""
-    rows: dict[int, Row] = {}
     batches = _batches(split, batch_size)
-    for batch in batches[workers.rank :: workers.count]:
-        rows.update(zip(batch, function([split[index] for index in batch]), strict=True))
-    rows = {index: row for share in workers.gather(rows) for index, row in share.items()}
-    arrays = {name: _stack([rows[index][name] for index in range(len(split))]) for name in rows[0]}
+    dealt = [batches[rank :: workers.count] for rank in range(workers.count)]
+    rows = [row for batch in dealt[workers.rank] for row in function([split[index] for index in batch])]
+    own = {name: _stack([row[name] for row in rows]) for name in (rows[0] if rows else ())}
+    shares = [share for share in workers.gather_arrays(own) if share]
+    order = np.argsort([index for share in dealt for batch in share for index in batch])
+    arrays = {name: _stack([row for share in shares for row in share[name]])[order] for name in shares[0]}
     return Outputs(arrays, split.objective)
 
 

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 
 from trainables.training.checkpoints import History
+from trainables.training.workers import Workers
 
 STEPS_BETWEEN_READS = 20  # of the losses and the clock. A read waits for the GPU, and for the other workers.
 _SECONDS_BETWEEN_READS = 1.0  # at most, under a time limit
@@ -83,6 +84,10 @@ class Schedule:
         if self._is_warm:
             self._steps, self._seconds = self._steps + steps, self._seconds + seconds
         self._is_warm = True
+
+    def agree(self, workers: Workers) -> None:
+        """Take the first worker's plan and pace, so that all of them stop to read at the same steps."""
+        self.ends, self._steps, self._seconds = workers.gather((self.ends, self._steps, self._seconds))[0]
 
     def replan(self, step: int, history: History) -> None:
         """Fit the rest to the time left, at the pace so far. It may grow again, but never past the plan."""

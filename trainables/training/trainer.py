@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -136,7 +136,7 @@ class Trainer:
             progress.step, progress.seconds = steps.stop, seconds
             if self.time_limit:
                 self.schedule.replan(progress.step, last.history)
-                self.schedule = self.workers.gather(self.schedule)[0]
+                self.schedule.agree(self.workers)
             if progress.step < end and self.workers.gather(self._writer.is_due())[0]:
                 self._save_within_round(last, progress)
         return progress
@@ -175,7 +175,8 @@ class Trainer:
             losses=list(progress.losses),
             generators=generator_states(self.workers.device),
         )
-        checkpoint = Checkpoint(last.history, dict(self.model.decoding), self.workers.gather(own))
+        everyone = [RoundProgress(**fields) for fields in self.workers.gather(asdict(own))]
+        checkpoint = Checkpoint(last.history, dict(self.model.decoding), everyone)
         if self.workers.rank == 0:
             self._writer.save_within_round(snapshot(self.model, self.optimizer), checkpoint)
 

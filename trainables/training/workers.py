@@ -1,9 +1,12 @@
 """The process group, if there is one. Nothing else in training knows how many workers there are."""
 
+import io
+import json
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -37,12 +40,29 @@ class Workers:
         )
 
     def gather(self, value: T) -> list[T]:
-        """Every worker's value, on every worker."""
+        """Every worker's value, on every worker. It travels as JSON."""
         if self.count == 1:
             return [value]
-        values: list[Any] = [None] * self.count
-        distributed.all_gather_object(values, value)
-        return values
+        return [json.loads(message) for message in self._exchange(json.dumps(value).encode())]
+
+    def gather_arrays(self, arrays: dict[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
+        if self.count == 1:
+            return [arrays]
+        file = io.BytesIO()
+        np.savez(file, **arrays)  # type: ignore[arg-type]
+        messages = self._exchange(file.getvalue())
+        return [dict(np.load(io.BytesIO(message), allow_pickle=False)) for message in messages]
+
+    def _exchange(self, message: bytes) -> list[bytes]:
+        """torch's collectives of objects would unpickle what arrives on a port that asks for no token."""
+        sizes = [int(size) for size in self._all_gather(torch.tensor([len(message)]))]
+        sent = torch.frombuffer(bytearray(message.ljust(max(sizes))), dtype=torch.uint8)
+        return [row[:size].numpy().tobytes() for row, size in zip(self._all_gather(sent), sizes, strict=True)]
+
+    def _all_gather(self, tensor: torch.Tensor) -> torch.Tensor:
+        rows = [torch.empty_like(tensor, device=self.device) for _ in range(self.count)]
+        distributed.all_gather(rows, tensor.to(self.device))
+        return torch.stack(rows).cpu()
 
 
 def without_exchange(model: nn.Module) -> AbstractContextManager[object]:

@@ -5,6 +5,8 @@ trial therefore ends of its own accord: killing its workers can hang the Tune tr
 """
 
 import os
+import socket
+import tempfile
 import uuid
 from collections.abc import Generator
 from concurrent.futures import Future, wait
@@ -13,10 +15,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import ray
 import torch
 from ray import train
 from ray.train.collective import broadcast_from_rank_zero
-from ray.train.torch import TorchTrainer, get_device
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
 from orchestrator.execution.background import in_background
 from orchestrator.execution.ray.configs import Config, config_of
@@ -25,6 +28,7 @@ from orchestrator.execution.ray.placement import run_here, scaling
 from orchestrator.jobs.base import History, Job, JobResult
 
 _POLL_SECONDS = 0.2
+_TorchBackend: Any = TorchConfig().backend_cls
 
 
 class JobError(Exception):
@@ -67,6 +71,38 @@ class _Channel(train.UserCallback):
         return go_on
 
 
+class _Backend(_TorchBackend):
+    """Workers that share a machine meet in a file and talk over loopback.
+
+    Ray has them meet at torch's TCPStore, which listens on every interface and asks for no token.
+    """
+
+    def on_start(self, worker_group: Any, config: TorchConfig) -> None:
+        if len(set(worker_group.execute(lambda: ray.get_runtime_context().get_node_id()))) > 1:
+            super().on_start(worker_group, config)
+        else:
+            worker_group.execute(_join_on_loopback, config.backend, worker_group.execute_single(0, _new_file))
+
+
+class _Config(TorchConfig):
+    backend_cls = _Backend
+
+
+def _new_file() -> str:
+    """Only this user can open it, and torch deletes it with the process group."""
+    with tempfile.NamedTemporaryFile(prefix="leadsum-workers-", delete=False) as file:
+        return file.name
+
+
+def _join_on_loopback(backend: str, path: str) -> None:
+    loopback = socket.if_indextoname(1)  # lo, or lo0 on macOS
+    os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
+    os.environ.setdefault("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1")  # as Ray does
+    rank, count = train.get_context().get_world_rank(), train.get_context().get_world_size()
+    store = torch.distributed.FileStore(path, count)
+    torch.distributed.init_process_group(backend, store=store, rank=rank, world_size=count)
+
+
 def run_with_train(job: Job, mailbox: Mailbox) -> Generator[JobResult]:
     """Like `job.run`. If a worker dies this raises, and Tune starts the trial again."""
     channel = _Channel(mailbox, uuid.uuid4().hex, [])
@@ -92,6 +128,7 @@ def _fit(job: Job, channel: _Channel) -> JobResult | None:
         TorchTrainer(
             partial(_train, job, channel),
             train_loop_config=config_of(job),
+            torch_config=_Config(),
             scaling_config=train.ScalingConfig(**scaling(job.resources)),
             run_config=train.RunConfig(name=folder, storage_path=storage.location, callbacks=[channel]),
         ).fit()
