@@ -4,7 +4,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: run test test-all lint bench install
+.PHONY: run test test-all test-lowest lint bench install
 
 run: .venv/.installed
 	$(BIN)/leadsum run $(ARGS)
@@ -14,6 +14,16 @@ test: .venv/.installed-dev
 
 test-all: .venv/.installed-dev
 	$(BIN)/python -m pytest $(ARGS)
+
+# The same tests on the lowest version of each dependency that pyproject.toml allows, in a temporary environment.
+test-lowest:
+	set -e; env=$$(mktemp -d); trap 'rm -rf "$$env"' EXIT; \
+	$(PYTHON) -m venv "$$env"; . "$$env/bin/activate"; \
+	pip install --quiet uv; \
+	pip install --quiet --no-deps --no-compile $(TORCH); \
+	uv pip install --quiet --resolution lowest-direct --editable ".[login,perl,postgres]"; \
+	uv pip install --quiet --editable ".[dev]"; \
+	python -m pytest -m "not slow" $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -17,7 +17,7 @@ WORKDIR /opt/leadsum
 
 # Libraries first, so that a change of code rebuilds only the last layer.
 COPY pyproject.toml docker/constraints.txt ./
-RUN uv pip install --requirements pyproject.toml --extra postgres --constraints constraints.txt
+RUN uv pip install --requirements pyproject.toml --extra login --extra postgres --constraints constraints.txt
 COPY . .
 RUN uv pip install --no-deps .
 
