@@ -48,5 +48,12 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(_MODULES[name]), name)
 
 
+def _load_pyfunc(folder: str) -> object:
+    """MLflow calls this by name for a model's folder, as the folder's `MLmodel` tells it to."""
+    from orchestrator.tracking.mlflow.served_model import FolderModel
+
+    return FolderModel(folder)
+
+
 def __dir__() -> list[str]:
     return __all__

@@ -43,10 +43,6 @@ def report(folder: str | Path) -> str:
     Returns:
         Where the report is.
     """
-    from orchestrator.analysis.outputs import StudyOutputs
-    from orchestrator.analysis.results import build_results
-    from orchestrator.report import write_report
-
     storage, description = open_study(folder)
     if Kind.ASSEMBLE not in description["stages"]:
         raise InputError(f"The study in {folder} has no results yet. `leadsum run` resumes it.")
@@ -55,9 +51,8 @@ def report(folder: str | Path) -> str:
             f"The report is written into {storage.location}, which is read-only. Open the report.html that "
             "is there, or build it again in a copy of the folder."
         )
-    outputs = StudyOutputs(stored_context(storage, description))
     with tempfile.TemporaryDirectory() as scratch:
-        write_report(outputs, build_results(outputs), Path(scratch))
+        _draw_report(stored_context(storage, description), Path(scratch))
         try:
             for entry in filter(Path.is_dir, Path(scratch).iterdir()):
                 storage.delete(entry.name)
@@ -71,7 +66,8 @@ def report(folder: str | Path) -> str:
 def ui(folder: str | Path, port: int = 5000) -> None:
     """Print the address of a study's run in MLflow, and serve it on loopback until Ctrl-C.
 
-    For a study that is tracked on a server, it prints the address there and returns.
+    The address holds a token, without which nothing is served. For a study that is tracked on a server,
+    it prints the address there and returns.
 
     Args:
         folder: The study's folder, or its s3:// prefix.
@@ -91,7 +87,9 @@ def ui(folder: str | Path, port: int = 5000) -> None:
         is_current = has_driver or (holds_answer(home, study_id) and storage.is_local)
         if not is_current and description["stages"]:
             try:
-                replay(stored_context(storage, description), study_id, home)
+                context = stored_context(storage, description)
+                with tempfile.TemporaryDirectory() as scratch:  # an earlier release kept no shareable report
+                    replay(context, study_id, home, _draw_report(context, Path(scratch)))
             except InputError as error:  # it is being extended, and what MLflow has is still worth showing
                 log.warning("%s", error)
         serve_ui(home, None, port, study_id)
@@ -144,6 +142,16 @@ def stored_context(storage: Storage, description: StudyDescription) -> "StudyCon
             )
         context.done[name] = done
     return context
+
+
+def _draw_report(context: "StudyContext", folder: Path) -> Path:
+    from orchestrator.analysis.outputs import StudyOutputs
+    from orchestrator.analysis.results import build_results
+    from orchestrator.report import write_report
+
+    outputs = StudyOutputs(context)
+    write_report(outputs, build_results(outputs), folder)
+    return folder
 
 
 def _stored_tracking_uri(description: StudyDescription) -> str | None:

@@ -7,7 +7,10 @@ from orchestrator.artifacts.results import Results
 
 
 def write_report(outputs: StudyOutputs, results: Results, folder: Path) -> None:
-    """Write `report.html`, `tables/` and `figures/`. The same inputs give the same bytes."""
+    """Write `report.html`, `tables/` and `figures/`, and in `shareable/` the same without corpus text.
+
+    The same inputs give the same bytes.
+    """
     from orchestrator.report.context import ReportContext
     from orchestrator.report.page import write_page
 

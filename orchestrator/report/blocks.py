@@ -1,6 +1,6 @@
 """What a section is made of. Every string is plain text: each format escapes it in its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
@@ -35,6 +35,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     strong: System | None = None  # whose row stands out
     folded: bool = False
+    shareable: "Block | None" = None  # what stands for one that holds text of the corpus
 
     def extended(self, columns: Sequence[Column], cells: Sequence[Sequence[Cell]], note: str) -> "Table":
         """With further columns on the right, each row's cells in them, and a sentence on them."""
@@ -60,6 +61,7 @@ class Figure:
     source: str = ""
     caption: str
     panels: Sequence[Panel]
+    shareable: "Block | None" = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Text:
 
     text: str
     warning: bool = False
+    shareable: "Block | None" = None
 
 
 class Sentence(NamedTuple):
@@ -89,6 +92,18 @@ class Article:
 
 
 Block = Table | Figure | Text | Article
+
+
+def withheld(what: str) -> Text:
+    return Text(
+        f"This copy holds no text of the corpus, so it leaves out {what}. The whole report is report.html at "
+        "the top of the study’s folder."
+    )
+
+
+def shareable(blocks: Iterable[Block]) -> list[Block]:
+    """The blocks with no text of the corpus: no article, id or value of a field, and no error's message."""
+    return [block.shareable or block for block in blocks if not isinstance(block, Article)]
 
 
 def shortened(text: str, length: int) -> str:

@@ -1,6 +1,8 @@
 """From the sections to files."""
 
 import base64
+import functools
+import hashlib
 import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -9,7 +11,7 @@ import jinja2
 
 from orchestrator.report import tables
 from orchestrator.report.answer import answer, definition
-from orchestrator.report.blocks import Block, Figure, System, Table
+from orchestrator.report.blocks import Block, Figure, System, Table, shareable
 from orchestrator.report.context import ReportContext
 from orchestrator.report.sections import (
     articles,
@@ -29,6 +31,7 @@ from orchestrator.report.sections import (
     training,
 )
 from orchestrator.report.sections.leaderboard import leaderboard
+from orchestrator.storage.names import SHAREABLE
 
 _SECTIONS: dict[str, Callable[[ReportContext], Iterable[Block]]] = {
     "Choices": choices.blocks,
@@ -47,28 +50,41 @@ _SECTIONS: dict[str, Callable[[ReportContext], Iterable[Block]]] = {
     "Training": training.blocks,
     "Sample articles": articles.blocks,
 }
+# MLflow shows the page as a blob in a sandboxed frame, which may not navigate even within itself.
+_SCRIPT = """
+if (location.protocol === "blob:") addEventListener("click", event => {
+  const link = event.target.closest("a[href^='#']");
+  if (!link) return;
+  event.preventDefault();
+  document.getElementById(link.getAttribute("href").slice(1)).scrollIntoView();
+});
+"""
 
 
 def write_page(report: ReportContext, folder: Path) -> None:
     sections = {title: blocks for title, build in _SECTIONS.items() if (blocks := list(build(report)))}
     opening = leaderboard(report)
-    for block in itertools.chain([opening], *sections.values()):
-        if isinstance(block, Table):
-            _write(folder / "tables" / f"{block.name}.csv", tables.to_csv(block, report.mark))
-            _write(folder / "tables" / f"{block.name}.tex", tables.to_latex(block, report.mark))
-        elif isinstance(block, Figure):
-            for panel in block.panels:
-                _write(folder / "figures" / f"{panel.name}.svg", panel.svg)
-    page = _template().render(
+    render = functools.partial(
+        _template().render,
         results=report.results,
         mark=report.mark,
         answer=answer(report),
         leaderboard=opening,
         definition=definition(report),
         edges=search.edge_warnings(report),
-        sections=sections,
+        script=_SCRIPT,
+        script_digest=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
     )
-    _write(folder / "report.html", page)
+    without_text = {title: shareable(blocks) for title, blocks in sections.items()}
+    for place, shown in ((folder, sections), (folder / SHAREABLE, without_text)):
+        for block in itertools.chain([opening], *shown.values()):
+            if isinstance(block, Table):
+                _write(place / "tables" / f"{block.name}.csv", tables.to_csv(block, report.mark))
+                _write(place / "tables" / f"{block.name}.tex", tables.to_latex(block, report.mark))
+            elif isinstance(block, Figure):
+                for panel in block.panels:
+                    _write(place / "figures" / f"{panel.name}.svg", panel.svg)
+        _write(place / "report.html", render(sections=shown))
 
 
 def _template() -> jinja2.Template:

@@ -14,7 +14,7 @@ from orchestrator.stages.kinds import Kind
 
 class WriteReport(DriverStage):
     kind = Kind.REPORT
-    version = 3
+    version = 4
     runs_last = True
 
     def inputs(self, context: StudyContext) -> object:

@@ -7,6 +7,7 @@ LOCK = ".leadsum.lock"
 PARTIAL = ".partial"
 TRACKING_DATABASE = "mlflow.db"
 TRACKING_ARTIFACTS = "mlartifacts"
+SHAREABLE = "shareable"  # the report without text of the corpus
 
 
 def is_valid(name: str) -> bool:

@@ -1,14 +1,18 @@
 """A study as MLflow runs: a parent, a child for each stage and a grandchild for each trial."""
 
+import logging
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from orchestrator.artifacts.results import RESULTS, Results, ScoreSummary
+from orchestrator.artifacts.study_folder import check_ownership
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.routing import ROUTED
+from orchestrator.storage.names import SHAREABLE
 from orchestrator.tracking.mlflow import ModelFacts, Run, Tracker
 from orchestrator.tracking.mlflow.answer import answer_params, answer_text, best_with_threshold
 from orchestrator.tracking.mlflow.code_version import code_version
@@ -16,7 +20,9 @@ from orchestrator.tracking.mlflow.run import DESCRIPTION_TAG, STUDY_KEY, RunStat
 from orchestrator.tracking.mlflow.stage_runs import Point, stage_run, trial_run
 from orchestrator.tracking.progress import StageState
 
-_ARTIFACTS = (RESULTS, "report.html", "tables", "figures")
+_REPORT = ("report.html", "tables", "figures")
+
+log = logging.getLogger("leadsum")
 
 
 class MlflowLogger:
@@ -24,6 +30,7 @@ class MlflowLogger:
 
     def __init__(self, tracker: Tracker, context: StudyContext) -> None:
         self._tracker, self._context, study = tracker, context, context.study
+        self._corpus_text = study.tracking.corpus_text
         self._stages: dict[str, Run] = {}  # by key
         params = {"seed": study.seed, "sentences": "auto" if study.has_auto_length else study.sentences}
         if study.words:
@@ -43,17 +50,24 @@ class MlflowLogger:
                 self.trial_changed(stage, trial)
 
     def trial_changed(self, stage: StageState, trial: Trial) -> None:
-        self._tracker.sync(trial_run(stage, trial, self._tags("trial")))
+        self._tracker.sync(trial_run(stage, trial, self._tags("trial"), self._corpus_text))
 
-    def close(self, status: RunStatus, results: Results | None = None) -> None:
-        """End the study's run. With `results`, it gets the answer, the report and the models."""
+    def close(self, status: RunStatus, results: Results | None = None, report: Path | None = None) -> None:
+        """End the study's run. With `results`, it gets the answer, the report and the models.
+
+        `report` is a folder that `write_report` has filled, to use in place of the study's own.
+        """
         run = replace(self._study, status=status, ended=time.time(), tags=self._tags("study"))
         if results is None:
             self._tracker.sync(run)
             return
         self._tracker.sync(self._with_answer(run, results))
-        for name in filter(self._context.storage.exists, _ARTIFACTS):
-            self._tracker.log_artifact(STUDY_KEY, self._context.storage.fetch(name))
+        storage = self._context.storage
+        if storage.exists(RESULTS):
+            self._tracker.log_artifact(STUDY_KEY, storage.fetch(RESULTS))
+        for name in _REPORT if self._corpus_text else (f"{SHAREABLE}/{name}" for name in _REPORT):
+            if report or storage.exists(name):
+                self._tracker.log_artifact(STUDY_KEY, report / name if report else storage.fetch(name))
         name = self._context.study.tracking.registered_model or results["study"]
         self._register(name, results["recommended"], results)
         if ROUTED in results["systems"] and results["recommended"] != ROUTED:
@@ -61,12 +75,18 @@ class MlflowLogger:
 
     def _with_answer(self, run: Run, results: Results) -> Run:
         runner_up, stages = best_with_threshold(self._context), self._stages.values()
+        storage = self._context.storage
+        decisions = (
+            storage.read_json("decisions.json")["decisions"] if storage.exists("decisions.json") else []
+        )
+        whole_report = None if self._corpus_text else f"{storage.location}/report.html"
+        description = answer_text(results, runner_up, decisions, whole_report)
         return replace(
             run,
             params={**run.params, **answer_params(results, runner_up)},
             params_are_outcome=True,
             children=list(self._stages),
-            tags={**run.tags, DESCRIPTION_TAG: answer_text(results, runner_up)},
+            tags={**run.tags, DESCRIPTION_TAG: description},
             metrics=list(_study_metrics(results)),
             # The stages' times, so that running a finished study again does not lengthen it.
             started=min(stage.started for stage in stages if stage.started),
@@ -79,7 +99,20 @@ class MlflowLogger:
         if context.has(Kind.TEST):
             scores[context.manifest(Kind.TEST).folder] = _named("test", entry["test"])
         folder = context.storage.fetch(f"models/{system}")
+        if not self._corpus_text and self._has_unasked_neighbours(folder):
+            log.warning(
+                "%s is not registered in MLflow: it holds training summaries, which `auto` used to keep. "
+                "Train it without them with --set defaults.neighbours=0, or allow it with "
+                "--set tracking.corpus_text=true.",
+                system,
+            )
+            return
         self._tracker.register_model(STUDY_KEY, name, folder, ModelFacts(system, entry["params"], scores))
+
+    def _has_unasked_neighbours(self, folder: Path) -> bool:
+        description = check_ownership(self._context.storage, self._context.study.name)
+        is_inherited = description is not None and "defaults.neighbours" in description["defaults"]
+        return is_inherited and any(folder.glob("**/assets/neighbours"))
 
     def _tags(self, kind: str) -> dict[str, str]:
         tags = code_version() | {"kind": kind}

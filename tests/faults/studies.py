@@ -13,7 +13,7 @@ import yaml
 from orchestrator.api import studies
 from orchestrator.storage import open_storage
 from tests.faults.processes import Program, environment
-from tests.services import answers, free_ports
+from tests.services import free_ports
 
 STEPS, ROUND = 6, 2
 RATE = {"lr": {"loguniform": [1e-4, 1e-2], "start": 3e-3}}
@@ -58,8 +58,8 @@ class SmallStudy:
     def ui(self):
         (port,) = free_ports(1)
         server = self.leadsum("ui", self.out, "--port", port)
-        server.wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"))
-        yield f"http://127.0.0.1:{port}"
+        server.wait_for(lambda: "/#/" in server.stdout)
+        yield server.stdout.partition("/#/")[0]
         server.send(signal.SIGINT)
         server.finish()
 

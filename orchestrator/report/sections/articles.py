@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from orchestrator.report.blocks import Article, Block, Sentence, Text, shortened
+from orchestrator.report.blocks import Article, Block, Sentence, Text, shortened, withheld
 from orchestrator.report.context import ReportContext
 from trainables.corpus.labels import extractive_index
 from trainables.corpus.store import Split
@@ -18,7 +18,8 @@ def blocks(report: ReportContext) -> Iterator[Block]:
     yield Text(
         f"These {report.split} articles are chosen by where their best sentences lie, and not by any "
         f"system’s score. Under each reference is every system’s {report.metric} on the article. Beyond "
-        f"sentence {_SENTENCES}, only picked sentences are shown."
+        f"sentence {_SENTENCES}, only picked sentences are shown.",
+        shareable=withheld("the sample articles"),
     )
     for row, title in {typical(split, quantile): title for title, quantile in _QUANTILES.items()}.items():
         yield _article(report, row, title)

@@ -1,6 +1,7 @@
 """Where in a document each system looks (thesis, Figures 3.4 and 3.5)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -84,13 +85,18 @@ def _one_article(report: ReportContext) -> Figure:
     article = shortened(printable(validation.document(row).id), 60)
     first = ("banditsum", "banditsum_kl", report.results["recommended"])
     names = [name for name in dict.fromkeys([*first, *systems]) if name in systems][:_ARTICLE_PANELS]
-    return Figure(
+    why = (
+        "chosen because its best sentences come late. Solid bars are the model’s picks, and triangles mark "
+        f"the oracle’s. At most the first {POSITIONS} sentences are drawn."
+    )
+    figure = Figure(
         title="One article’s affinities",
         source="Thesis, Figure 3.5",
-        caption=f"The sentences of the validation article “{article}”, "
-        "chosen because its best sentences come late. Solid bars are the model’s picks, and triangles mark "
-        f"the oracle’s. At most the first {POSITIONS} sentences are drawn.",
+        caption=f"The sentences of a validation article, {why}",
         panels=[_bars(report, name, row, number) for number, name in enumerate(names, start=1)],
+    )
+    return replace(
+        figure, caption=f"The sentences of the validation article “{article}”, {why}", shareable=figure
     )
 
 

@@ -134,7 +134,8 @@ def _bars(report: ReportContext, search: Search, number: int, shares: dict[str, 
     return plot.panel
 
 
-def _trials(every: list[Search]) -> Table:
+def _trials(every: list[Search], messages: bool = True) -> Table:
+    """An error's message may quote a document."""
     return Table(
         name="trials",
         title="Every trial",
@@ -150,10 +151,11 @@ def _trials(every: list[Search]) -> Table:
                 t.state,
                 t.score if t.has_model else None,
                 _sampled(t.sampled),
-                t.error and shortened(t.error, 200),
+                t.error and (shortened(t.error, 200) if messages else "see the whole report"),
             ]
             for s in every
             for t in s.trials
         ],
         folded=True,
+        shareable=_trials(every, messages=False) if messages else None,
     )

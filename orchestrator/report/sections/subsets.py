@@ -17,6 +17,7 @@ from orchestrator.report.blocks import (
     Table,
     Text,
     shortened,
+    withheld,
 )
 from orchestrator.report.context import ReportContext
 from orchestrator.report.sections.scores import published_gain, rouge_cells, rouge_columns
@@ -75,6 +76,7 @@ def _breakdown(report: ReportContext, field: str, parts: list[tuple[str, np.ndar
         rows=[[report.system(n), *(c for _, mask in parts for c in cells(n, mask))] for n in means],
         strong=report.system(report.results["recommended"]),
         folded=number > 1,
+        shareable=withheld(f"table breakdown-{number}, of the scores by {field}"),
     )
 
 

@@ -1,8 +1,11 @@
 """What a study found, as the parameters and the description of its own run."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from orchestrator.artifacts.results import Results, ensemble_members, objective_of
+from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.kinds import Kind
 from trainables.rouge.objective import MEAN_ROUGE
@@ -60,8 +63,44 @@ def answer_params(results: Results, runner_up: ThresholdTrial | None) -> dict[st
     return params
 
 
-def answer_text(results: Results, runner_up: ThresholdTrial | None) -> str:
-    """In Markdown. The four choices come first, since MLflow folds a long description."""
+def answer_text(
+    results: Results,
+    runner_up: ThresholdTrial | None,
+    decisions: Sequence[Mapping[str, str]] = (),
+    whole_report: str | None = None,
+) -> str:
+    """In Markdown. What was chosen comes first, since MLflow folds a long description.
+
+    `decisions` are those of `auto`. `whole_report` is where the report is, if MLflow's leaves out the quotes.
+    """
+    choices = _choices(results, runner_up)
+    recommendation = f"{_recommendation(results)} {_routing(results)}"
+    evidence = "The evidence is in `report.html`, under Artifacts."
+    if whole_report:
+        evidence += f" That copy holds no text of the corpus; the whole one is `{whole_report}`."
+    paragraphs = [
+        *([_chosen_by_auto(results), recommendation, choices] if decisions else [choices, recommendation]),
+        _ensemble(results),
+        "\n".join(f"- {decision['topic']}: {decision['choice']}" for decision in decisions),
+        " ".join([*results["warnings"], evidence]),
+    ]
+    return "\n\n".join(paragraph.strip() for paragraph in paragraphs if paragraph)
+
+
+def _chosen_by_auto(results: Results) -> str:
+    name = results["recommended"]
+    lengths = results.get("lengths", {}).get("validation")
+    if not lengths:  # an earlier release's results have none
+        return f"**`auto` chose `{name}`.**"
+    length = lengths["systems"][name]
+    return (
+        f"**`auto` chose `{name}`**, whose summaries have {length['sentences']:.1f} sentences and "
+        f"{length['words']:.0f} words on average."
+    )
+
+
+def _choices(results: Results, runner_up: ThresholdTrial | None) -> str:
+    """Those of β, T, the removal and the cutoff that the study made."""
     chosen = results["chosen"]
     choices = {
         "β": chosen["beta"],
@@ -69,16 +108,8 @@ def answer_text(results: Results, runner_up: ThresholdTrial | None) -> str:
         "removal": chosen["removal"],
         "cutoff": chosen["cutoff"],
     }
-    listed = ", ".join(
-        f"{name} {NOT_USED}" if value is None else f"{name} = {value:.4g}" for name, value in choices.items()
-    )
-    paragraphs = [
-        f"**Chosen on validation: {listed}.** {_why_no_threshold(results, runner_up)}",
-        f"{_recommendation(results)} {_routing(results)}",
-        _ensemble(results),
-        " ".join([*results["warnings"], "The evidence is in `report.html`, under Artifacts."]),
-    ]
-    return "\n\n".join(paragraph.strip() for paragraph in paragraphs if paragraph)
+    listed = ", ".join(f"{name} = {value:.4g}" for name, value in choices.items() if value is not None)
+    return f"**Chosen on validation: {listed}.** {_why_no_threshold(results, runner_up)}" if listed else ""
 
 
 def _why_no_threshold(results: Results, runner_up: ThresholdTrial | None) -> str:
@@ -97,13 +128,17 @@ def _why_no_threshold(results: Results, runner_up: ThresholdTrial | None) -> str
 
 
 def _recommendation(results: Results) -> str:
-    name = results["recommended"]
+    """As in the report, it is set against the best lead."""
+    name, lead = results["recommended"], LEAD_K if LEAD_K in results["systems"] else "lead"
     split = "test" if results["systems"][name]["test"] else "validation"
     score = f"{_mean(results, name):.2f} ({objective_of(results)['name']})"
     text = f"The recommended model is `{name}`, with a score of {score} on {split}"
-    if name == "lead":
+    if seeds := results["systems"][name].get("seeds"):
+        text += f" ({fmean(seeds[split]):.2f} over {len(seeds[split])} seeds)"
+    if name in ("lead", lead):
         return f"{text}."
-    return f"{text}, where the lead has {_mean(results, 'lead'):.2f}."
+    title = f"the best lead, Lead-{results['lead_k']}," if lead == LEAD_K else "the lead"
+    return f"{text}, where {title} has {_mean(results, lead):.2f}."
 
 
 def _mean(results: Results, system: str) -> float:

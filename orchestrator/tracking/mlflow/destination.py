@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING
 from orchestrator.storage import Storage
 from orchestrator.storage.names import TRACKING_ARTIFACTS, TRACKING_DATABASE
 from orchestrator.storage.redaction import redact
-from orchestrator.tracking.mlflow.database import open_database, replace_if_damaged
+from orchestrator.tracking.mlflow.database import (
+    DATABASES,
+    check_schema,
+    open_database,
+    replace_if_damaged,
+    scheme,
+    study_database,
+)
 from trainables.errors import InputError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 _SERVERS = ("http", "https", "databricks")
 
 
@@ -22,7 +28,7 @@ class Destination:
     uri: str | None  # None for the database in the study's own folder
 
     def __post_init__(self) -> None:
-        if self.uri and self._scheme not in _DATABASES + _SERVERS:
+        if self.uri and self._scheme not in DATABASES + _SERVERS:
             raise InputError(
                 "A tracking URI must name a server (http://, https://, databricks) or a database "
                 f"(sqlite:///, postgresql://), but got {redact(self.uri)!r}."
@@ -55,7 +61,15 @@ class Destination:
 
     def open(self) -> str:
         """The URI to give MLflow, once the study's own database, if that is the one, is ready."""
-        return self.uri or open_database(self.storage.path(TRACKING_DATABASE), str(self.artifacts))
+        if self.uri and not self._names_own_database():
+            return self.uri
+        return open_database(self.storage.path(TRACKING_DATABASE), str(self.artifacts))
+
+    def check(self) -> None:
+        """Refuse a database that is not the study's own, if MLflow would migrate it."""
+        if self.uri and not self._names_own_database():
+            for uri in {self.uri, self.registry()}:
+                check_schema(uri)
 
     def registry(self) -> str:
         """The URI of the model registry. It lies with the runs, but Databricks has two to choose from."""
@@ -68,8 +82,13 @@ class Destination:
     def client(self) -> "MlflowClient":
         from mlflow import MlflowClient
 
+        self.check()
         return MlflowClient(self.open(), registry_uri=self.registry())
+
+    def _names_own_database(self) -> bool:
+        named = study_database(self.uri or "") if self.storage.is_local else None
+        return named is not None and named.resolve() == self.storage.path(TRACKING_DATABASE).resolve()
 
     @property
     def _scheme(self) -> str:
-        return (self.uri or "").partition(":")[0].partition("+")[0]
+        return scheme(self.uri or "")

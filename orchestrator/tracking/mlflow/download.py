@@ -1,10 +1,12 @@
 """From a `models:/` URI to a model folder on this machine."""
 
+import sqlite3
 import sys
 import tempfile
 from pathlib import Path
 
 from orchestrator.storage.redaction import redact
+from orchestrator.tracking.mlflow.database import check_schema, sqlite_file, study_database, upgrade
 from orchestrator.tracking.mlflow.errors import describe_error
 from orchestrator.tracking.mlflow.settings import configure_mlflow
 from trainables.errors import InputError, RunError
@@ -34,13 +36,19 @@ def download_model(uri: str) -> Path:
         configure_mlflow()
     import mlflow
     from mlflow.exceptions import MlflowException
+    from sqlalchemy.exc import SQLAlchemyError
 
     _check_form(uri)
     registry = mlflow.get_registry_uri()
     _check_exists(registry, uri)
     try:
+        for store in {registry, mlflow.get_tracking_uri()}:
+            if own := study_database(store):
+                upgrade(own)
+            else:
+                check_schema(store)
         return _fetch(uri)
-    except (MlflowException, OSError) as error:
+    except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
         message = redact(f"Cannot load {uri} from MLflow at {registry}: {describe_error(error)}")
         if isinstance(error, MlflowException) and error.get_http_status_code() in _USERS_FAULTS:
             raise InputError(message) from error
@@ -57,14 +65,9 @@ def _check_form(uri: str) -> None:
 
 def _check_exists(registry: str, uri: str) -> None:
     """MLflow would create an empty database in the place of a missing one."""
-    if not registry.startswith("sqlite:"):
-        return
-    from sqlalchemy import make_url
-
-    database = Path(make_url(registry).database or "")
-    if not database.is_file():
+    if (database := sqlite_file(registry)) and not database.is_file():
         raise InputError(
-            f"Cannot look up {uri}: there is no MLflow database at {database.absolute()}. Set "
+            f"Cannot look up {uri}: there is no MLflow database at {database}. Set "
             "MLFLOW_TRACKING_URI to a server, or to a study's database, as in sqlite:///runs/demo/mlflow.db."
         )
 

@@ -31,6 +31,8 @@ def reading(destination: Destination) -> Iterator[None]:
 
     try:
         yield
+    except InputError:
+        raise
     # Databricks raises ValueError for missing credentials, and a database's driver may not be installed.
     except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ValueError, ImportError) as error:
         raise RunError(f"Cannot read MLflow at {destination} ({describe_error(error)}).") from error

@@ -5,26 +5,14 @@ from importlib import metadata
 from pathlib import Path
 
 import mlflow.pyfunc
-from mlflow.models import Model, ModelSignature
-from mlflow.types.schema import Array, ColSpec, DataType, ParamSchema, ParamSpec, Schema
+import yaml
+from mlflow.models import Model
 
 import trainables
+from orchestrator.tracking.mlflow.moved import MLMODEL
 from trainables.inference.requirements import model_requirements
 
 EXAMPLE = "The river rose overnight. Two roads are closed. Nobody was hurt. More rain is due on Friday."
-SIGNATURE = ModelSignature(
-    inputs=Schema([ColSpec(DataType.string, "text")]),
-    outputs=Schema(
-        [
-            ColSpec(Array(DataType.string), "summary"),
-            ColSpec(Array(DataType.long), "indices"),
-            ColSpec(DataType.string, "route", required=False),
-        ]
-    ),
-    params=ParamSchema(  # 0 leaves one unset
-        [ParamSpec(name, DataType.long, default=0) for name in ("sentences", "words", "max_sentences")]
-    ),
-)
 _PACKAGE = Path(trainables.__file__).parent
 _SERVING = ("mlflow", "pandas")  # what `served_model` itself imports
 
@@ -41,7 +29,7 @@ def save_pyfunc(folder: Path, scratch: Path, description: Model) -> Path:
         python_model=str(Path(__file__).with_name("served_model.py")),
         artifacts={"model": model.as_uri()},
         code_paths=[str(code)],
-        signature=SIGNATURE,
+        signature=Model.from_dict(yaml.safe_load(MLMODEL.read_text())).signature,
         input_example={"text": [EXAMPLE]},
         pip_requirements=requirements,
     )

@@ -61,7 +61,8 @@ def register(client: MlflowClient, logged: LoggedModel, run_id: str, name: str, 
     `link` says whether the registry may be given the model's id, which it then looks up.
     """
     content, version = logged.tags[CONTENT_TAG], _latest_version(client, name)
-    if version is None or version.tags.get(CONTENT_TAG) != content:
+    # A study that has moved logs its model anew, and a version in another's database keeps the old path.
+    if version is None or version.tags.get(CONTENT_TAG) != content or _has_moved(version, logged):
         # A "models:/" source would be looked up in MLflow's default database, not in this client's.
         version = client.create_model_version(
             name,
@@ -73,6 +74,10 @@ def register(client: MlflowClient, logged: LoggedModel, run_id: str, name: str, 
     versions = json.loads(logged.tags.get(VERSIONS_TAG, "[]"))
     if (entry := {"name": name, "version": str(version.version)}) not in versions:
         client.set_logged_model_tags(logged.model_id, {VERSIONS_TAG: json.dumps([*versions, entry])})
+
+
+def _has_moved(version: ModelVersion, logged: LoggedModel) -> bool:
+    return version.source.startswith("file:") and version.source != logged.artifact_location
 
 
 def _latest_version(client: MlflowClient, name: str) -> ModelVersion | None:

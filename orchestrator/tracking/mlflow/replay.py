@@ -52,8 +52,11 @@ def holds_answer(home: Storage, study_id: str) -> bool:
     return run is not None and DESCRIPTION_TAG in run.data.tags
 
 
-def replay(context: StudyContext, study_id: str, home: Storage) -> None:
-    """Write the runs and the models of a finished study, from its stages, into the database in `home`."""
+def replay(context: StudyContext, study_id: str, home: Storage, report: Path) -> None:
+    """Write the runs and the models of a finished study, from its stages, into the database in `home`.
+
+    `report` is a folder that `write_report` has filled.
+    """
     log.info("Writing the study's runs to MLflow, from its stages.")
     experiment = context.study.tracking.experiment or context.study.name
     with Tracker(home, study_id=study_id, experiment=experiment, uri=None) as tracker:
@@ -61,4 +64,4 @@ def replay(context: StudyContext, study_id: str, home: Storage) -> None:
         progress = Progress({name: StageState(name=name) for name in context.done}, listeners=[logger])
         for name, done in context.done.items():
             progress.finished(name, done)
-        logger.close("FINISHED", context.manifest(Kind.REPORT).result)
+        logger.close("FINISHED", context.manifest(Kind.REPORT).result, report)

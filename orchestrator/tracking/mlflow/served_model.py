@@ -8,7 +8,6 @@ from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel, PythonModelContext
 
 from trainables.errors import InputError
-from trainables.inference.notices import with_notices
 from trainables.summarizing import Summary, load_summarizer
 
 
@@ -31,9 +30,7 @@ class Summarizer(PythonModel):
 
     def _summarize(self, texts: list[str], params: dict[str, int]) -> list[Summary]:
         sentences, words, reach = (_amount(params, name) for name in ("sentences", "words", "max_sentences"))
-        summaries = self._model.summarize_many(texts, sentences, words=words, max_sentences=reach)
-        _, limit = self._model.limits(sentences, words, reach)
-        return list(with_notices(summaries, limit))
+        return self._model.summarize_many(texts, sentences, words=words, max_sentences=reach)
 
 
 def _amount(params: dict[str, int], name: str) -> int | None:
@@ -45,10 +42,23 @@ def _amount(params: dict[str, int], name: str) -> int | None:
 
 def _texts(model_input: pd.DataFrame) -> list[str]:
     texts = list(model_input["text"])
+    if len(texts) == 1 and isinstance(texts[0], list):  # MLflow makes one row of {"text": [a, b]} in Python
+        texts = texts[0]
     for row, text in enumerate(texts):
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"`text` must hold an article, but row {row} holds {text!r}.")
     return texts
+
+
+class FolderModel:
+    """The same for a model's own folder, whose `MLmodel` leaves the code to the installed leadsum."""
+
+    def __init__(self, folder: str) -> None:
+        self._context, self._summarizer = PythonModelContext({"model": folder}, {}), Summarizer()
+        self._summarizer.load_context(self._context)
+
+    def predict(self, model_input: pd.DataFrame, params: dict[str, int] | None = None) -> pd.DataFrame:
+        return self._summarizer.predict(self._context, model_input, params)
 
 
 set_model(Summarizer())

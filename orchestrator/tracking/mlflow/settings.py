@@ -4,6 +4,8 @@ import logging
 import os
 import warnings
 
+from orchestrator.storage.redaction import redact
+
 DEFAULTS = {
     "MLFLOW_CONFIGURE_LOGGING": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -16,6 +18,11 @@ DEFAULTS = {
 }
 
 
+class _PassOn(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        logging.getLogger("leadsum").warning("MLflow: %s", redact(record.getMessage()))
+
+
 def configure_mlflow() -> None:
     """Call before MLflow is imported. A variable that the user has set stands."""
     for name, value in DEFAULTS.items():
@@ -23,4 +30,6 @@ def configure_mlflow() -> None:
     for name in ("mlflow", "alembic", "databricks.sdk"):
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [logging.NullHandler()], False
+    # What MLflow says of a database, such as that it migrates one, is the user's to know.
+    logging.getLogger("mlflow.store.db").handlers = [_PassOn(logging.WARNING)]
     warnings.filterwarnings("ignore", module=r"(mlflow|alembic)\b")

@@ -46,7 +46,7 @@ def stage_run(stage: StageState, tags: Mapping[str, str]) -> Run:
     )
 
 
-def trial_run(stage: StageState, trial: Trial, tags: Mapping[str, str]) -> Run:
+def trial_run(stage: StageState, trial: Trial, tags: Mapping[str, str], corpus_text: bool) -> Run:
     metrics = [
         (name, int(figures["step"]), value)
         for figures in trial.history
@@ -56,8 +56,8 @@ def trial_run(stage: StageState, trial: Trial, tags: Mapping[str, str]) -> Run:
     if trial.has_model:
         metrics.append(("best_score", 0, trial.score))
     tags = {**tags, "stage": stage.name, "trial": str(trial.number), "state": trial.state}
-    if trial.error:
-        tags["error"] = trial.error
+    if trial.error:  # its message may quote a document
+        tags["error"] = trial.error if corpus_text else f"See the study's folder, under {stage.folder}."
     return Run(
         key=f"{stage.folder}/{trial.number}",
         name=_trial_name(stage, trial),

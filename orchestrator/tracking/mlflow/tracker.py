@@ -4,15 +4,17 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from orchestrator.storage import Storage
 from orchestrator.tracking.mlflow.destination import Destination
-from orchestrator.tracking.mlflow.errors import describe_error, is_refusal
+from orchestrator.tracking.mlflow.errors import describe_error, is_refusal, reading
 from orchestrator.tracking.mlflow.run import ModelFacts, Run
 from orchestrator.tracking.mlflow.settings import configure_mlflow
+from trainables.errors import RunError
 
 if TYPE_CHECKING:
     from orchestrator.tracking.mlflow.session import Session
@@ -44,6 +46,10 @@ class Tracker:
 
     def __enter__(self) -> Self:
         configure_mlflow()
+        if self._destination.uri and not self._destination.is_server:
+            # A wrong schema is refused before any training. A database that is down is tried again later.
+            with suppress(RunError), reading(self._destination):
+                self._destination.check()
         self._thread.start()
         return self
 

@@ -1,15 +1,17 @@
 """The MLflow UI for a study."""
 
+import json
 import logging
 import os
+import secrets
 import signal
 import socket
 import subprocess
 import sys
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 
 from orchestrator.storage import Storage
 from orchestrator.tracking.mlflow.destination import Destination
@@ -25,33 +27,27 @@ log = logging.getLogger("leadsum")
 def serve_ui(storage: Storage, uri: str | None, port: int, study_id: str = "") -> None:
     """Print the address of the study's run, and serve it on loopback until Ctrl-C.
 
-    A tracking server has its own UI, which is only pointed to.
+    The address holds a token, without which nothing is served. A tracking server has its own UI, which is
+    only pointed to.
     """
     destination = Destination(storage, uri)
     if destination.is_server:
-        print(_address(destination, study_id, port), flush=True)
+        print(_address(destination, study_id), flush=True)
         return
-    _check_free(port)
-    address = _address(destination, study_id, port)
-    command = [sys.executable, "-m", "mlflow", "server", f"--host={HOST}", f"--port={port}", "--workers=1"]
-    command += ["--no-serve-artifacts", f"--default-artifact-root={destination.artifacts}"]
-    command += ["--uvicorn-opts=--log-level warning --timeout-graceful-shutdown 3"]
-    environment = os.environ | {
-        "MLFLOW_BACKEND_STORE_URI": destination.open(),  # an argument would show its password in `ps`
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "PYTHONWARNINGS": "ignore",
-    }
-    log.info("Starting the MLflow UI. Its address follows when it is ready, and Ctrl-C stops it.")
-    with suppress(KeyboardInterrupt), _signals_interrupt(), _process_group(command, environment) as server:
-        while server.poll() is None and not _is_listening(port):
-            time.sleep(0.1)
-        if server.poll() is None:
-            print(address, flush=True)
-        if status := server.wait():
-            raise RunError(f"The MLflow UI stopped with status {status}.")
+    token = secrets.token_hex(24)
+    with suppress(KeyboardInterrupt), _listen(port) as listener, _signals_interrupt():
+        port = listener.getsockname()[1]
+        address = _address(destination, study_id, f"http://{HOST}:{port}/{token}")
+        settings = {"database": destination.open(), "artifacts": destination.artifacts, "token": token}
+        log.info("Starting the MLflow UI. Its address follows when it is ready, and Ctrl-C stops it.")
+        with _server(listener, settings) as server:
+            if _answers(port, f"/{token}/health"):
+                print(address, flush=True)
+            if status := server.wait():
+                raise RunError(f"The MLflow UI stopped with status {status}.")
 
 
-def _address(destination: Destination, study_id: str, port: int) -> str:
+def _address(destination: Destination, study_id: str, base: str = "") -> str:
     configure_mlflow()
     from orchestrator.tracking.mlflow.address import find_study_run, run_address, server_address
 
@@ -60,25 +56,39 @@ def _address(destination: Destination, study_id: str, port: int) -> str:
             log.warning("MLflow at %s has no run of this study. `leadsum run` writes it.", destination)
         if destination.is_server:
             return server_address(destination, run)
-        return run_address(f"http://{HOST}:{port}", run)
+        return run_address(base, run)
 
 
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+def _answers(port: int, path: str) -> bool:
+    """Waits, since the socket listens before the server has started."""
+    with suppress(OSError), closing(HTTPConnection(HOST, port)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().status == 200
+    return False
 
 
-def _check_free(port: int) -> None:
+def _listen(port: int) -> socket.socket:
+    """The port is ours from here on, so that the token cannot reach another program."""
     try:
-        socket.create_server((HOST, port)).close()
+        return socket.create_server((HOST, port))
     except (OSError, OverflowError):
         raise InputError(f"The UI needs a free port, but {port} is not one.") from None
 
 
 @contextmanager
-def _process_group(command: list[str], environment: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
-    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, start_new_session=True)
+def _server(listener: socket.socket, settings: Mapping[str, object]) -> Iterator[subprocess.Popen[bytes]]:
+    process = subprocess.Popen(
+        [sys.executable, "-m", f"{__package__}.guarded_server"],
+        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        pass_fds=[listener.fileno()],
+        start_new_session=True,
+    )
     try:
+        assert process.stdin
+        with process.stdin, listener:
+            process.stdin.write(json.dumps({**settings, "socket": listener.fileno()}).encode())
         yield process
     finally:
         try:

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import sync_playwright
 
+from orchestrator.report.page import _SCRIPT
 from tests.orchestrator.report.hostile import DESKS, SCRIPT
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -46,7 +47,8 @@ def test_the_page_asks_for_nothing_and_has_no_error(visit):
 
 def test_users_text_is_shown_and_never_run(visit):
     assert visit.page.evaluate("window.hacked") is None
-    assert visit.page.locator("script, img, #injected").count() == 0
+    assert visit.page.locator("img, #injected").count() == 0
+    assert visit.page.locator("script").all_text_contents() == [_SCRIPT]
     text = visit.page.inner_text("main")
     assert [wanted for wanted in (SCRIPT, *DESKS) if wanted not in text] == []
 

@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import pytest
 
@@ -6,7 +7,7 @@ import leadsum
 from orchestrator.storage import open_storage
 from orchestrator.tracking.mlflow import Tracker
 from orchestrator.tracking.mlflow.destination import Destination
-from tests.orchestrator.tracking.studies import TINY
+from tests.orchestrator.tracking.studies import TINY, serving_ui
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +44,13 @@ def finished_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished") / "tiny"
     leadsum.run(TINY, out=folder, in_process=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def ui_address(finished_folder, tmp_path_factory):
+    """What `leadsum ui` prints for that study. It must end cleanly on Ctrl-C."""
+    with serving_ui(finished_folder, tmp_path_factory.mktemp("ui") / "errors", signal.SIGINT) as printed:
+        yield printed
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -63,7 +64,7 @@ def command(*arguments):
 
 
 @contextmanager
-def serving_ui(folder, errors):
+def serving_ui(folder, errors, stop=signal.SIGTERM):
     """The address that `leadsum ui` prints. Its standard error goes to the file `errors`."""
     (port,) = services.free_ports(1)
     with (
@@ -77,6 +78,7 @@ def serving_ui(folder, errors):
             assert address, errors.read_text()
             yield address
         finally:
-            process.send_signal(signal.SIGTERM)
+            process.send_signal(stop)
     assert process.returncode == 0
+    socket.create_server(("127.0.0.1", port)).close()
     assert "Traceback" not in errors.read_text()

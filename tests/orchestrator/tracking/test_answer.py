@@ -26,7 +26,7 @@ def test_a_winner_without_a_threshold_points_to_the_best_trial_with_one(finished
     for name in ("threshold", "removal"):
         assert params[name].startswith(f"not used ({best['sampled'][name]:.4g} ")
         assert params[f"best_with_threshold.{name}"] == best["sampled"][name]
-    assert "T not used" in text
+    assert "not used" not in text
     assert (
         f"#{best['number']} of `search/classifier`, with **T = {best['sampled']['threshold']:.4g}**" in text
     )
@@ -37,7 +37,16 @@ def test_a_study_that_chose_nothing_still_names_all_four(finished_folder):
     results["chosen"] = dict.fromkeys(results["chosen"])
     params = answer_params(results, None)
     assert {params[name] for name in ("beta", "threshold", "removal", "cutoff")} == {"not used"}
-    assert "trains no classifier" in answer_text(results, None)
+    assert answer_text(results, None).startswith("The recommended model is")
+
+
+def test_the_description_opens_with_what_auto_chose_and_compares_with_the_best_lead(finished_folder):
+    results = results_of(finished_folder) | {"recommended": "kl", "lead_k": 5}
+    results["systems"]["lead_k"]["test"]["mean"] = 12.345678
+    text = answer_text(results, None, [{"topic": "Length", "choice": "1 sentence", "reason": ""}])
+    assert text.startswith("**`auto` chose `kl`**")
+    assert "where the best lead, Lead-5, has 12.35." in text
+    assert "- Length: 1 sentence" in text
 
 
 def test_a_stage_lasts_as_long_as_its_trials_and_a_pruned_trial_says_so(finished_folder):

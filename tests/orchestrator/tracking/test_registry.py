@@ -1,12 +1,17 @@
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
+import mlflow
+import pandas as pd
 import pytest
 import requests
 
-from orchestrator.tracking.mlflow import ModelFacts
+from orchestrator.storage import open_storage
+from orchestrator.tracking.mlflow import ModelFacts, make_servable
 from orchestrator.tracking.mlflow.destination import Destination
 from tests import services
 from tests.orchestrator.tracking.records import STUDY, stored, tracking
@@ -65,16 +70,47 @@ def test_a_model_that_wins_again_is_the_latest_version_again(storage, client):
     assert sources[3] == sources[1] != sources[2]
 
 
+def test_a_study_that_moves_under_a_teams_database_gets_a_version_that_loads(
+    storage, empty_database, tmp_path
+):
+    uri = f"sqlite:///{shutil.copyfile(empty_database, tmp_path / 'team.db')}"
+    save_lead(storage.path("models/lead"), sentences=2)
+    for name in ("first", "second"):
+        storage = open_storage(storage.path("").rename(tmp_path / name))
+        with tracking(storage, uri) as tracker:
+            tracker.register_model("study", "demo", storage.path("models/lead"))
+    source = Destination(storage, uri).client().get_model_version("demo", "2").source
+    assert source.startswith((tmp_path / "second").as_uri())
+    assert Path(source.removeprefix("file://"), "MLmodel").is_file()
+
+
+def test_a_copied_folder_loads_and_takes_every_form_that_the_server_takes(storage, tmp_path):
+    save_lead(storage.path("models/lead"), sentences=2)
+    make_servable(storage, "models/lead")
+    model = mlflow.pyfunc.load_model(shutil.copytree(storage.path("models/lead"), tmp_path / "copy"))
+    for texts in ([ARTICLE], [ARTICLE, "It rained."]):
+        rows = [{"text": text} for text in texts]
+        for given in ({"text": texts}, rows, pd.DataFrame(rows)):
+            assert list(model.predict(given)["indices"]) == [[0, 1], [0]][: len(texts)]
+    assert list(model.predict({"text": ARTICLE}, {"sentences": 1})["indices"]) == [[0]]
+
+
 @pytest.fixture
 def served(storage, tmp_path):
-    """The model's folder, and a function that posts to `mlflow models serve`, run outside the checkout."""
-    folder = register(storage, sentences=3)
+    """The model's folder, and a function that posts to `mlflow models serve`, run outside the checkout.
+
+    The study has moved since, and nothing of leadsum's has opened it.
+    """
+    register(storage, sentences=3)
+    storage.write("study.json", b"{}")
+    moved = storage.path("").rename(tmp_path / "moved 100% β")
+    folder = moved / "models/lead"
     (port,) = services.free_ports(1)
     url = f"http://127.0.0.1:{port}"
     command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", "models:/demo lead/1"]
     command += ["--env-manager=local", "--host=127.0.0.1", f"--port={port}"]
     environment = os.environ | {
-        "MLFLOW_TRACKING_URI": Destination(storage, None).open(),
+        "MLFLOW_TRACKING_URI": f"sqlite:///{quote(str(moved))}/mlflow.db",
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
     server = services.Server(

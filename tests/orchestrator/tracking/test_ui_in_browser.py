@@ -6,21 +6,15 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.orchestrator.report.test_browser import CHROMIUM
-from tests.orchestrator.tracking.studies import best_trial_with_threshold, results_of, serving_ui
+from tests.orchestrator.tracking.studies import best_trial_with_threshold, results_of
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on PATH")
 
 
-@pytest.fixture(scope="module")
-def address(finished_folder, tmp_path_factory):
-    with serving_ui(finished_folder, tmp_path_factory.mktemp("ui") / "errors") as printed:
-        yield printed
-
-
 @pytest.fixture
-def page(address):
+def page(ui_address):
     """It may load nothing but this UI, and nothing of MLflow's assistant, which talks to other programs."""
-    origin = address.partition("#")[0]
+    origin = ui_address.partition("#")[0]
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
@@ -30,7 +24,7 @@ def page(address):
         page.route(
             lambda url: not url.startswith(origin) or "/assistant/" in url, lambda route: route.abort()
         )
-        page.goto(address)
+        page.goto(ui_address)
         yield page
         browser.close()
 
@@ -49,6 +43,15 @@ def test_the_four_choices_are_shown_without_a_click(page, finished_folder):
     for name in ("beta", "threshold", "removal", "cutoff"):
         row = page.get_by_role("row").filter(has=page.get_by_text(name, exact=True))
         expect(row).to_contain_text("not used" if chosen[name] is None else str(chosen[name]))
+
+
+def test_the_reports_contents_lead_to_its_sections(page):
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text("report.html", exact=True).first.click()
+    report = page.frame_locator("iframe.mlflow-html-iframe")
+    report.locator("nav").get_by_role("link", name="Routing").click()
+    expect(report.locator("#routing h2")).to_be_in_viewport(timeout=5000)
+    expect(report.locator("#sample-articles")).to_contain_text("The whole report is report.html")
 
 
 @pytest.mark.slow
