@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from orchestrator.analysis.evaluation.documents import documents_to_score
+from orchestrator.analysis.evaluation.documents import select_documents
+from orchestrator.analysis.evaluation.models import summarize_documents
 from orchestrator.analysis.side_by_side.objectives import budget_warnings, common_objective
-from orchestrator.analysis.side_by_side.results import SideBySide, side_results
-from orchestrator.analysis.side_by_side.running import run_scores, scorable, shared_tokenizer
+from orchestrator.analysis.side_by_side.results import Scored, SideBySide, side_results
 from orchestrator.analysis.side_by_side.stored import (
     common_split,
     common_tokenizer,
@@ -20,6 +20,7 @@ from trainables.corpus.document import SPLITS
 from trainables.corpus.readers import ReadOptions
 from trainables.errors import InputError, unknown
 from trainables.inference.arguments import Amount
+from trainables.rouge.texts import score_pairs
 from trainables.summarizing import Model
 
 
@@ -38,10 +39,12 @@ def compare(
     language: str | None = None,
     encoding: str | None = None,
     references_field: str | None = None,
+    group_field: str | None = None,
 ) -> SideBySide:
     """Score studies or models on the same documents, and test each against those before it.
 
     Without `data`, the sides must be studies of the same documents, and their stored summaries are used.
+    With it, the documents are chosen as by `evaluate`, and only those that no side was trained on are scored.
 
     Example:
         >>> leadsum.compare("runs/short", "runs/long")["comparisons"][0]["difference"]
@@ -65,15 +68,16 @@ def compare(
         language: The language whose rules split sentences, such as "fr".
         encoding: The files' encoding, such as "cp1250".
         references_field: A field whose list holds alternative summaries. One named "references" always does.
+        group_field: A field whose value documents share if they must stay together, where a split is drawn.
 
     Returns:
         `systems`, with each side's scores, interval and length; `comparisons`, with each pair's difference,
-        paired 95% interval and p; and the `source`, `split`, `documents`, `objective`, `tokenizer` and
-        `warnings` that they come with.
+        paired 95% interval and p; and the `source`, `split`, `documents`, `left_out`, `objective`,
+        `tokenizer` and `warnings` that they come with.
 
     Raises:
-        InputError: If a side cannot be found, or if without `data` the sides have no stored summaries of the
-            same documents.
+        InputError: If a side cannot be found, if without `data` the sides have no stored summaries of the
+            same documents, or if with it every document was trained on.
     """
     reading = ReadOptions(
         text_field=text_field,
@@ -82,6 +86,7 @@ def compare(
         language=language,
         encoding=encoding,
         references_field=references_field,
+        group_field=group_field,
     )
     if split is not None and split not in SPLITS:
         raise unknown("split", split, SPLITS)
@@ -98,22 +103,27 @@ def compare(
         split, tokenizer = common_split(stored, split), common_tokenizer(stored)
         scored, budgets = stored_scores(stored, split), [study.words for study in studies.values()]
         warnings += stored_warnings(stored, split)
+        left_out = 0
     else:
         models = [s.given if isinstance(s.given, Model) else load_model(s.given) for s in found.values()]
         limits = [model.limits(sentences, words, max_sentences) for model in models]
-        documents, prepared_with = documents_to_score(data, split, reading)
-        if tokenizer == "auto":
-            tokenizer = shared_tokenizer(models, documents, prepared_with)
-        documents, budgets = scorable(documents, tokenizer), [length.words for length, _ in limits]
-        scored = [
-            run_scores(model, documents, length, reach, tokenizer)
-            for model, (length, reach) in zip(models, limits, strict=True)
-        ]
+        selection = select_documents(dict(zip(found, models, strict=True)), data, split, reading, tokenizer)
+        split, tokenizer, left_out = selection.split, selection.tokenizer, selection.left_out
+        references = [document.reference for document in selection.documents]
+        alternatives = [document.alternatives for document in selection.documents]
+        scored, budgets = [], [length.words for length, _ in limits]
+        for model, (length, reach) in zip(models, limits, strict=True):
+            summaries = [
+                summary.sentences for summary in summarize_documents(model, selection, length, reach)
+            ]
+            scored.append(Scored(score_pairs(summaries, references, tokenizer, alternatives), summaries))
+        warnings += selection.warnings
     systems, comparisons = side_results({name: side.system for name, side in found.items()}, scored, scoring)
     return SideBySide(
         source="stored" if data is None else "data",
         split=split,
         documents=len(scored[0].scores),
+        left_out=left_out,
         objective=objective_result(scoring),
         tokenizer=tokenizer,
         systems=systems,

@@ -1,10 +1,11 @@
 """`leadsum evaluate`."""
 
+import logging
 from pathlib import Path
 
-from orchestrator.analysis.evaluation.documents import documents_to_score
+from orchestrator.analysis.evaluation.documents import select_documents
 from orchestrator.analysis.evaluation.files import score_files
-from orchestrator.analysis.evaluation.models import score_model, tokenizer_of
+from orchestrator.analysis.evaluation.models import score_model
 from orchestrator.analysis.evaluation.perl import require_perl
 from orchestrator.analysis.evaluation.scoring import Evaluation
 from orchestrator.api.summarize import load_model
@@ -34,11 +35,14 @@ def evaluate(
     language: str | None = None,
     encoding: str | None = None,
     references_field: str | None = None,
+    group_field: str | None = None,
 ) -> Evaluation:
     """Score `model` on `data`, or `predictions` against `references`.
 
-    Where a document has several references, each type of ROUGE takes the best of them. Skipped documents
-    and unread text are reported as warnings of the `leadsum` logger.
+    A model is never scored on a document that it is known to have been trained on: its study's own files give
+    that study's own split, and from any others such documents are left out. Those, skipped documents and
+    unread text are reported as warnings of the `leadsum` logger. Where a document has several references,
+    each type of ROUGE takes the best of them.
 
     Example:
         >>> leadsum.evaluate("runs/news", data="news.csv", words=60)["mean"]
@@ -62,13 +66,16 @@ def evaluate(
         language: The language whose rules split sentences, such as "fr".
         encoding: The files' encoding, such as "cp1250".
         references_field: A field whose list holds alternative summaries. One named "references" always does.
+        group_field: A field whose value documents share if they must stay together, where a split is drawn.
 
     Returns:
         `documents`, `rouge1`, `rouge2`, `rougeLsum`, `mean` and `words`; `lead_overlap`, where the positions
-        of the picked sentences are known; and `unread`, where the model left sentences unread.
+        of the picked sentences are known; `unread`, where the model left sentences unread; `left_out`, the
+        documents that it was trained on, if any; and `unchecked`, where those are unknown.
 
     Raises:
-        InputError: If a file cannot be read, or the arguments name neither of the two forms.
+        InputError: If a file cannot be read, the arguments name neither of the two forms, or the model was
+            trained on every document.
     """
     reading = ReadOptions(
         text_field=text_field,
@@ -77,16 +84,17 @@ def evaluate(
         language=language,
         encoding=encoding,
         references_field=references_field,
+        group_field=group_field,
     )
     if perl:
         require_perl()
     if model and data and not (predictions or references):
         loaded = model if isinstance(model, Model) else load_model(model)
         length, reach = loaded.limits(sentences, words, max_sentences)
-        documents, prepared_with = documents_to_score(data, split, reading)
-        if tokenizer == "auto":
-            tokenizer = tokenizer_of(loaded, documents, prepared_with)
-        return score_model(loaded, documents, length, reach, tokenizer, perl)
+        selection = select_documents({"the model": loaded}, data, split, reading, tokenizer)
+        for warning in selection.warnings:
+            logging.getLogger("leadsum").warning("%s", warning)
+        return score_model(loaded, selection, length, reach, perl)
     if predictions and references and not (model or data or split):
         if words is not None or max_sentences is not None:
             raise InputError("--words and --max-sentences need a MODEL. Predictions are scored as they are.")

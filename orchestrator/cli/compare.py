@@ -9,6 +9,7 @@ import typer
 from orchestrator.cli.amounts import amount
 from orchestrator.cli.options import (
     Encoding,
+    GroupField,
     IdField,
     Json,
     Language,
@@ -51,6 +52,7 @@ def compare(
     language: Language = None,
     encoding: Encoding = None,
     references_field: ReferencesField = None,
+    group_field: GroupField = None,
     tokenizer: Tokenizer = "auto",
 ) -> None:
     """Set studies or models side by side, with paired intervals."""
@@ -72,6 +74,7 @@ def compare(
         language=language,
         encoding=encoding,
         references_field=references_field,
+        group_field=group_field,
     )
     if as_json:
         print(json.dumps(result))

@@ -8,6 +8,7 @@ import typer
 from orchestrator.cli.amounts import amount
 from orchestrator.cli.options import (
     Encoding,
+    GroupField,
     IdField,
     Json,
     Language,
@@ -45,6 +46,7 @@ def evaluate(
     language: Language = None,
     encoding: Encoding = None,
     references_field: ReferencesField = None,
+    group_field: GroupField = None,
     tokenizer: Tokenizer = "auto",
 ) -> None:
     """Score a model on a corpus, or any system's predictions against references."""
@@ -70,8 +72,11 @@ def evaluate(
         language=language,
         encoding=encoding,
         references_field=references_field,
+        group_field=group_field,
     )
     if as_json:
         print(json.dumps(scores))
     else:
         Console().print(display.scores_table({counted(scores["documents"], "document"): scores}))
+        if "left_out" in scores:
+            print(f"Left out as trained on: {counted(scores['left_out'], 'document')}")

@@ -16,6 +16,8 @@ def print_comparison(result: "SideBySide") -> None:
     objective = result["objective"]
     documents = counted(result["documents"], f"{result['split']} document" if result["split"] else "document")
     source = ", from the stored summaries" if result["source"] == "stored" else ""
+    if result["left_out"]:
+        source += f", with {result['left_out']:,} more left out as trained on"
     console_for().print(f"Scored by {objective['name']} on {documents}{source}", soft_wrap=True)
     for table in (_sides(result), _pairs(result)):
         console_for(table).print(table)

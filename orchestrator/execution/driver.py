@@ -2,17 +2,18 @@
 
 import logging
 
+import loky
+
 from orchestrator.artifacts.code import code_digest
 from orchestrator.artifacts.results import PartialResults, Results, StageRecord
 from orchestrator.artifacts.study_folder import StudyDescription
-from orchestrator.data.fingerprint import warn_of_skipped, warn_of_unread
+from orchestrator.data.fingerprint import warn_of_copies, warn_of_skipped, warn_of_unread
 from orchestrator.execution.budget import TimeBudget
 from orchestrator.execution.executors import Executor
 from orchestrator.execution.exporting import export
 from orchestrator.execution.scheduler import StageScheduler
 from orchestrator.jobs.context import WorkerContext
 from orchestrator.planning.costs import estimate
-from orchestrator.planning.hardware import Node
 from orchestrator.planning.revisions import copy_files
 from orchestrator.planning.sizes import Sizes
 from orchestrator.planning.study_plan import StudyPlan
@@ -46,7 +47,7 @@ class Driver:
         worker.trust_plugins()
         self._context = StudyContext(study=plan.study, worker=worker, mapper=executor.mapper)
         states = {s.name: StageState(name=s.name, planned=s.planned_trials) for s in plan.stages}
-        self._progress = Progress(states, parallelism=Node.local().cpus, listeners=[self])
+        self._progress = Progress(states, parallelism=loky.cpu_count(), listeners=[self])
         if plan.study.seconds:
             self._progress.deadline = began + plan.study.seconds
         self._scheduler = StageScheduler(plan.stages, self._context, self._progress)
@@ -83,7 +84,7 @@ class Driver:
             return None
         results: Results = context.manifest(Kind.REPORT).result.copy()
         results["stages"] = self._stage_records()
-        export(context, self._description, results)
+        export(context, self._description, results, self._plan.source)
         return results
 
     def _stage_records(self) -> dict[str, StageRecord]:
@@ -111,6 +112,7 @@ class Driver:
             ", ".join(f"{n:,} {split}" for split, n in prepared["documents"].items()),
             carved,
         )
+        warn_of_copies(corpus)
         warn_of_unread(corpus)
 
     def trial_changed(self, stage: StageState, trial: object) -> None:

@@ -3,20 +3,30 @@
 import functools
 
 from orchestrator.analysis.cards import card_facts
+from orchestrator.analysis.evaluation.training import RECORD, write_records
 from orchestrator.artifacts.exports import Export, update_exports
 from orchestrator.artifacts.results import RESULTS, Results
 from orchestrator.artifacts.study_folder import StudyDescription, describe
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.kinds import Kind
+from orchestrator.tracking.mlflow import make_servable
 from trainables.inference.card import write_model_card
 from trainables.model_folder import CARD, ENSEMBLE
 
 
-def export(context: StudyContext, description: StudyDescription, results: Results) -> None:
+def export(
+    context: StudyContext, description: StudyDescription, results: Results, source: str | None
+) -> None:
+    """`source` is the study's data, on this machine."""
     save = functools.partial(describe, context.storage, description, context.study)
     update_exports(context.storage, _wanted(context), description, save)
     is_new = description["stages"].get(Kind.REPORT) != context.manifest(Kind.REPORT).folder
     _write_cards(context, results, is_new)
+    models = [name.removeprefix("models/") for name in description["exported"] if name.startswith("models/")]
+    if is_new or not all(context.storage.exists(f"models/{name}/{RECORD}") for name in models):
+        write_records(context, source, models)
+    for name in models:
+        make_servable(context.storage, f"models/{name}")
     context.storage.write_json(RESULTS, results)
     description["stages"] = {name: manifest.folder for name, manifest in context.done.items()}
     save()

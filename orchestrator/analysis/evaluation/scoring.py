@@ -24,6 +24,8 @@ class Evaluation(TypedDict):
     words: float  # in a summary, as ROUGE counts them
     lead_overlap: NotRequired[float]  # the percentage of picked sentences that lie in the lead
     unread: NotRequired[int]  # sentences that the model did not read, if there are any
+    left_out: NotRequired[int]  # documents that the model was trained on, if there are any
+    unchecked: NotRequired[bool]  # true, if what the model was trained on is unknown
 
 
 def score(

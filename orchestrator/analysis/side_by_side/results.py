@@ -37,8 +37,9 @@ class SideBySide(TypedDict):
     """What `leadsum.compare` returns. docs/compare.md explains each field."""
 
     source: Literal["stored", "data"]
-    split: str | None  # None where `data` was given without one
+    split: str | None  # None where `data` was given without one, and is no study's own
     documents: int
+    left_out: int  # documents that a model was trained on
     objective: ObjectiveResult
     tokenizer: str
     systems: list[SideResult]
