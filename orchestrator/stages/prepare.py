@@ -12,7 +12,7 @@ from orchestrator.stages.keys import data_key
 from orchestrator.stages.kinds import Kind
 from orchestrator.stages.records import PerturbResult, PrepareResult
 from search_spaces.schema import Study
-from trainables.corpus.document import Document
+from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.perturbations import perturb
 from trainables.corpus.preparation import Preparation
 from trainables.corpus.preparing import write_corpus
@@ -43,7 +43,7 @@ class Prepare(DriverStage):
             "synthetic": self.source is None,
             "documents": {name: len(split) for name, split in splits.items()},
             "fingerprints": {name: split.fingerprint for name, split in splits.items()},
-            "carved": drawn,
+            "carved": [name for name in SPLITS if name in drawn or name not in corpus.parts],
             "dropped_copies": dropped,
             "skipped": corpus.description["skipped"],
             "tokenizer": corpus.tokenizer,
