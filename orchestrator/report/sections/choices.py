@@ -1,7 +1,7 @@
 """All that was chosen: by `leadsum run auto` before the study, and on validation within it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from orchestrator.analysis.decisions import read_decisions
 from orchestrator.report.blocks import Block, Cell, Column, Table, shortened
@@ -13,6 +13,7 @@ from search_spaces.distributions import Distribution
 from trainables.length import MOST_PICKS
 from trainables.model_folder import DESCRIPTION, ENSEMBLE
 from trainables.settings import Params
+from trainables.summarizers.coverage.calibration import fitted_settings
 from trainables.wording import counted
 
 Rows = Iterator[list[Cell]]
@@ -23,7 +24,7 @@ def blocks(report: ReportContext) -> Iterator[Block]:
     yield Table(
         name="chosen",
         title="Every chosen setting",
-        caption="All were chosen without the test split. The settings that the study fixed, or left at their "
+        caption="None was chosen on the test split. The settings that the study fixed, or left at their "
         "defaults, are under Training.",
         columns=[Column("For"), Column("Setting"), Column("Value", ".4g"), Column("How")],
         rows=[*_of_study(report), *_of_systems(report), *_of_routing(report), *_of_ensemble(report)],
@@ -62,7 +63,8 @@ def _of_systems(report: ReportContext) -> Rows:
             system, folder = report.system(search.name), context.models(search.name)[0].model.location
             decoding = context.storage.read_json(f"{folder}/{DESCRIPTION}").get("decoding", {})
             yield from _searched(system, search, search.winner.sampled)
-            yield from _fitted(system, decoding)
+            for name, value in sorted(decoding.items()):
+                yield [system, f"decoding.{name}", _value(value), _how_decoded(report, search.name, name)]
 
 
 def _of_routing(report: ReportContext) -> Rows:
@@ -74,7 +76,8 @@ def _of_routing(report: ReportContext) -> Rows:
     yield [system, "late_threshold", chosen["late_threshold"], "The best of the sweep"]
     yield [system, "classifier", router["classifier"], "The one that routes best"]
     yield from _searched(system, next(s for s in searches(report.outputs) if s.name == name), kept.sampled)
-    yield [system, "cutoff", router["cutoff"], _FITTED]
+    is_fixed = router == report.outputs.assembled["routers"].get(f"{ROUTED}_thesis")
+    yield [system, "cutoff", router["cutoff"], "Not fitted: the thesis’s" if is_fixed else _FITTED]
     yield [system, "routing", chosen["routing"], "The best of lead, base and routed"]
 
 
@@ -84,7 +87,9 @@ def _of_ensemble(report: ReportContext) -> Rows:
     system, how = report.system(ENSEMBLE), f"Greedily, from {counted(ensemble['candidates'], 'trial')}"
     for member in ensemble["members"]:
         yield [system, f"weight of {member['stage']} #{member['trial']}", member["weight"], how]
-    yield from _fitted(system, ensemble["decoding"])
+    if any(_is_coverage(report, member["system"]) for member in ensemble["members"]):  # else it only votes
+        for name, value in sorted(ensemble["decoding"].items()):
+            yield [system, f"decoding.{name}", _value(value), "The weighted mean of its coverage members’"]
 
 
 def _searched(owner: Cell, search: Search, sampled: Params) -> Rows:
@@ -96,9 +101,15 @@ def _searched(owner: Cell, search: Search, sampled: Params) -> Rows:
             yield [owner, name, _value(sampled[name]), how]
 
 
-def _fitted(owner: Cell, decoding: Mapping[str, object]) -> Rows:
-    for name, value in sorted(decoding.items()):
-        yield [owner, f"decoding.{name}", _value(value), _FITTED]
+def _how_decoded(report: ReportContext, system: str, setting: str) -> str:
+    if not _is_coverage(report, system):
+        return _FITTED if setting == "sentences" else "Set by the plug-in"
+    fitted = fitted_settings(report.outputs.baselines.asked, report.outputs.objective)
+    return _FITTED if setting in fitted else "Not fitted: the default"
+
+
+def _is_coverage(report: ReportContext, system: str) -> bool:
+    return report.outputs.study.summarizers()[system].model == "coverage"
 
 
 def _range(given: Distribution) -> str:

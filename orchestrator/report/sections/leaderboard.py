@@ -40,7 +40,8 @@ def _caption(report: ReportContext) -> str:
     outputs = report.outputs
     sentences = [
         f"{report.metric_title} with its 95% interval, in the order of validation. The recommended system is "
-        f"in bold. Lengths are on {report.split}. Training is that of the saved model, without the search, "
+        "in bold, and under each name is its model’s folder in the study. "
+        f"Lengths are on {report.split}. Training is that of the saved model, without the search, "
         "and speed was timed on the prepared validation documents; a dash marks what was not timed."
     ]
     if outputs.ensemble:

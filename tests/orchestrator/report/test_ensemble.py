@@ -83,6 +83,10 @@ def test_the_ensemble_is_tested_against_the_best_single_system(aimed):
     assert "the best single system on validation" in page(aimed)
 
 
+def test_an_ensemble_that_only_votes_is_shown_no_decoder(aimed):
+    assert "decoding." not in (aimed.folder / "tables/chosen.csv").read_text(encoding="utf-8")
+
+
 def test_a_refit_is_named(aimed):
     opening = f"The saved model of {aimed.results['recommended']} was trained again on train and validation"
     assert any(warning.startswith(opening) for warning in aimed.results["warnings"])
@@ -102,7 +106,7 @@ def test_decisions_are_a_table_of_text(aimed):
     (aimed.folder / "decisions.json").write_text(json.dumps({"format": 1, "decisions": decisions}))
     leadsum.run(STUDY, data=aimed.folder.parent / "corpus", out=aimed.folder, in_process=True)
     assert read_table(aimed.folder, "decisions")["Length"]["Reason"] == SCRIPT
-    assert "<script" not in page(aimed)
+    assert page(aimed).count("<script") == 1  # the page's own
 
 
 def test_a_weighting_is_spelt_out_once(aimed):

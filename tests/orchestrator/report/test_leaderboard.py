@@ -2,11 +2,13 @@
 
 import csv
 import json
+import re
 import statistics
 
 import numpy as np
 import pytest
 
+import leadsum
 from orchestrator.analysis.caveats import caveats
 from orchestrator.analysis.classes import one_class_warnings
 from orchestrator.analysis.leaderboard import leaderboard
@@ -16,7 +18,7 @@ from orchestrator.artifacts.study_folder import open_study
 from orchestrator.report.context import ReportContext
 from orchestrator.report.sections import classifiers
 from orchestrator.stages.kinds import Kind
-from tests.orchestrator.report.hostile import read_table
+from tests.orchestrator.report.hostile import read_table, write_corpus
 
 
 @pytest.fixture
@@ -67,6 +69,25 @@ def test_one_table_holds_every_choice(study):
     assert [float(found["banditsum_kl", name]) for name in ("beta", "lr")] == [saved["beta"], saved["lr"]]
     for name in ("cutoff", "late_threshold", "removal"):
         assert float(found["lead_classify_sum", name]) == study.results["chosen"][name]
+
+
+def test_every_name_on_the_leaderboard_has_its_folder(study):
+    page = (study.folder / "report.html").read_text(encoding="utf-8").replace("<wbr>", "")
+    folders = re.findall('<code class="folder">(.*?)</code>', page)
+    assert folders == [f"models/{entry['system']}" for entry in study.results["leaderboard"]]
+    assert all((study.folder / folder / "model.json").is_file() for folder in folders)
+
+
+def test_only_what_was_fitted_is_said_to_be(tmp_path):
+    write_corpus(tmp_path / "corpus")
+    params = {"epochs": 1, "validations": 1, "members": 1}
+    study = {"name": "free", "sentences": "auto", "systems": {"own": {"model": "coverage", "params": params}}}
+    leadsum.run(study, data=tmp_path / "corpus", out=tmp_path / "study", in_process=True)
+    with (tmp_path / "study/tables/chosen.csv").open(encoding="utf-8", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["For"] == "own"]
+    unfitted = {row["Setting"]: float(row["Value"]) for row in rows if row["How"] != "Fitted on validation"}
+    assert len(rows) == 5
+    assert unfitted == {"decoding.fixed_scale": 1, "decoding.stem_weight": 1.9}
 
 
 def test_every_searched_parameter_has_a_plot(study):

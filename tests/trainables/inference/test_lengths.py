@@ -119,7 +119,7 @@ def test_a_budget_is_filled_alike_in_scoring_and_in_serving(bench, name, auto_le
 
 
 def test_escaped_brackets_cost_no_words(bench):
-    learnt = [Document(d.id, [*d.sentences, "-lrb- x -rrb-"], d.reference) for d in documents()]
+    learnt = [Document(d.id, [*d.sentences, f"-lrb- {d.id} -rrb-"], d.reference) for d in documents()]
     model = load_summarizer(bench.saved(bench.model("banditsum", bench.split(learnt)), "banditsum"))
     assert "lrb" in model.respell("(CNN)")
     assert model.summarize(["(CNN) Rain (at last)."], words=4).indices == [0]

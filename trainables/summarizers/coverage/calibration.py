@@ -53,8 +53,17 @@ def calibrate(examples: Sequence[Example], forecasts: Sequence[Forecast], length
         return choices[at]
 
     decoder = tune(Decoder.for_objective(objective), "scale", Length())
-    scale = "scale" if length.sentences is None else "fixed_scale"
-    weights = [name for name in ("bigram_weight", "stem_weight") if name in steps]
-    for name in (scale, "alpha", *weights, scale):
+    for name in _tuned_at(length, objective):
         decoder = tune(decoder, name, length)
     return decoder
+
+
+def fitted_settings(length: Length, objective: Objective) -> set[str]:
+    """The decoder's settings that `calibrate` chooses. It leaves the others as they start."""
+    return {"scale", *_tuned_at(length, objective)}
+
+
+def _tuned_at(length: Length, objective: Objective) -> list[str]:
+    scale = "scale" if length.sentences is None else "fixed_scale"
+    weights = ["bigram_weight"] if objective.is_default else ["bigram_weight", "stem_weight"]
+    return [scale, "alpha", *weights, scale]

@@ -15,8 +15,9 @@ from trainables.summarizers.weighing import Basis, Weighed
 
 _IN_ORDER = 0.9  # a matched stem counts in ROUGE-1, and nearly always in ROUGE-L
 _EXPECTED_STEMS = 15  # that an explanation names
-_GAIN = "A sentence's gain is the expected matches that it adds to the other picks"
-_GAIN_UNDER_F1 = f"{_GAIN}, less a price for its length. Below 0, the summary is better without it."
+_GAIN = "A sentence's gain is what it adds to the other picks: its expected matches with the reference"
+_BONUS = ", and a bonus for being one that the oracle would pick"
+_PRICE = ", less a price for its length. Below 0, the summary is better without it"
 _UNFINISHED = "the search of so long a summary ended before it tried this swap"
 
 
@@ -68,7 +69,8 @@ class Decoder:
         chances = forecast.stem_gains[forecast.first_gain[1 : forecast.grams[:, 0].max(initial=0) + 1]]
         top = np.argsort(-chances)[:_EXPECTED_STEMS]
         stems = list(zip(example.stems[top].tolist(), chances[top].tolist(), strict=True))
-        basis = Basis("Gain", _GAIN_UNDER_F1 if is_priced else f"{_GAIN}.", _UNFINISHED, stems, tokenizer)
+        meaning = f"{_GAIN}{_BONUS if self.alpha else ''}{_PRICE if is_priced else ''}."
+        basis = Basis("Gain", meaning, _UNFINISHED, stems, tokenizer)
         return Weighed(picked, surpluses(problem, picked), basis)
 
     def values(self, forecast: Forecast, subsets: np.ndarray) -> np.ndarray:

@@ -74,6 +74,9 @@ def gains(probabilities: np.ndarray, levels: np.ndarray, uses: np.ndarray) -> np
 
 def best_copies(sentences: Sequence[str], affinity: np.ndarray) -> np.ndarray:
     """Of each wording, the copy with the highest affinity. Ascending."""
+    copies = first_copies(sentences)
+    if len(set(copies.tolist())) == len(copies):
+        return copies
     ranking = np.argsort(-affinity, kind="stable")
-    _, first = np.unique(first_copies(sentences)[ranking], return_index=True)
+    _, first = np.unique(copies[ranking], return_index=True)
     return np.sort(ranking[first])

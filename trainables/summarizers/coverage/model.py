@@ -81,8 +81,9 @@ class Coverage(Summarizer):
         return [Pick(decoder.decode(each, length, fills), each.affinity) for each in self.forecasts(examples)]
 
     def weigh(self, examples: Sequence[Example], length: Length) -> list[Weighed]:
+        decoder = self.decoder
         return [
-            self.decoder.weigh(example, forecast, length, self.fills_budget, self.context.tokenizer)
+            decoder.weigh(example, forecast, length, self.fills_budget, self.context.tokenizer)
             for example, forecast in zip(examples, self.forecasts(examples), strict=True)
         ]
 
