@@ -79,7 +79,8 @@ def test_each_saved_model_gives_its_predictions(study, corpus):
     for model in (out / "models").iterdir():
         records = [summary.record() for summary in leadsum.summarize(model, corpus / "test.jsonl")]
         assert records == read_lines(out / f"predictions/{model.name}.jsonl"), model.name
-    assert {file.suffix for file in (out / "models").rglob("*") if file.is_file()} == {
+    assert {file.suffix or file.name for file in (out / "models").rglob("*") if file.is_file()} == {
+        "MLmodel",
         ".json",
         ".md",
         ".safetensors",
