@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.analysis.evaluation.training import Training, documents_in, find_training
+from orchestrator.analysis.evaluation.training import Digests, Training, documents_in, find_training
 from orchestrator.data.fingerprint import is_prepared, named_split, source_fingerprint, warn_of_skipped
 from orchestrator.data.prepare import open_corpus
 from orchestrator.storage import localize
@@ -17,7 +17,7 @@ from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.duplicates import copies_of
 from trainables.corpus.preparation import suitable_tokenizer
 from trainables.corpus.readers import ReadOptions, read_corpus, read_split
-from trainables.corpus.store import UNSPLIT, Corpus
+from trainables.corpus.store import UNSPLIT, Corpus, Split
 from trainables.errors import InputError, unknown
 from trainables.rouge.tokenizers import get_tokenizer
 from trainables.summarizing import Model, lead
@@ -159,7 +159,7 @@ def _union(lists: Iterable[list[Document]]) -> list[Document]:
 def _trained_on(
     documents: Sequence[Document], trainings: Iterable[Training], cleared: set[Training]
 ) -> np.ndarray:
-    texts, recorded = {}, []
+    texts, recorded = dict[str, Split](), list[Digests]()
     for training in trainings:
         splits = training.earlier_text if training in cleared else training.text
         texts |= {split.fingerprint: split for split in splits}
@@ -186,11 +186,15 @@ def _caveats(name: str, training: Training, documents: Sequence[Document], is_ow
         caveats.append(
             f"Away from its study's folder, {name} knows copies of its documents, but no near copies."
         )
-    validation = training.digests("validation") if training.learnt == ("train",) and not is_own_test else None
-    if validation and (chosen_on := len(validation.pick(documents))):
-        caveats.append(
-            f"{name} was chosen on {chosen_on:,} of the scored documents, its study's validation ones."
-        )
+    if training.learnt == ("train",) and not is_own_test:
+        if training.study:
+            seen = copies_of(documents, documents_in(training.study.corpus().split("validation"))).sum()
+        else:
+            seen = len(training.splits["validation"].pick(documents))
+        if seen:
+            caveats.append(
+                f"The scores include {counted(seen, 'validation document')}, on which {name} was chosen."
+            )
     return caveats
 
 

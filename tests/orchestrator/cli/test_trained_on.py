@@ -110,7 +110,7 @@ def test_a_file_saved_again_still_gives_the_study_s_test_split(root, tmp_path, c
         ]
     )
     assert leadsum.evaluate(model, data=path)["left_out"] == 80
-    assert "chosen on 10 of the scored documents" in caplog.text
+    assert "include 10 validation documents" in caplog.text
 
 
 def test_studies_with_other_splits_are_compared_on_what_none_trained_on(root, command):
