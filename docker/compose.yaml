@@ -1,12 +1,13 @@
 # A whole cluster on one machine: a Ray head, workers, MLflow on PostgreSQL, and S3.
 #
 #   export RAY_AUTH_TOKEN=$(openssl rand -hex 32) S3_PASSWORD=$(openssl rand -hex 16) \
-#       POSTGRES_PASSWORD=$(openssl rand -hex 16)    # keep these: the database remembers its password
+#       POSTGRES_PASSWORD=$(openssl rand -hex 16) MLFLOW_PASSWORD=$(openssl rand -hex 16) \
+#       MLFLOW_SECRET_KEY=$(openssl rand -hex 32)    # keep these: PostgreSQL and MLflow remember their passwords
 #   docker compose -f docker/compose.yaml up --build --detach --wait
 #   ray job submit --address http://localhost:8265 --runtime-env cluster/runtime-env.yaml -- \
 #       python -m leadsum run demo --out s3://studies/demo
 #
-# Ray's dashboard is at localhost:8265, MLflow at localhost:5000, and S3 at localhost:8333.
+# Ray's dashboard is at localhost:8265, MLflow at localhost:5000 (log in as admin), and S3 at localhost:8333.
 name: leadsum
 
 x-s3-keys: &s3-keys
@@ -30,6 +31,8 @@ x-ray-node: &ray-node
   environment:
     <<: *s3-client
     MLFLOW_TRACKING_URI: http://mlflow:5000
+    MLFLOW_TRACKING_USERNAME: admin
+    MLFLOW_TRACKING_PASSWORD: ${MLFLOW_PASSWORD:?choose a password for MLflow, of 12 characters or more}
     RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?choose a token for Ray}
 
 services:
@@ -54,13 +57,16 @@ services:
     <<: *leadsum
     command: >-
       mlflow server --host=0.0.0.0 --port=5000 --workers=1 --artifacts-destination=s3://studies/mlflow
-      --allowed-hosts=mlflow:5000,localhost:5000,127.0.0.1:5000
+      --app-name=basic-auth --allowed-hosts=mlflow:5000,localhost:5000,127.0.0.1:5000
     environment:
       <<: *s3-client
       MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://mlflow:${POSTGRES_PASSWORD:?}@postgres/mlflow
+      MLFLOW_AUTH_ADMIN_PASSWORD: ${MLFLOW_PASSWORD:?}
+      MLFLOW_FLASK_SERVER_SECRET_KEY: ${MLFLOW_SECRET_KEY:?choose a key for MLflow to sign with}
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
       MLFLOW_DISABLE_TELEMETRY: "true"
     ports: ["127.0.0.1:5000:5000"]
+    volumes: ["mlflow:/home/ray"]    # its users, in basic_auth.db
     healthcheck: {test: "wget -qO- http://127.0.0.1:5000/health", interval: 5s, start_period: 90s}
     depends_on:
       postgres: {condition: service_healthy}
@@ -75,9 +81,10 @@ services:
 
   s3:
     image: chrislusf/seaweedfs:4.18
+    # Its filer and volumes ask for no password, so they stay on the container's own loopback.
     command: >-
-      server -dir=/data -s3 -s3.port=8333 -ip.bind=0.0.0.0 -master.telemetry=false
-      -master.volumeSizeLimitMB=1024 -volume.max=0
+      server -dir=/data -s3 -s3.port=8333 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0
+      -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=0
     environment: *s3-keys
     ports: ["127.0.0.1:8333:8333"]
     volumes: ["s3:/data"]
@@ -92,5 +99,6 @@ services:
       s3: {condition: service_healthy}
 
 volumes:
+  mlflow:
   postgres:
   s3:

@@ -5,10 +5,12 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import tomllib
 
 import botocore.session
 import pytest
+import requests
 import yaml
 from botocore.validate import validate_parameters
 from packaging.requirements import Requirement
@@ -16,12 +18,19 @@ from packaging.utils import canonicalize_name
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.runtime_env import RuntimeEnv
 
+from orchestrator.storage import open_storage
+from tests import services
+from tests.orchestrator.tracking.records import STUDY, tracking
 from tests.services import CHECKOUT, program
+from trainables.summarizing import save_lead
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray")
 
 LAUNCHERS = {"aws.yaml": "aws", "on-premises.yaml": "local"}
-PASSWORDS = dict.fromkeys(("RAY_AUTH_TOKEN", "S3_PASSWORD", "POSTGRES_PASSWORD"), "made-up")
+PASSWORDS = dict.fromkeys(
+    ("RAY_AUTH_TOKEN", "S3_PASSWORD", "POSTGRES_PASSWORD", "MLFLOW_PASSWORD", "MLFLOW_SECRET_KEY"),
+    "made-up-password",
+)
 
 
 def load(name):
@@ -114,12 +123,48 @@ def test_the_images_share_one_exact_python():
 def test_compose_is_valid_and_publishes_on_loopback_only():
     result = compose_config(PASSWORDS)
     assert (result.returncode, result.stderr) == (0, "")
-    services = json.loads(result.stdout)["services"]
-    assert {port.get("host_ip") for each in services.values() for port in each.get("ports", [])} == {
+    config = json.loads(result.stdout)["services"]
+    assert {port.get("host_ip") for each in config.values() for port in each.get("ports", [])} == {
         "127.0.0.1"
     }
-    head, worker = (start_options(shlex.join(services[name]["command"])) for name in ("head", "worker"))
+    head, worker = (start_options(shlex.join(config[name]["command"])) for name in ("head", "worker"))
     assert worker["address"] == f"head:{head['port']}"
+
+
+@pytest.mark.slow
+def test_composes_mlflow_wants_a_login_that_its_nodes_have(tmp_path, monkeypatch):
+    """The service's own command and variables, with this machine's addresses."""
+    config = json.loads(compose_config(PASSWORDS).stdout)["services"]
+    (port,) = services.free_ports(1)
+    url, local = f"http://127.0.0.1:{port}", {"0.0.0.0": "127.0.0.1", "5000": str(port)}
+    with services.s3_server() as s3, services.postgres_server() as database:
+        command = [re.sub(r"0\.0\.0\.0|5000", lambda m: local[m[0]], w) for w in config["mlflow"]["command"]]
+        env = os.environ | config["mlflow"]["environment"] | s3.environment
+        server = services.Server(
+            [sys.executable, "-m", *command],
+            url=url,
+            probe=lambda: services.get(f"{url}/health"),
+            folder=tmp_path,
+            env=env | {"MLFLOW_BACKEND_STORE_URI": database.url},
+        )
+        with server.running():
+            for route in (
+                "",
+                "get-artifact",
+                "api/2.0/mlflow-artifacts/artifacts",
+                "ajax-api/3.0/mlflow/assistant/config",
+            ):
+                for login in (None, ("admin", "password1234")):
+                    assert requests.get(f"{url}/{route}", auth=login).status_code == 401, route
+            for name in ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"):
+                assert config["worker"]["environment"][name] == config["head"]["environment"][name]
+                monkeypatch.setenv(name, config["head"]["environment"][name])
+            save_lead(tmp_path / "lead", sentences=2)
+            with tracking(open_storage(tmp_path / "study"), url) as tracker:
+                tracker.sync(STUDY)
+                tracker.log_artifact("study", tmp_path / "lead/model.json")
+                tracker.register_model("study", "demo", tmp_path / "lead")
+            assert tracker.complete
 
 
 @pytest.mark.parametrize("missing", PASSWORDS)
