@@ -106,6 +106,16 @@ def test_a_frame_that_may_not_save_files_shows_the_csv(visit, study):
 
 def test_a_phone_keeps_each_tables_first_column_in_view(visit):
     visit.page.set_viewport_size({"width": 340, "height": 800})
-    tables = visit.page.eval_on_selector_all(".scroll", _SCROLLED_TO_THE_END)
+    tables = visit.page.eval_on_selector_all(".scroll:not(:has(.stacked))", _SCROLLED_TO_THE_END)
     assert any(table["scrolled"] > 100 for table in tables)
     assert [table for table in tables if abs(table["left"]) > 1 or table["width"] > 200] == []
+
+
+def test_a_phone_shows_each_choice_beside_its_value(visit):
+    visit.page.set_viewport_size({"width": 390, "height": 800})
+    hidden = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
+    assert visit.page.eval_on_selector_all(".scroll:has(.stacked)", hidden) == 0
+    row = visit.page.locator("#table-chosen tr", has_text="late_threshold")
+    name, value = (row.locator(f"[data-label={label}]").bounding_box() for label in ("Setting", "Value"))
+    assert name["y"] == value["y"]
+    assert name["x"] < value["x"] < 390 - value["width"]
