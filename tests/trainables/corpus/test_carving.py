@@ -204,7 +204,7 @@ def test_a_limit_draws_a_seeded_sample_of_each_split(prepare):
 
 
 def test_a_sample_is_not_held_in_memory(tmp_path):
-    documents = (Document(str(number), [str(number) * 20_000]) for number in range(1000))
+    documents = (Document(str(number), [str(number) * 20_000], ["A."]) for number in range(1000))
     with (tmp_path / "spool").open("w+b") as file:
         tracemalloc.start()
         spool = Spool(file, 500, 0)
