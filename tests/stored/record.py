@@ -54,7 +54,7 @@ COMBINED = WHOLE | {
     "ensemble": {},
     "refit": True,
 }
-NEWEST = "format-2-ensemble"
+NEWEST = "format-3"
 _LEFT_OUT = ("cache", "ml*", "optuna.db", "tune", "figures", "tables", "report.html", "stages/report/*/*/")
 
 

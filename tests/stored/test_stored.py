@@ -10,14 +10,14 @@ from tests.orchestrator.stages.material import read_lines
 from tests.stored.record import COMBINED, STUDY
 
 
-@pytest.fixture(params=["format-1", "format-2"])
+@pytest.fixture(params=["format-1", "format-2", "format-3"])
 def stored(request, unpack):
     return unpack(request.param)
 
 
 def test_each_model_still_gives_its_predictions(stored):
     models = list((stored / "finished/models").iterdir())
-    assert len(models) == {"format-1": 10, "format-2": 11}[stored.name]
+    assert len(models) == {"format-1": 10, "format-2": 11, "format-3": 11}[stored.name]
     for model in models:
         records = [summary.record() for summary in leadsum.summarize(model, stored / "data/test.jsonl")]
         assert records == read_lines(stored / f"finished/predictions/{model.name}.jsonl"), model.name

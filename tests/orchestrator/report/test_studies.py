@@ -16,6 +16,7 @@ from orchestrator.report.published import is_cnn_daily_mail
 from orchestrator.report.sections import scores
 from orchestrator.stages.context import StudyContext
 from tests.orchestrator.report.hostile import read_table
+from tests.planted import planted_documents
 from trainables.corpus.document import Document
 from trainables.corpus.preparing import Preparation, write_corpus
 
@@ -121,7 +122,10 @@ def test_published_gains(context, monkeypatch):
     ],
 )
 def test_the_corpus_is_recognised_by_its_content(tmp_path, opening, source, expected):
-    documents = [Document(str(n), [opening, f"Day {n}."], ["Rain."], {"source": source}) for n in range(10)]
+    documents = [
+        Document(d.id, [opening, *d.sentences], d.reference, {"source": source})
+        for d in planted_documents(10, 0, 0)
+    ]
     assert is_cnn_daily_mail(write_corpus(documents, tmp_path, Preparation()).split("train")) is expected
 
 

@@ -1,5 +1,7 @@
 """Each gets one message and status 2, before anything is trained."""
 
+import json
+
 import pytest
 
 from orchestrator.cli import main
@@ -64,7 +66,7 @@ def test_a_study_inside_its_data_is_refused(run, corpus):
 def test_a_newer_format_is_refused(run, corpus, tmp_path):
     run(SMALL, corpus, until="prepare")
     description = tmp_path / "study/study.json"
-    description.write_text(description.read_text().replace('"format": 1', '"format": 99'))
+    description.write_text(json.dumps(json.loads(description.read_text()) | {"format": 99}))
     with pytest.raises(InputError, match="has format 99"):
         run(SMALL, corpus)
 

@@ -11,6 +11,7 @@ from trainables.corpus.document import Document
 from trainables.encoders.bilstm import BiLstm, BiLstmEncoder
 from trainables.encoders.pretrained import load_architecture, load_pretrained
 from trainables.encoders.transformer import TransformerEncoder
+from trainables.encoders.vocabulary import MIN_DOCUMENTS
 from trainables.errors import InputError
 
 
@@ -57,7 +58,7 @@ def test_a_bad_glove_file_is_named(bench, tmp_path, text, message):
 
 def test_word_vectors_start_related_words_together(bench, tiny_bert):
     text = "monday tuesday three four red blue"
-    train = bench.split([Document("0", [text], [text])])
+    train = bench.split([Document(str(n), [text + " red" * n], [text]) for n in range(MIN_DOCUMENTS)])
     words = bench.model("subset_ranker", train, word_vectors=tiny_bert, word_width=64).words
     vectors = words.embedding.weight[words.vocabulary.look_up(train[0].stems, 100)[0]]
     cosines = torch.cosine_similarity(vectors[:, None], vectors[None], dim=2).fill_diagonal_(-1)

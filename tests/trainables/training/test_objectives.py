@@ -25,7 +25,7 @@ def two_sided(count, seed):
 
 @pytest.fixture(scope="module")
 def splits(bench):
-    return bench.split(list(two_sided(96, 0)), k=1), bench.split(list(two_sided(12, 1)), k=1)
+    return bench.split(list(two_sided(192, 0)), k=1), bench.split(list(two_sided(12, 1)), k=1)
 
 
 def openings(split, picks):

@@ -76,7 +76,7 @@ def test_a_truncating_encoder_picks_among_what_it_read(bench):
 
 
 def test_a_training_document_never_sees_its_own_reference_in_the_priors(bench):
-    others = [Document(str(i), ["red fox", f"owl{i}"], [f"owl{i}"]) for i in range(20)]
+    others = [Document(str(i), [f"red fox owl{i}"], [f"owl{i}"]) for i in range(20)]
     in_training, afterwards = [], []
     for reference in ("red fox", "fox red"):  # which share a fold
         split = bench.split([Document("own", ["red fox"], [reference]), *others])
