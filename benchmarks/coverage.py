@@ -13,12 +13,12 @@ from benchmarks.lexrank import LexRank, best_length, scores_at
 from trainables.context import Context
 from trainables.corpus.document import Document
 from trainables.corpus.preparing import Preparation, write_corpus
-from trainables.corpus.sentences import split_sentences
 from trainables.corpus.store import Corpus, Split
 from trainables.length import WHOLE_DOCUMENT
 from trainables.rouge.texts import score_pairs
 from trainables.saved import save_trainable
 from trainables.summarizers.coverage.model import Coverage
+from trainables.text.sentences import split_sentences
 from trainables.training.batches import Batches
 from trainables.training.config import Training
 from trainables.training.trainer import Trainer

@@ -21,11 +21,11 @@ from trainables.context import Context
 from trainables.saved import load_trainable
 from trainables.summarizers.banditsum import BanditSum
 from trainables.training.batches import Batches
+from trainables.training.checkpoints import best_round
 from trainables.training.config import Training
 from trainables.training.prediction import predict
 from trainables.training.trainer import Trainer
 from trainables.training.workers import Workers
-from trainables.training.writer import best_round
 
 SEEDS = 5
 STEPS = 160  # of a whole trial

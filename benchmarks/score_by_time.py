@@ -13,7 +13,7 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from orchestrator.report.context import PALETTE
-from search_spaces.durations import parse_duration
+from search_spaces.schema import parse_duration
 
 _LINES = {"ensemble": "Ensemble", "coverage": "Best single trial"}
 

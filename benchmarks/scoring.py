@@ -14,8 +14,8 @@ import rouge_score_rs
 import leadsum
 from benchmarks.harness import Bench, Row, Usage, command, cpu_seconds, median, over
 from trainables.corpus.store import Corpus, Split
+from trainables.rouge.oracle import random_subsets
 from trainables.rouge.scores import ROUGE_NAMES
-from trainables.rouge.subsets import random_subsets
 
 PAIRS = 10_000
 WHOLE = ("--sentences", "auto", "--max-sentences", "auto")

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
 
-from trainables.corpus.sentences import split_sentences
+from trainables.text.sentences import split_sentences
 
 Splitter = Callable[[str, str], Iterable[str]]
 Paragraphs = list[list[str]]  # a document: the sentences of each paragraph

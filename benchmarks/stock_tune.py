@@ -7,19 +7,18 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from orchestrator.jobs.context import WorkerContext
-from orchestrator.jobs.data import Data
+from orchestrator.stages.jobs import DataRef, WorkerContext
 from orchestrator.storage import open_storage
 from search_spaces.schema import Resources
 
 
 def train(lr: float, folder: str) -> dict[str, float]:
     from benchmarks.trial_cost import PARAMS
-    from orchestrator.jobs.task import Task
-    from orchestrator.jobs.training import TrainingJob
+    from orchestrator.stages.jobs import Task
+    from orchestrator.stages.trials import TrainingJob
 
     train, validation = (
-        Data(location="corpus", split=split, fingerprint="") for split in ("train", "validation")
+        DataRef(location="corpus", split=split, fingerprint="") for split in ("train", "validation")
     )
     job = TrainingJob(
         context=WorkerContext(storage=open_storage(folder)),

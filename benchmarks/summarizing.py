@@ -16,8 +16,8 @@ from sumy.utils import get_stop_words
 import leadsum
 from benchmarks.harness import Bench, Row, cpu_seconds, median, over
 from benchmarks.latency import seconds_a_summary
-from trainables.corpus.sentences import split_sentences
 from trainables.rouge.texts import score_pairs
+from trainables.text.sentences import split_sentences
 
 DOCUMENTS = 300
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks.harness import Bench, Row, cpu_seconds, median, over
-from search_spaces.scale import TINY_BERT
+from search_spaces.loading import TINY_BERT
 from trainables.context import Context
 from trainables.corpus.store import Split
 from trainables.rouge.oracle import candidates

@@ -10,33 +10,31 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from orchestrator.api.audit import audit as audit
-    from orchestrator.api.compare import compare as compare
-    from orchestrator.api.evaluate import evaluate as evaluate
-    from orchestrator.api.prepare import prepare as prepare
-    from orchestrator.api.run import dry_run as dry_run
-    from orchestrator.api.run import run as run
-    from orchestrator.api.studies import init as init
-    from orchestrator.api.studies import report as report
-    from orchestrator.api.studies import status as status
-    from orchestrator.api.studies import ui as ui
-    from orchestrator.api.summarize import load_model as load_model
-    from orchestrator.api.summarize import summarize as summarize
+    from leadsum.corpora import audit as audit
+    from leadsum.corpora import prepare as prepare
+    from leadsum.models import load_model as load_model
+    from leadsum.models import summarize as summarize
+    from leadsum.scoring import compare as compare
+    from leadsum.scoring import evaluate as evaluate
+    from leadsum.studies import dry_run as dry_run
+    from leadsum.studies import init as init
+    from leadsum.studies import report as report
+    from leadsum.studies import run as run
+    from leadsum.studies import status as status
+    from leadsum.studies import ui as ui
     from trainables.errors import InputError as InputError
     from trainables.errors import RunError as RunError
-    from trainables.summarizing import Model as Model
-    from trainables.summarizing import Summary as Summary
+    from trainables.inference.model import Model as Model
+    from trainables.inference.summary import Summary as Summary
 
 _NAMES = {
-    "orchestrator.api.audit": ("audit",),
-    "orchestrator.api.prepare": ("prepare",),
-    "orchestrator.api.evaluate": ("evaluate",),
-    "orchestrator.api.compare": ("compare",),
-    "orchestrator.api.summarize": ("load_model", "summarize"),
-    "orchestrator.api.run": ("dry_run", "run"),
-    "orchestrator.api.studies": ("init", "report", "status", "ui"),
+    "leadsum.corpora": ("audit", "prepare"),
+    "leadsum.scoring": ("compare", "evaluate"),
+    "leadsum.models": ("load_model", "summarize"),
+    "leadsum.studies": ("dry_run", "init", "report", "run", "status", "ui"),
     "trainables.errors": ("InputError", "RunError"),
-    "trainables.summarizing": ("Model", "Summary"),
+    "trainables.inference.model": ("Model",),
+    "trainables.inference.summary": ("Summary",),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)

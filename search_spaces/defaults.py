@@ -13,10 +13,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from search_spaces.components import configs
 from search_spaces.distributions import Distribution
-from search_spaces.running import Search
-from search_spaces.spaces import Space
+from search_spaces.schema import Search
+from search_spaces.spaces import Space, configs
 from trainables.settings import Params
 
 

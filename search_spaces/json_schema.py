@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from search_spaces.components import annotations, configs
 from search_spaces.schema import Study
+from search_spaces.spaces import annotations, configs
 from trainables.registry import ENCODERS, MODELS, REGULARIZERS
 
 
@@ -14,7 +14,7 @@ def json_schema() -> dict[str, Any]:
     schema["required"].remove("name")  # the file's name stands in
     schema["$defs"]["Parameters"] = {"type": "object", "properties": _parameters()}
     schema["properties"]["defaults"] = {"$ref": "#/$defs/Parameters"}
-    for kind in ("System", "Summarizer", "Classifier"):
+    for kind in ("System", "SummarizerSpec", "ClassifierSpec"):
         properties = schema["$defs"][kind]["properties"]
         properties["params"] = {"$ref": "#/$defs/Parameters"}
         properties["model"]["examples"] = MODELS.names()

@@ -1,19 +1,164 @@
-"""What a study file may say. The attributes' docstrings reach editors through the JSON Schema."""
+"""JOINED: A time limit, as people type it: `90s`, `15m`, `2h` or `1h30m`.
 
-from typing import Annotated, Literal
+The study key `objective`, and its short forms.
 
-from pydantic import BeforeValidator, Field, PositiveInt
+The parts of a study file that say how its trials are searched and where they run.
 
-from search_spaces.distributions import Parameter, Strict
-from search_spaces.durations import parse_duration
-from search_spaces.objective import ObjectiveSettings, spelt_out
-from search_spaces.running import Cluster as Cluster
-from search_spaces.running import Ensembling as Ensembling
-from search_spaces.running import Resources as Resources
-from search_spaces.running import Search as Search
+What a study file may say. The attributes' docstrings reach editors through the JSON Schema.
+"""
+
+import math
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from search_spaces.distributions import Parameter, Strict, Value
 from trainables.corpus.readers import ReadOptions
 from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
-from trainables.rouge.objective import Objective
+from trainables.rouge.objective import Measure, Objective
+
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+}
+_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
+
+
+def parse_duration(text: object) -> float:
+    """In seconds. A bare number is refused, since it could mean seconds or minutes."""
+    typed = str(text).strip().lower()
+    parts = _PART.findall(typed)
+    is_readable = not _PART.sub("", typed) and all(unit in _SECONDS for _, unit in parts)
+    if is_readable and (seconds := sum(float(number) * _SECONDS[unit] for number, unit in parts)):
+        return seconds
+    raise ValueError(f"a time is a positive number with its unit, such as 90s, 15m or 2h, but got {text!r}")
+
+
+def format_duration(seconds: float) -> str:
+    """The shortest round time that is at least this long, in a form that `parse_duration` reads."""
+    if seconds <= 180:
+        return f"{10 * math.ceil(seconds / 10)}s"
+    return f"{math.ceil(seconds / 60)}m"
+
+
+_TYPES = {"1": "rouge1", "2": "rouge2", "l": "rougeLsum", "lsum": "rougeLsum"}
+_TYPE = r"r(?:ouge)?(1|2|lsum|l)"
+_SHORT_FORM = re.compile(rf"(?P<types>(?:{_TYPE}\+?)+|mean|meanrouge|rouge)?(?P<measure>f1|f|recall)?")
+
+
+class ObjectiveSettings(Strict):
+    """What the study maximises. With no weight given, the three types of ROUGE count equally."""
+
+    rouge1: NonNegativeFloat | None = None
+    """Its weight. Once one type is named, those that are not have none."""
+    rouge2: NonNegativeFloat | None = None
+    rougeLsum: NonNegativeFloat | None = None
+    measure: Measure = "f1"
+    """`recall` needs the study's `words`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not any(self._weights):
+            raise ValueError("every weight is 0: give rouge1, rouge2 or rougeLsum one above 0")
+        return self
+
+    def scoring(self, words: int | None = None) -> Objective:
+        """The objective that scores summaries. `words` is the study's budget, which only recall keeps."""
+        return Objective(self._weights, self.measure, words if self.measure == "recall" else None)
+
+    @property
+    def _weights(self) -> tuple[float, ...]:
+        given = (self.rouge1, self.rouge2, self.rougeLsum)
+        if all(weight is None for weight in given):
+            return (1.0, 1.0, 1.0)
+        return tuple(weight or 0.0 for weight in given)
+
+
+def spelt_out(given: object) -> object:
+    """The mapping that a short form stands for, such as `rouge-2` or `rouge1+rouge2_recall`."""
+    if not isinstance(given, str):
+        return given
+    found = _SHORT_FORM.fullmatch(re.sub(r"[\s_\-]", "", given.lower()))
+    if not (found and found[0]):
+        raise ValueError(
+            "expected a name such as rouge2, rougeLsum or rouge2_recall, "
+            f"or weights such as {{rouge1: 1, rouge2: 2}}, but got {given!r}"
+        )
+    weights = {_TYPES[kind]: 1 for kind in re.findall(_TYPE, found["types"] or "")}
+    return {**weights, "measure": "recall" if found["measure"] == "recall" else "f1"}
+
+
+class Resources(Strict):
+    """What one trial takes. They never change a stage's key."""
+
+    workers: PositiveInt = 1
+    """Above 1, the trial runs under Ray Train with DistributedDataParallel."""
+    max_workers: PositiveInt = 1
+    """Where the cluster has room for more than `workers`, a trial takes up to this many."""
+    cpus_per_worker: PositiveFloat = 1
+    gpus_per_worker: Annotated[float, Field(ge=0, le=1)] = 0
+    """A fraction lets trials share a GPU."""
+    spread: bool = False
+    """Put each worker on a node of its own."""
+
+    @property
+    def shares_gpus(self) -> bool:
+        """Whether two workers of a trial could land on one GPU, which NCCL refuses."""
+        return 0 < self.gpus_per_worker < 1 and not self.spread
+
+    @property
+    def most_workers(self) -> int:
+        """The workers that a trial takes on a cluster with room to spare."""
+        return self.workers if self.shares_gpus else max(self.workers, self.max_workers)
+
+    def with_workers(self, count: int) -> "Resources":
+        """The same, for exactly `count` workers."""
+        return self.model_copy(update={"workers": count, "max_workers": count})
+
+
+class Search(Strict):
+    """How a system's trials are proposed and stopped."""
+
+    documents: PositiveInt | None = None
+    """Train the trials on this many documents; the winner is then retrained on all."""
+    validation_documents: PositiveInt | None = None
+    """Score a summariser's trials on this many documents; the winner is then retrained."""
+    params: dict[str, Value] = {}
+    """Values that hold during the search only, such as fewer epochs; the winner is then retrained."""
+    sampler: Literal["tpe", "random", "gp", "qmc"] = "tpe"
+    """Optuna's TPESampler, RandomSampler, GPSampler or QMCSampler."""
+    sampler_options: dict[str, Value] = {}
+    """Arguments of the sampler's class, such as n_startup_trials."""
+    pruning: bool = True
+    """Stop poor trials early."""
+    pruner: Literal["asha", "hyperband", "median", "percentile"] = "asha"
+    """Optuna's SuccessiveHalvingPruner, HyperbandPruner, MedianPruner or PercentilePruner."""
+    pruner_options: dict[str, Value] = {}
+    """Arguments of the pruner's class, such as reduction_factor."""
+    grace: PositiveInt = 2
+    """Validations that every trial gets before it can be stopped."""
+    own_seeds: bool = False
+    """Give each trial its own seed, which suits an ensemble. By default they differ only by parameters."""
+    parallel: PositiveInt = 8
+    """The most trials of this search at once. Fewer run until the sampler has results to learn from."""
+
+
+class Ensembling(Strict):
+    """How the system `ensemble` is chosen."""
+
+    candidates: PositiveInt = 8
+    """The best trials, of all systems together, that it chooses from."""
+
+
+class Cluster(Strict):
+    """How a study treats the cluster that it has joined. It never changes a stage's key."""
+
+    wait_minutes: NonNegativeFloat = 20
+    """How long to wait for nodes that can hold a trial. A wait behind other work has no limit."""
+
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.\-]*$", max_length=80)]
 Perturbation = Literal["original", "random", "reverse", "insert_lead", "insert_lead3"]
@@ -48,7 +193,7 @@ class Data(Strict):
         return ReadOptions(**self.model_dump(exclude={"path", "sample", "tokenizer", "limit"}))
 
 
-class Trained(Strict):
+class TrainedSpec(Strict):
     model: str
     """coverage, banditsum, bertsum, matchsum, summary_ranker, subset_ranker, or a plug-in's."""
     trials: PositiveInt | None = None
@@ -61,19 +206,19 @@ class Trained(Strict):
     """The keys given here replace the study's."""
 
 
-class Summarizer(Trained):
+class SummarizerSpec(TrainedSpec):
     seeds: PositiveInt | None = None
     """Replaces the study's."""
     inputs: dict[str, str] = {}
     """Other systems that this one is built on, by role: MatchSum's `extractor`."""
 
 
-class System(Summarizer):
+class System(SummarizerSpec):
     perturbation: Perturbation = "original"
     """The order of sentences that it is trained and chosen on."""
 
 
-class Classifier(Trained):
+class ClassifierSpec(TrainedSpec):
     model: str = "lead_classifier"
 
 
@@ -82,10 +227,10 @@ class Assembly(Strict):
     """The system that routing has to beat; `best` is the best on validation."""
     sweep: str | None = None
     """The system whose threshold sweep defines early and late documents; by default the base."""
-    late: Summarizer
-    early: Summarizer | None = None
-    classifier: Classifier = Classifier()
-    classifiers: dict[Name, Classifier] = {}
+    late: SummarizerSpec
+    early: SummarizerSpec | None = None
+    classifier: ClassifierSpec = ClassifierSpec()
+    classifiers: dict[Name, ClassifierSpec] = {}
     """Further searches, whose winners compete for the assembly too."""
     folds: Annotated[int, Field(ge=2)] = 2
     """Of the out-of-fold summaries that the `gain` target learns from."""
@@ -184,14 +329,14 @@ class Study(Strict):
         """`time`, if there is one."""
         return None if self.time is None else parse_duration(self.time)
 
-    def summarizers(self) -> dict[str, Summarizer]:
+    def summarizers(self) -> dict[str, SummarizerSpec]:
         specialists = {"late": self.assembly.late, "early": self.assembly.early} if self.assembly else {}
         return {**self.systems, **{name: system for name, system in specialists.items() if system}}
 
-    def classifiers(self) -> dict[str, Classifier]:
+    def classifiers(self) -> dict[str, ClassifierSpec]:
         return {"classifier": self.assembly.classifier, **self.assembly.classifiers} if self.assembly else {}
 
-    def trained(self) -> dict[str, Trained]:
+    def trained(self) -> dict[str, TrainedSpec]:
         return {**self.summarizers(), **self.classifiers()}
 
     def perturbation_of(self, name: str) -> Perturbation:

@@ -1,18 +1,117 @@
-"""A system's search space: its parameters over the study's defaults, checked against its model."""
+"""JOINED: Which parameters a model, its encoder and its training take, read from their `Config` classes.
 
+A stored model that systems are fine-tuned from.
+
+A system's search space: its parameters over the study's defaults, checked against its model.
+"""
+
+import dataclasses
+import functools
 import itertools
-from collections.abc import Callable, Iterator
+import typing
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from search_spaces.components import annotations, check_value, complete, configs
+from pydantic import TypeAdapter, ValidationError
+
 from search_spaces.distributions import Distribution, Option, Value, as_list
 from search_spaces.schema import Study
-from search_spaces.stored_model import StoredModel
 from trainables.errors import InputError, unknown
-from trainables.registry import MODELS
-from trainables.settings import Params
+from trainables.formats import digest, file_digest
+from trainables.model_folder import ENSEMBLE, WEIGHTS, check_files, read_model_description
+from trainables.registry import ENCODERS, MODELS
+from trainables.settings import Params, Range
+
+
+def configs(model: str, encoder: Any = None) -> list[Any]:
+    """Three subclasses of `Settings`."""
+    from trainables.training.config import Training
+
+    own = MODELS[model].Config
+    return [own, ENCODERS[encoder or own.encoder].Config, Training]
+
+
+@functools.cache
+def annotations(config: Any) -> dict[str, Any]:
+    hints = typing.get_type_hints(config, include_extras=True)
+    return {field.name: hints[field.name] for field in dataclasses.fields(config)}
+
+
+def complete(model: str, params: Mapping[str, Any]) -> tuple[Params, dict[str, str]]:
+    """Every setting that has an effect, defaults included; and why each of the others has none."""
+    values: Params = {}
+    ignored: dict[str, str] = {}
+    for config in configs(model, params.get("encoder")):
+        settings = config.from_params(params)
+        reasons = settings.ignored()
+        values |= {name: value for name, value in dataclasses.asdict(settings).items() if name not in reasons}
+        ignored |= reasons
+    return values, ignored
+
+
+def check_value(key: str, value: Any, annotation: Any) -> None:
+    try:
+        _adapter(annotation).validate_python(value, strict=True)
+    except ValidationError as error:
+        rule = error.errors()[0]["msg"].removeprefix("Input should be ")
+        raise InputError(f"{key} must be {rule}, but got {value!r}.") from None
+    for rule in notes(annotation):
+        if isinstance(rule, Range) and isinstance(value, int | float) and value not in rule:
+            raise InputError(f"{key} must be {rule}, but got {value!r}.")
+
+
+def notes(annotation: Any) -> Iterator[Any]:
+    """What `Annotated` adds to a type, inside unions too."""
+    yield from getattr(annotation, "__metadata__", ())
+    if typing.get_origin(annotation) is not typing.Annotated:
+        for inner in typing.get_args(annotation):
+            yield from notes(inner)
+
+
+@functools.cache
+def _adapter(annotation: Any) -> TypeAdapter:
+    return TypeAdapter(annotation)
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    folder: Path  # on the driver's node
+    digest: str  # of its settings, weights and assets
+    model: str
+    params: Params
+    tokenizer: str
+
+    @classmethod
+    def read(cls, folder: Path) -> "StoredModel":
+        """An ensemble stands for its heaviest member, and LeadClassifySum for its late specialist."""
+        stored = read_model_description(folder)
+        check_files(folder, stored.get("files", {}))
+        if stored["model"] == "lead_classify_sum":
+            return cls.read(folder / "late")
+        if stored["model"] == ENSEMBLE:
+            return cls.read(_first_member(folder, stored.get("members")))
+        if "params" not in stored or not (folder / WEIGHTS).is_file():
+            raise InputError(f"{folder} holds the model `{stored['model']}`, with no weights to fine-tune.")
+        files = {file.relative_to(folder).as_posix(): file_digest(file) for file in trained_files(folder)}
+        content = digest(stored["model"], stored["params"], files)
+        return cls(folder, content, stored["model"], stored["params"], stored["tokenizer"])
+
+
+def trained_files(folder: Path) -> list[Path]:
+    """What fine-tuning reads of the model in `folder`: its weights and its assets."""
+    assets = (file for file in (folder / "assets").rglob("[!.]*") if file.is_file())
+    return [folder / WEIGHTS, *sorted(assets)]
+
+
+def _first_member(folder: Path, members: object) -> Path:
+    match members:
+        case [{"folder": str(name)}, *_] if folder.resolve() in (folder / name).resolve().parents:
+            return folder / name
+    raise InputError(f"The ensemble in {folder} is damaged: its first member is no folder within it.")
+
 
 _COMBINATIONS_CHECKED = 2000
 Given = dict[str, Distribution | Value]  # parameters, as a study writes them

@@ -5,9 +5,9 @@ from trainables.training.trainer import Trainer
 READERS = (
     "trainables.training.schedule.time",
     "trainables.training.trainer.time",
-    "orchestrator.execution.budget.time",
-    "orchestrator.jobs.ensemble.time",
-    "orchestrator.api.run.clock",
+    "orchestrator.timing.budget.time",
+    "orchestrator.stages.ensemble.time",
+    "leadsum.studies.clock",
 )
 
 

@@ -2,12 +2,21 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import torch
 
-with suppress(ModuleNotFoundError):  # tests/gpu runs on machines without it
+from tests.bench import Bench
+
+with suppress(ModuleNotFoundError):  # tests/integration/gpu runs on machines without it
     from hypothesis import settings
 
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
     settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def bench(tmp_path_factory):
+    torch.set_num_threads(1)
+    return Bench(tmp_path_factory.mktemp("bench"))
 
 
 @pytest.fixture(scope="session")

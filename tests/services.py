@@ -19,7 +19,6 @@ from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).parents[1]
 PASSWORD = "made-up-password"
 
 

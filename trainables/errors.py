@@ -1,4 +1,7 @@
-"""Errors that are reported as one message, without a traceback."""
+"""JOINED: Errors that are reported as one message, without a traceback.
+
+Numbers in messages.
+"""
 
 import difflib
 from collections.abc import Iterable
@@ -28,3 +31,8 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(name, names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 document" or "2,000 documents"."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

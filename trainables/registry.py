@@ -61,8 +61,8 @@ MODELS = Registry(
 REGULARIZERS = Registry(
     "regularizer",
     {
-        "kl": "summarizers.regularizers:kl_divergence",
-        "entropy": "summarizers.regularizers:negative_entropy",
+        "kl": "summarizers.banditsum:kl_divergence",
+        "entropy": "summarizers.banditsum:negative_entropy",
     },
 )
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from benchmarks.ablation.lab import Lab, report
-from trainables.summarizers.coverage.forecast import Forecast
+from trainables.summarizers.coverage.decoder import Forecast
 from trainables.summarizers.coverage.model import Coverage
 
 _SEEDS = 3

@@ -3,8 +3,7 @@
 import numpy as np
 
 from trainables.length import Length
-from trainables.summarizers.coverage.decoder import Decoder
-from trainables.summarizers.coverage.forecast import Forecast
+from trainables.summarizers.coverage.decoder import Decoder, Forecast
 
 _NEWCOMERS = 8  # sentences that may join the best summary
 _KEPT = 16

@@ -11,13 +11,11 @@ from torch import Tensor
 from benchmarks.ablation.candidates import candidates
 from benchmarks.ablation.lab import Lab, report, score
 from trainables.base import Batch
-from trainables.summarizers.coverage.decoder import Decoder
-from trainables.summarizers.coverage.forecast import Forecast
-from trainables.summarizers.coverage.inputs import Text
-from trainables.summarizers.coverage.model import Coverage
+from trainables.summarizers.coverage.decoder import Decoder, Forecast
+from trainables.summarizers.coverage.inputs import GramDocument
+from trainables.summarizers.coverage.model import Coverage, Targets, read_targets
 from trainables.summarizers.coverage.network import BIGRAM_LEVELS, STEM_LEVELS
 from trainables.summarizers.coverage.priors import fold_of
-from trainables.summarizers.coverage.targets import Targets, read_targets
 
 _WEIGHT = 0.5  # of a point of ROUGE, against the cross-entropies
 _TEMPERATURE = 0.02
@@ -39,7 +37,9 @@ class MinimumRisk(Coverage):
         return loss - _WEIGHT * torch.stack([_expected_score(*each) for each in documents])
 
 
-def _expected_score(text: Text, stems: Tensor, bigrams: Tensor, affinity: Tensor, length: float) -> Tensor:
+def _expected_score(
+    text: GramDocument, stems: Tensor, bigrams: Tensor, affinity: Tensor, length: float
+) -> Tensor:
     example = text.example
     stem_chances, bigram_chances, chances = (each.detach().numpy() for each in (stems, bigrams, affinity))
     summaries = candidates(Forecast.of(text, stem_chances, bigram_chances, chances[: len(example)], length))

@@ -14,8 +14,7 @@ from trainables.corpus.store import Corpus
 from trainables.length import WHOLE_DOCUMENT, Length
 from trainables.rouge.scorer import rewards
 from trainables.settings import Params
-from trainables.summarizers.coverage.decoder import Decoder
-from trainables.summarizers.coverage.forecast import Forecast
+from trainables.summarizers.coverage.decoder import Decoder, Forecast
 from trainables.summarizers.coverage.model import Coverage
 from trainables.training.batches import Batches, chunks
 from trainables.training.config import Training

@@ -11,8 +11,7 @@ import numpy as np
 from benchmarks.ablation.candidates import candidates
 from benchmarks.ablation.lab import Lab, report, score
 from trainables.corpus.example import Example
-from trainables.summarizers.coverage.decoder import Decoder
-from trainables.summarizers.coverage.forecast import Forecast
+from trainables.summarizers.coverage.decoder import Decoder, Forecast
 
 _FOLDS = 5
 _PENALTY = 100.0

@@ -3,14 +3,14 @@
 import functools
 from dataclasses import dataclass
 
-from orchestrator.analysis.outputs import StudyOutputs
-from orchestrator.artifacts.results import ComparisonResult, Results
-from orchestrator.report.blocks import System
+from orchestrator.report.blocks import SystemName
+from orchestrator.report.outputs import StudyOutputs
 from orchestrator.report.published import is_cnn_daily_mail
 from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.routing import ROUTED
+from orchestrator.storage.results import ComparisonResult, Results
+from trainables.errors import counted
 from trainables.length import Length
-from trainables.wording import counted
 
 _TITLES = {
     "random": "Random", "oracle": "Oracle", "oracle_classifier": "Oracle classifier",
@@ -95,13 +95,13 @@ class ReportContext:
             variants.add(LEAD_K)
         return [n for n in self.outputs.systems if n not in variants or n == self.results["recommended"]]
 
-    def system(self, name: str) -> System:
+    def system(self, name: str) -> SystemName:
         title = self._title(name)
         if name in _BASELINES:
-            return System(name, title, *_BASELINES[name])
+            return SystemName(name, title, *_BASELINES[name])
         others = [other for other in self.results["systems"] if other not in _BASELINES]
         turn, place = divmod(others.index(name), len(PALETTE))
-        return System(name, title, PALETTE[place], ("-", "--", "-.")[turn % 3])
+        return SystemName(name, title, PALETTE[place], ("-", "--", "-.")[turn % 3])
 
     def _title(self, name: str) -> str:
         lead = self.outputs.baselines.lead_length

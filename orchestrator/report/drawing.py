@@ -14,8 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from orchestrator.report.blocks import Panel, System, shortened
-from orchestrator.report.tables import printable
+from orchestrator.report.blocks import Subplot, SystemName, printable, shortened
 
 INK, FAINT, ACCENT = "#22262b", "#777777", "#d55e00"
 _STYLE = {
@@ -33,7 +32,7 @@ _LONGEST_LABEL = 32
 
 class Plot:
     axes: Axes
-    panel: Panel  # once it has been drawn
+    panel: Subplot  # once it has been drawn
 
     def __init__(self, height: float) -> None:
         self.axes = Figure().add_axes((0, 0, 1, 1))
@@ -45,10 +44,10 @@ class Plot:
         if label:
             self._legend[label] = line
 
-    def curve(self, system: System, x: Any, y: Any, **style: Any) -> None:
+    def curve(self, system: SystemName, x: Any, y: Any, **style: Any) -> None:
         self.line(x, y, system.title, **{"color": system.colour, "linestyle": system.dashes} | style)
 
-    def level(self, system: System, y: float) -> None:
+    def level(self, system: SystemName, y: float) -> None:
         self._legend[system.title] = self.axes.axhline(y, color=system.colour, linestyle="--", linewidth=1)
 
     def whole_numbers(self) -> None:
@@ -95,7 +94,7 @@ def plotting(name: str, title: str, x: str, y: str, mark: str, height: float = 2
         plot = Plot(height)
         plot.axes.set(xlabel=x, ylabel=y)
         yield plot
-        plot.panel = Panel(name, title, plot.svg(title, mark))
+        plot.panel = Subplot(name, title, plot.svg(title, mark))
 
 
 def _label(text: str) -> str:

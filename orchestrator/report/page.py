@@ -1,4 +1,7 @@
-"""From the sections to files."""
+"""JOINED: From the sections to files.
+
+The report: one offline page, with its tables and figures beside it.
+"""
 
 import base64
 import functools
@@ -9,46 +12,38 @@ from pathlib import Path
 
 import jinja2
 
-from orchestrator.report import tables
-from orchestrator.report.answer import answer, definition
-from orchestrator.report.blocks import Block, Figure, System, Table, shareable
+from orchestrator.report import blocks as tables
+from orchestrator.report import overview, positions, ranking, routing, scores, searches
+from orchestrator.report import positions as articles
+from orchestrator.report import positions as perturbations
+from orchestrator.report import positions as slices
+from orchestrator.report import routing as classifiers
+from orchestrator.report import scores as comparisons
+from orchestrator.report import scores as lengths
+from orchestrator.report import scores as subsets
+from orchestrator.report.blocks import Block, Figure, SystemName, Table, shareable
 from orchestrator.report.context import ReportContext
-from orchestrator.report.sections import (
-    articles,
-    choices,
-    classifiers,
-    comparisons,
-    ensemble,
-    lengths,
-    perturbations,
-    positions,
-    ranking,
-    routing,
-    scores,
-    search,
-    slices,
-    subsets,
-    training,
-)
-from orchestrator.report.sections.leaderboard import leaderboard
-from orchestrator.storage.names import SHAREABLE
+from orchestrator.report.outputs import StudyOutputs
+from orchestrator.report.overview import answer, definition, leaderboard
+from orchestrator.storage.base import SHAREABLE
+from orchestrator.storage.results import Results
 
 _SECTIONS: dict[str, Callable[[ReportContext], Iterable[Block]]] = {
-    "Choices": choices.blocks,
-    "Scores": scores.blocks,
-    "Length": lengths.blocks,
-    "Comparisons": comparisons.blocks,
-    "Ensemble": ensemble.blocks,
-    "Parts of the corpus": subsets.blocks,
-    "Perturbations": perturbations.blocks,
-    "Early and late articles": slices.blocks,
-    "Sentence positions": positions.blocks,
-    "Routing": routing.blocks,
-    "Classifiers": classifiers.blocks,
-    "Ranking summaries": ranking.blocks,
-    "Search": search.blocks,
-    "Training": training.blocks,
-    "Sample articles": articles.blocks,
+    "Choices": overview.choices_section,
+    "Scores": scores.scores_section,
+    "Length": lengths.lengths_section,
+    "Comparisons": comparisons.comparisons_section,
+    "Ensemble": overview.ensemble_section,
+    "Parts of the corpus": subsets.subsets_section,
+    "Perturbations": perturbations.perturbations_section,
+    "Early and late articles": slices.slices_section,
+    "Sentence positions": positions.positions_section,
+    "Routing": routing.routing_section,
+    "Classifiers": classifiers.classifiers_section,
+    "Ranking summaries": ranking.ranking_section,
+    "Search": searches.search_section,
+    "Training": searches.training_section,
+    "Sample articles": articles.articles_section,
 }
 # MLflow shows the page as a blob in a sandboxed frame, which may not navigate even within itself.
 _SCRIPT = """
@@ -71,7 +66,7 @@ def write_page(report: ReportContext, folder: Path) -> None:
         answer=answer(report),
         leaderboard=opening,
         definition=definition(report),
-        edges=search.edge_warnings(report),
+        edges=searches.edge_warnings(report),
         script=_SCRIPT,
         script_digest=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
     )
@@ -97,7 +92,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {"shown": tables.shown, "groups": tables.groups, "printable": tables.printable}
     environment.filters |= {"csv": tables.to_csv, "latex": tables.to_latex, "data_url": _data_url}
-    environment.tests["system"] = lambda cell: isinstance(cell, System)
+    environment.tests["system"] = lambda cell: isinstance(cell, SystemName)
     return environment.get_template("report.html.j2")
 
 
@@ -111,3 +106,13 @@ def _data_url(text: str, media_type: str) -> str:
 def _write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode(errors="replace"))
+
+
+def write_report(outputs: StudyOutputs, results: Results, folder: Path) -> None:
+    """Write `report.html`, `tables/` and `figures/`, and in `shareable/` the same without corpus text.
+
+    The same inputs give the same bytes.
+    """
+    from orchestrator.report.context import ReportContext
+
+    write_page(ReportContext(outputs, results), folder)

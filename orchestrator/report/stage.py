@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from orchestrator.analysis.decisions import read_decisions
-from orchestrator.analysis.outputs import StudyOutputs
-from orchestrator.analysis.results import build_results
-from orchestrator.artifacts.results import Results
+from orchestrator.report.outputs import StudyOutputs, read_decisions
+from orchestrator.report.results import build_results
 from orchestrator.stages.base import DriverStage
-from orchestrator.stages.context import StudyContext
+from orchestrator.stages.context import Kind, StudyContext
 from orchestrator.stages.keys import artifact_key
-from orchestrator.stages.kinds import Kind
+from orchestrator.storage.results import Results
 
 
 class WriteReport(DriverStage):
@@ -26,7 +24,7 @@ class WriteReport(DriverStage):
         return inputs
 
     def run(self, context: StudyContext, folder: Path) -> Results:
-        from orchestrator.report import write_report
+        from orchestrator.report.page import write_report
 
         outputs = StudyOutputs(context)
         results = build_results(outputs)

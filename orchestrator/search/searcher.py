@@ -1,16 +1,127 @@
-"""Optuna proposes and stops a search's trials. This study lives in memory, and is rebuilt from the ledger."""
+"""JOINED: A study's distributions and values, in the forms that Optuna takes.
+
+Optuna's samplers and pruners, by the names that a study gives them.
+
+Optuna proposes and stops a search's trials. This study lives in memory, and is rebuilt from the ledger.
+"""
+
+import inspect
+import json
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import optuna
+from optuna import pruners, samplers
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from orchestrator.search.algorithms import build_pruner, build_sampler
 from orchestrator.search.ledger import Trial
-from orchestrator.search.optuna_space import suggest, to_optuna_value
-from search_spaces.distributions import Distribution, Option
+from search_spaces.distributions import Distribution, Option, Value
 from search_spaces.schema import Search
 from search_spaces.spaces import Space
+from trainables.errors import InputError, unknown
 from trainables.settings import Params
+
+
+def to_optuna(given: Distribution) -> BaseDistribution:
+    if not given.is_range:
+        return CategoricalDistribution([to_optuna_value(option) for option in given.values])
+    low, high = given.values
+    if given.integers:
+        return IntDistribution(low, high, step=int(given.step or 1))
+    return FloatDistribution(low, high, log=bool(given.loguniform), step=given.step)
+
+
+def to_optuna_value(value: Option) -> Value:
+    """Optuna stores only plain values, so a list becomes its JSON text."""
+    return json.dumps(value) if isinstance(value, list) else value
+
+
+def suggest(trial: optuna.Trial, name: str, given: Distribution) -> Option:
+    """The trial's value of one parameter, as the study file would write it."""
+    if not given.is_range:
+        options = {to_optuna_value(option): option for option in given.values}
+        chosen = trial.suggest_categorical(name, [to_optuna_value(option) for option in given.values])
+        return options[chosen] if isinstance(chosen, str) else chosen
+    low, high = given.values
+    if given.integers:
+        return trial.suggest_int(name, low, high, step=int(given.step or 1))
+    value = trial.suggest_float(name, low, high, log=bool(given.loguniform), step=given.step)
+    return float(f"{value:.12g}") if given.step else value  # 0.3, not 0.30000000000000004
+
+
+_TRIALS_CHECKED = 6
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+
+
+def build_sampler(settings: Search, seed: int, number: int) -> samplers.BaseSampler:
+    """The sampler of one trial. Each has its own seed, so that resuming a search changes no proposal."""
+    own_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
+    learning = {"seed": own_seed, "n_startup_trials": startup_trials(settings)}
+    known: dict[str, tuple[Callable[..., samplers.BaseSampler], dict[str, Any]]] = {
+        "tpe": (samplers.TPESampler, learning | {"multivariate": True, "group": True, "constant_liar": True}),
+        "gp": (samplers.GPSampler, learning),
+        "random": (samplers.RandomSampler, {"seed": own_seed}),
+        "qmc": (  # all trials share one sequence
+            samplers.QMCSampler,
+            {
+                "seed": seed,
+                "independent_sampler": samplers.RandomSampler(own_seed),
+                "warn_independent_sampling": False,
+            },
+        ),
+    }
+    if "seed" in settings.sampler_options:
+        raise InputError("A sampler takes the study's seed: remove seed from sampler_options.")
+    return _build(*known[settings.sampler], settings.sampler_options)
+
+
+def build_pruner(settings: Search) -> pruners.BasePruner:
+    """Its steps are a trial's validations, counted from 1."""
+    halving = {"min_resource": settings.grace, "reduction_factor": 2}
+    ranking = {"n_warmup_steps": settings.grace, "n_startup_trials": 1}
+    known: dict[str, tuple[Callable[..., pruners.BasePruner], dict[str, Any]]] = {
+        "asha": (pruners.SuccessiveHalvingPruner, halving),
+        "hyperband": (pruners.HyperbandPruner, halving),
+        "median": (pruners.MedianPruner, ranking),
+        "percentile": (pruners.PercentilePruner, ranking | {"percentile": 25.0}),
+    }
+    return _build(*known[settings.pruner], settings.pruner_options)
+
+
+def check_options(settings: Search, system: str) -> None:
+    """Optuna finds some wrong options only when it uses them, so a toy search tries them out."""
+
+    def objective(trial: optuna.Trial) -> float:
+        value = trial.suggest_float("x", 0, 1)
+        for step in range(1, 4):
+            trial.report(value, step)
+            trial.should_prune()
+        return value
+
+    try:
+        study = optuna.create_study(sampler=build_sampler(settings, 0, 0), pruner=build_pruner(settings))
+        for _ in range(_TRIALS_CHECKED):
+            trial = study.ask()
+            study.tell(trial, objective(trial))
+    except InputError as error:
+        raise InputError(f"The search of {system}: {error}") from None
+    except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
+        options = settings.sampler_options | settings.pruner_options
+        raise InputError(f"The search of {system}: Optuna refuses the options {options}: {error}") from None
+
+
+def _build(kind: Callable[..., Any], defaults: dict[str, Any], options: Mapping[str, object]) -> Any:
+    accepted = inspect.signature(kind).parameters
+    for name in options:
+        if name not in accepted:
+            raise unknown(f"option of {kind.__name__}", name, accepted)
+    return kind(**{**defaults, **options})
+
 
 STATES = {
     "running": TrialState.RUNNING,
@@ -73,3 +184,32 @@ class OptunaSearcher:
 
         self._space.draw(choose)
         return sampled
+
+
+_STARTUP_TRIALS = 4
+_BLIND_SHARE = 4  # one trial in this many may start before any result is known
+
+
+def startup_trials(settings: Search) -> int:
+    """The results that a sampler needs before it stops drawing at random; 0 for one that never learns."""
+    if settings.sampler in ("random", "qmc"):
+        return 0
+    given = settings.sampler_options.get("n_startup_trials")
+    return given if isinstance(given, int) else _STARTUP_TRIALS
+
+
+def proposable(space: Space, settings: Search, count: int, trials: list[Trial]) -> int:
+    """How many new trials can start now, in a search of `count` that has begun `trials`.
+
+    A first wave starts blind. The others wait until the sampler has its first results, and from then on
+    no more trials run at once than the first wave had, or than have ended.
+    """
+    left, needed = max(0, count - len(trials)), startup_trials(settings)
+    if not needed or all(given.grid for given in space.searched.values()):
+        return left
+    wave = max(needed, len(space.cells), count // _BLIND_SHARE)
+    scored = sum(trial.has_model for trial in trials)
+    running = sum(trial.state == "running" for trial in trials)
+    # A failed trial teaches nothing, so another takes its place in the first wave.
+    allowed = wave - scored if scored < needed else max(wave, scored)
+    return min(left, max(0, allowed - running))

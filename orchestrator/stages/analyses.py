@@ -4,13 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from orchestrator.jobs.inference import InferenceSpec
-from orchestrator.jobs.objectives import classification, labels_of
-from orchestrator.jobs.ranking import ranking_table
-from orchestrator.stages.base import Result
-from orchestrator.stages.context import StudyContext
-from orchestrator.stages.inference import InferenceStage, Request
-from orchestrator.stages.kinds import Kind
+from orchestrator.evaluation.ranking import ranking_table
+from orchestrator.stages.base import InferenceStage, Request, Result
+from orchestrator.stages.context import Kind, StudyContext
+from orchestrator.stages.jobs import InferenceSpec, classification, labels_of
 from orchestrator.stages.routing import classifiers
 from search_spaces.schema import Ranking
 from trainables.corpus.perturbations import PERTURBATIONS

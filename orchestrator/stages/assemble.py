@@ -3,17 +3,15 @@
 import shutil
 from pathlib import Path
 
-from orchestrator.artifacts.results import Chosen
 from orchestrator.stages.base import DriverStage
 from orchestrator.stages.baselines import LEAD_K, ORACLES, Baselines
-from orchestrator.stages.context import StudyContext
+from orchestrator.stages.context import AssembleResult, Kind, RouterRecord, StudyContext
 from orchestrator.stages.keys import artifact_key, data_key, model_key
-from orchestrator.stages.kinds import Kind
-from orchestrator.stages.records import AssembleResult, RouterRecord
 from orchestrator.stages.routing import ROUTED, Router, choose_routers, classifiers, routed
+from orchestrator.storage.results import Chosen
 from trainables.length import Length
 from trainables.model_folder import ENSEMBLE, describe_model
-from trainables.rouge.paired import is_clear_gain
+from trainables.rouge.scores import is_clear_gain
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 
 Systems = dict[str, list[Outputs]]  # for each seed

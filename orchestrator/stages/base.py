@@ -1,17 +1,23 @@
-"""The two families of stage: those that the driver computes, and those that hand jobs to workers."""
+"""JOINED: The two families of stage: those that the driver computes, and those that hand jobs to workers.
+
+The run of a stage whose jobs are all known when it opens, and none of which may fail.
+
+Stages that run saved models over documents: a job and a file of outputs for each pair.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
-from orchestrator.artifacts.manifests import Manifest
-from orchestrator.jobs.base import History, Job, JobResult
 from orchestrator.search.ledger import Trial
-from orchestrator.stages.context import StudyContext
-from orchestrator.stages.kinds import Kind
+from orchestrator.stages.context import Kind, StudyContext
+from orchestrator.stages.jobs import History, InferenceJob, InferenceSpec, Job, JobResult
+from orchestrator.stages.keys import inference_key
+from orchestrator.storage.manifests import Manifest
 from search_spaces.schema import Resources
+from trainables.errors import RunError
 from trainables.formats import digest
 from trainables.settings import Params
 
@@ -123,3 +129,91 @@ class WorkerStage(Stage):
     @abstractmethod
     def open(self, context: StudyContext, folder: str) -> StageRun:
         """Take up whatever an earlier run left in `folder`."""
+
+
+class JobList(StageRun):
+    """Hands out the jobs in order.
+
+    Args:
+        jobs: By a label, for messages. Their numbers differ.
+        is_done: Whether an earlier run has left a job's outputs.
+        conclude: The stage's result, once every job is done.
+    """
+
+    def __init__(
+        self, jobs: Mapping[str, Job], is_done: Callable[[Job], bool], conclude: Callable[[], Result]
+    ) -> None:
+        self._jobs = {job.number: (label, job) for label, job in jobs.items()}
+        self._waiting = [job for job in jobs.values() if not is_done(job)]
+        self._unfinished, self._conclude = len(self._waiting), conclude
+
+    @property
+    def share_done(self) -> float:
+        return 1 - self._unfinished / max(len(self._jobs), 1)
+
+    @property
+    def finished(self) -> bool:
+        return not self._unfinished
+
+    def wanted(self) -> Resources | None:
+        return self._waiting[0].resources if self._waiting else None
+
+    def ready(self) -> list[Resources]:
+        return [job.resources for job in self._waiting]
+
+    def start(self) -> Job:
+        return self._waiting.pop(0)
+
+    def end(self, number: int, result: JobResult) -> None:
+        label, job = self._jobs[number]
+        if result.error:
+            raise RunError(f"{job.stage} failed on {label}: {result.error}")
+        self._unfinished -= 1
+
+    def close(self) -> Result:
+        return self._conclude()
+
+
+class Request(NamedTuple):
+    """One saved model, to be run over some documents."""
+
+    system: str  # whose resources it takes
+    spec: InferenceSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class InferenceStage(WorkerStage):
+    version: ClassVar[int] = 2
+    accepted_versions: ClassVar[tuple[int, ...]] = (1,)  # whose summaries may repeat a sentence
+
+    @abstractmethod
+    def requests(self, context: StudyContext) -> dict[str, Request]:
+        """By label. The outputs go to `<label>.safetensors`."""
+
+    def conclude(self, context: StudyContext, folder: str) -> Result:
+        """Once all the outputs are there."""
+        return {}
+
+    def inputs(self, context: StudyContext) -> object:
+        return {
+            label: [system, inference_key(spec)] for label, (system, spec) in self.requests(context).items()
+        }
+
+    def open(self, context: StudyContext, folder: str) -> StageRun:
+        jobs = {
+            label: InferenceJob(
+                context=context.worker,
+                stage=self.name,
+                number=number,
+                location=f"{folder}/{label}.safetensors",
+                resources=context.study.resources_of(system).with_workers(1),
+                spec=spec,
+            )
+            for number, (label, (system, spec)) in enumerate(self.requests(context).items())
+        }
+        stored = context.storage.list(folder)
+        return JobList(
+            jobs,
+            is_done=lambda job: job.location in stored,
+            conclude=lambda: {"labels": list(jobs), **self.conclude(context, folder)},
+        )

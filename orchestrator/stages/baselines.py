@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.stages.context import StudyContext
-from trainables.corpus.baselines import score_picks
 from trainables.corpus.example import Example
-from trainables.corpus.length import lead_k_curve
+from trainables.corpus.preparation import lead_k_curve
+from trainables.corpus.split import score_picks
 from trainables.corpus.store import Split
-from trainables.inference.baselines import baseline_pick
+from trainables.inference.choosers import baseline_pick
 from trainables.length import MOST_PICKS, Length, word_counts
 from trainables.rouge.oracle import free_oracle
 from trainables.rouge.scorer import rewards

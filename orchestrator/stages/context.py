@@ -1,30 +1,140 @@
-"""What stages see of a study: its settings, its storage and the stages that are done."""
+"""JOINED: The kinds of stage. A stage's name is its kind, then its subject: `search/banditsum`.
+
+What each kind of stage records in its manifest, as its `result`.
+
+What stages see of a study: its settings, its storage and the stages that are done.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NotRequired, TypedDict
 
-from orchestrator.artifacts.manifests import ArtifactRef, Manifest
-from orchestrator.jobs.context import WorkerContext
-from orchestrator.jobs.data import Data
-from orchestrator.stages.kinds import Kind
-from orchestrator.stages.records import (
-    AssembleResult,
-    EnsembleResult,
-    KeptTrial,
-    PerturbResult,
-    PrepareResult,
-    RefitResult,
-    SweepResult,
-    TrialsResult,
-)
+from orchestrator.search.ledger import TrialRecord
+from orchestrator.stages.jobs import DataRef, WorkerContext
 from orchestrator.storage import Storage
+from orchestrator.storage.manifests import ArtifactRef, Manifest
+from orchestrator.storage.results import Chosen
 from search_spaces.schema import Study
 from trainables.corpus.preparing import Mapper
-from trainables.corpus.store import UNSPLIT, Corpus, Split
+from trainables.corpus.store import UNSPLIT, Corpus, Skipped, Split
 from trainables.formats import digest
 from trainables.settings import Params
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
+
+
+class Kind(StrEnum):
+    PREPARE = "prepare"
+    PERTURB = "perturb"  # of a perturbation and a split
+    SEARCH = "search"  # of a system
+    TRAIN = "train"  # of a system
+    SWEEP = "sweep"
+    TRAIN_FOLDS = "folds/train"
+    SUMMARIZE_FOLDS = "folds/summarize"
+    PERTURBATIONS = "perturbations"  # of a system
+    RANKING = "ranking"  # of a system
+    CLASSIFIER_FIT = "classifier_fit"
+    ENSEMBLE = "ensemble"
+    ASSEMBLE = "assemble"
+    MERGE = "merge"
+    REFIT = "refit"
+    TEST = "test"
+    IMPORT = "import"  # of an imported system
+    REPORT = "report"
+
+    def named(self, *subject: str) -> str:
+        """The name of the stage of this kind that has this subject."""
+        return "/".join([self.value, *subject])
+
+    @classmethod
+    def of(cls, name: str) -> "Kind":
+        """The kind of a stored stage, which is known only by its name."""
+        return next(kind for kind in cls if name == kind or name.startswith(f"{kind}/"))
+
+
+class PrepareResult(TypedDict):
+    synthetic: bool
+    documents: dict[str, int]  # by split
+    fingerprints: dict[str, str]  # by split
+    carved: list[str]  # the splits that the source lacks, and that were drawn from its training documents
+    dropped_copies: NotRequired[dict[str, int]]  # from train and from validation; since version 3
+    skipped: list[Skipped]
+    tokenizer: str
+    mean_sentences: float  # of a training document
+    inexact_oracles: int
+
+
+class PerturbResult(TypedDict):
+    fingerprint: str
+    lead: dict[str, float]  # its scores
+
+
+class KeptTrial(TypedDict):
+    trial: int
+    round: int
+    score: float
+    sampled: Params
+    params: Params  # every setting that has an effect, defaults included
+
+
+class TrialsResult(TypedDict):
+    """Of a search or a retraining."""
+
+    system: str
+    space: Params  # each parameter's value or distribution
+    trials: list[TrialRecord]
+    kept: list[KeptTrial]
+    with_winner: NotRequired[bool]  # of a retraining: whether the search's winner is its first seed
+    time: NotRequired[float]  # the seconds that the run had, if they cut the stage short
+
+
+class SweepResult(TypedDict):
+    system: str
+    threshold: float
+    thresholds: list[float]
+    scores: list[float]
+
+
+class RouterRecord(TypedDict):
+    classifier: str  # a label of `stages.routing.classifiers`
+    cutoff: float
+
+
+class EnsembleMember(TypedDict):
+    system: str
+    stage: str
+    trial: int
+    weight: int
+    score: float  # its own, on validation
+
+
+class EnsembleResult(TypedDict):
+    members: list[EnsembleMember]  # heaviest first
+    candidates: int
+    folds: int
+    decoding: dict[str, float]
+    train_seconds: float  # of its members together
+    predict_seconds: float  # over the whole validation split
+
+
+class MergeResult(TypedDict):
+    fingerprint: str
+
+
+class RefitResult(TypedDict):
+    system: str  # the recommended one
+    kept: list[str]  # the system of each part that was trained again; none if it has no such parts
+
+
+class AssembleResult(TypedDict):
+    seeds: dict[str, int]  # by system, in the order in which they are shown
+    routers: dict[str, RouterRecord]
+    chosen: Chosen
+    recommended: str
+    lead_k: NotRequired[int | None]  # None where the study has a system of its own by that name
+    ensemble: NotRequired[EnsembleResult]
+    note: NotRequired[str]  # why the lead is recommended, where another system scores higher
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,13 +203,13 @@ class StudyContext:
         """It knows what `auto` came to, for the lengths and the tokenizer."""
         return self.data("train").corpus(self.worker)
 
-    def data(self, split: str, perturbation: str = "original") -> Data:
+    def data(self, split: str, perturbation: str = "original") -> DataRef:
         if perturbation == "original":
             folder, fingerprint = self.manifest(Kind.PREPARE).folder, self.prepared["fingerprints"][split]
         else:
             folder = self.manifest(Kind.PERTURB, perturbation, split).folder
             fingerprint, split = self.perturbed(perturbation, split)["fingerprint"], UNSPLIT
-        return Data(location=folder, split=split, fingerprint=fingerprint, objective=self.study.scoring)
+        return DataRef(location=folder, split=split, fingerprint=fingerprint, objective=self.study.scoring)
 
     def split(self, name: str) -> Split:
         return self.data(name).whole(self.worker)

@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from orchestrator.stages.base import DriverStage, Result
-from orchestrator.stages.context import StudyContext
+from orchestrator.stages.context import Kind, StudyContext
 from orchestrator.stages.keys import data_key
-from orchestrator.stages.kinds import Kind
 from orchestrator.storage import localize
 from search_spaces.schema import Imported
 from trainables.corpus.document import Document

@@ -5,11 +5,9 @@ in quotes are therefore fixed for good, whatever the attributes come to be calle
 the form as it is when it is not in use. Paths, addresses and resources never enter, so that a study can move.
 """
 
-from orchestrator.artifacts.manifests import ArtifactRef
-from orchestrator.jobs.data import Data
-from orchestrator.jobs.inference import InferenceSpec
-from orchestrator.jobs.task import Task
 from orchestrator.stages.context import TrainedModel
+from orchestrator.stages.jobs import DataRef, InferenceSpec, Task
+from orchestrator.storage.manifests import ArtifactRef
 
 Key = dict[str, object]
 
@@ -18,7 +16,7 @@ def artifact_key(artifact: ArtifactRef) -> Key:
     return {"digest": artifact.digest}
 
 
-def data_key(data: Data) -> Key:
+def data_key(data: DataRef) -> Key:
     return _without_none(
         {
             "split": data.split,

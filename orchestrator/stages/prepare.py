@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from orchestrator.data.fingerprint import PREPARATION_VERSION, is_prepared, preparation_inputs
 from orchestrator.stages.base import DriverStage
-from orchestrator.stages.context import StudyContext
+from orchestrator.stages.context import Kind, PerturbResult, PrepareResult, StudyContext
 from orchestrator.stages.keys import data_key
-from orchestrator.stages.kinds import Kind
-from orchestrator.stages.records import PerturbResult, PrepareResult
+from orchestrator.storage.corpora import PREPARATION_VERSION, is_prepared, preparation_inputs
 from search_spaces.schema import Study
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.perturbations import perturb

@@ -6,20 +6,16 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from orchestrator.jobs.training import TrainingJob
-from orchestrator.stages.base import DriverStage, StageRun, WorkerStage
-from orchestrator.stages.context import StudyContext
+from orchestrator.stages.base import DriverStage, JobList, StageRun, WorkerStage
+from orchestrator.stages.context import Kind, MergeResult, RefitResult, StudyContext
 from orchestrator.stages.ensemble import Candidate, candidates
-from orchestrator.stages.job_list import JobList
 from orchestrator.stages.keys import data_key, model_key
-from orchestrator.stages.kinds import Kind
 from orchestrator.stages.prepare import write_derived_corpus
-from orchestrator.stages.records import MergeResult, RefitResult
-from orchestrator.stages.tasks import full_task, pretrains
+from orchestrator.stages.trials import TrainingJob, full_task, pretrains
 from search_spaces.spaces import Space
 from trainables.corpus.store import UNSPLIT
 from trainables.model_folder import ENSEMBLE, copy_decoding
-from trainables.summarizers.ensemble.model import save_ensemble
+from trainables.summarizers.ensemble import save_ensemble
 
 _TOKEN_VALIDATION = 8  # documents. The trainer validates once, and nothing is chosen by that.
 

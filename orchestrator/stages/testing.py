@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import orjson
 
-from orchestrator.jobs.inference import InferenceSpec
-from orchestrator.stages.base import Result
+from orchestrator.stages.base import InferenceStage, Request, Result
 from orchestrator.stages.baselines import Baselines
-from orchestrator.stages.context import StudyContext
+from orchestrator.stages.context import Kind, StudyContext
 from orchestrator.stages.ensemble import dearest_system
-from orchestrator.stages.inference import InferenceStage, Request
-from orchestrator.stages.kinds import Kind
+from orchestrator.stages.jobs import InferenceSpec
 from orchestrator.stages.routing import classifiers, routed
 from trainables.classifiers.routing import to_lead
 from trainables.corpus.document import Document

@@ -1,13 +1,194 @@
-"""The interface that local folders and S3 prefixes share."""
+"""JOINED: The rules for names inside a storage.
 
+Keeps passwords and keys out of logs, parameters and tags.
+
+File operations that stay correct when the disk fills or another process is at work.
+
+Who holds a study's lock.
+
+The interface that local folders and S3 prefixes share.
+"""
+
+import errno
 import json
+import os
+import re
 import shutil
+import socket
+import time
+import uuid
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Self
 
-from orchestrator.storage import disk
+from trainables.errors import InputError, RunError
+
+LOCK = ".leadsum.lock"
+PARTIAL = ".partial"
+TRACKING_DATABASE = "mlflow.db"
+TRACKING_ARTIFACTS = "mlartifacts"
+SHAREABLE = "shareable"  # the report without text of the corpus
+
+
+def is_valid(name: str) -> bool:
+    return not {"", ".", ".."} & set(name.split("/"))
+
+
+def checked(name: str) -> str:
+    """`name` without a trailing slash. It must not lead out of the storage."""
+    trimmed = name.removesuffix("/")
+    if name and not is_valid(trimmed):
+        raise ValueError(f"A stored name must be relative, without '.' or '..' parts, but got {name!r}.")
+    return trimmed
+
+
+def is_content(name: str) -> bool:
+    """False for the lock and for whatever is still being written."""
+    return not any(part == LOCK or part.endswith((PARTIAL, ".tmp")) for part in name.split("/"))
+
+
+def is_mirrored(name: str) -> bool:
+    """False for MLflow's files too: MLflow writes them in place, on one side only."""
+    return is_content(name) and not name.startswith((TRACKING_DATABASE, f"{TRACKING_ARTIFACTS}/"))
+
+
+def matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a glob matches a file or a folder above it. Both come split at "/"."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return matches(parts, pattern[1:]) or matches(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and matches(parts[1:], pattern[1:])
+
+
+_URL_CREDENTIALS = re.compile(r"(?<=://)(?:[^\s/:@]*:\S*|[^\s/]*)@")
+_QUERY_SECRET = re.compile(r"([?&;][\w-]*(?:password|pwd|token|secret|signature)=)[^\s&;]+", re.IGNORECASE)
+_SECRET_VARIABLES = (
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "HF_TOKEN",
+    "MLFLOW_TRACKING_PASSWORD",
+    "MLFLOW_TRACKING_TOKEN",
+    "RAY_AUTH_TOKEN",
+)
+_SHORTEST_SECRET = 8  # a placeholder such as "test" would otherwise be cut out of ordinary words
+
+
+def redact(text: str) -> str:
+    for name in _SECRET_VARIABLES:
+        if len(secret := os.environ.get(name, "")) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "***")
+    return _QUERY_SECRET.sub(r"\1***", _URL_CREDENTIALS.sub("***@", text))
+
+
+FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once all of it is on disk."""
+    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.errno not in FULL:
+            raise
+        raise RunError(
+            f"Cannot write {path}: {error.strerror}. Free some space, then run the same command again."
+        ) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def sizes(root: Path, name: str) -> dict[str, int]:
+    """The size of every file at or below `root / name`, by its name relative to `root`."""
+    start = root / name
+    below = (Path(folder, file) for folder, _, files in os.walk(start) for file in files)
+    found = {}
+    for path in [start] if start.is_file() else below:
+        with suppress(FileNotFoundError):
+            found[path.relative_to(root).as_posix()] = path.stat().st_size
+    return dict(sorted(found.items()))
+
+
+def remove(path: Path) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Holder:
+    host: str = "an unknown host"
+    pid: int = 0
+    since: str = "an unknown time"
+    process_table: str = ""
+    token: str = ""
+    beat: int = 0
+
+    @classmethod
+    def this_process(cls) -> Self:
+        return cls(
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            since=time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()),
+            process_table=_process_table(),
+            token=uuid.uuid4().hex,
+        )
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        try:
+            return cls(**json.loads(data))
+        except (ValueError, TypeError):
+            return cls()
+
+    def encode(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
+
+    def is_known_dead(self) -> bool:
+        if self.process_table != _process_table():
+            return False
+        try:
+            os.kill(self.pid, 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return _is_zombie(self.pid)
+
+    def refusal(self, location: str) -> InputError:
+        return InputError(
+            f"A study has one driver at a time, but {location} is in use by process {self.pid} on "
+            f"{self.host}, since {self.since}. Wait for it, stop it, or choose another --out."
+        )
+
+
+def _is_zombie(pid: int) -> bool:
+    """Dead, but not yet collected by its parent."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except OSError:
+        return False
+
+
+def _process_table() -> str:
+    """Equal for two processes only if they see the same pids: containers can share a host name."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return socket.gethostname()
 
 
 class Storage(ABC):
@@ -58,7 +239,7 @@ class Storage(ABC):
 
     def write_file(self, name: str, source: Path) -> None:
         """Store a copy of a file of any size, without holding it in memory."""
-        with source.open("rb") as original, disk.replacing(self.path(name)) as copy:
+        with source.open("rb") as original, replacing(self.path(name)) as copy:
             shutil.copyfileobj(original, copy)
         self.publish(name)
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from orchestrator.storage import disk, names
-from orchestrator.storage.base import Storage
-from orchestrator.storage.holder import Holder
+from orchestrator.storage import base
+from orchestrator.storage.base import Holder, Storage
 from trainables.errors import InputError
 
 
@@ -27,25 +26,25 @@ class LocalStorage(Storage):
             raise FileNotFoundError(f"No such file: {self.path(name)}") from None
 
     def write(self, name: str, data: bytes) -> None:
-        with disk.replacing(self.path(name)) as file:
+        with base.replacing(self.path(name)) as file:
             file.write(data)
 
     def exists(self, name: str) -> bool:
         return self.path(name).is_file() or bool(self.list(name))
 
     def list(self, prefix: str = "") -> dict[str, int]:
-        folder = names.checked(prefix)
-        found = disk.sizes(self._root, folder)
-        return {name: size for name, size in found.items() if name != folder and names.is_content(name)}
+        folder = base.checked(prefix)
+        found = base.sizes(self._root, folder)
+        return {name: size for name, size in found.items() if name != folder and base.is_content(name)}
 
     def delete(self, name: str) -> None:
         # Emptying the root must not remove the lock from under its holder.
         for path in [self.path(name)] if name else self._root.glob("*"):
-            if path.name != names.LOCK:
-                disk.remove(path)
+            if path.name != base.LOCK:
+                base.remove(path)
 
     def path(self, name: str) -> Path:
-        return self._root / names.checked(name)
+        return self._root / base.checked(name)
 
     def fetch(self, name: str) -> Path:
         return self.path(name)
@@ -55,14 +54,14 @@ class LocalStorage(Storage):
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        path = self.path(names.LOCK)
+        path = self.path(base.LOCK)
         lock = FileLock(path, blocking=False, preserve_lock_file=True, on_acquired=_sign)
         try:
             lock.acquire()
         except Timeout:
             raise Holder.decode(path.read_bytes()).refusal(self.location) from None
         except OSError as error:
-            if error.errno in disk.FULL:
+            if error.errno in base.FULL:
                 raise
             message = f"A study folder must be writable, but {self._root} is not: {error.strerror}."
             raise InputError(message) from error

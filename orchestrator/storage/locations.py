@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 from pathlib import Path
 
-from orchestrator.storage import names
+from orchestrator.storage import base
 from orchestrator.storage.base import Storage
 from orchestrator.storage.local import LocalStorage
 from trainables.errors import InputError
@@ -15,8 +15,8 @@ _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?P<bucket>[^/]*)/?(?P
 def open_storage(location: str | Path) -> Storage:
     """The storage at a local folder, which need not exist yet, or at s3://bucket/prefix."""
     if address := _s3_address(str(location)):
-        from orchestrator.storage.objects import Objects
         from orchestrator.storage.s3 import S3Storage
+        from orchestrator.storage.s3_client import Objects
 
         objects = Objects(*address)
         objects.check_access()
@@ -32,15 +32,15 @@ def localize(path: str) -> str:
     """An absolute path or glob on this node for `path`, fetched first if it is on S3."""
     if not (address := _s3_address(path)):
         return str(Path(path).expanduser().absolute())
-    from orchestrator.storage.mirror import Mirror
-    from orchestrator.storage.objects import Objects
+    from orchestrator.storage.s3 import Mirror
+    from orchestrator.storage.s3_client import Objects
 
     bucket, key = address
     mirror, pattern = Mirror(Objects(bucket, "")), key.split("/")
     folder = "/".join(takewhile(lambda part: not set(part) & set("*?["), pattern))
     found = mirror.fetch(key)  # a real name may look like a glob
     if not found and folder != key:
-        found = mirror.fetch(folder, wanted=lambda name: names.matches(name.split("/"), pattern))
+        found = mirror.fetch(folder, wanted=lambda name: base.matches(name.split("/"), pattern))
     if not found:
         raise InputError(f"A path must match at least one file, but {path} matches none.")
     return str(mirror.root / key)
@@ -57,6 +57,6 @@ def _s3_address(location: str) -> tuple[str, str] | None:
     if "@" in location and ":" in url["bucket"]:
         raise InputError("An s3:// location must not hold credentials: set them in the environment.")
     key = url["key"].rstrip("/")
-    if not url["bucket"] or (key and not names.is_valid(key)):
+    if not url["bucket"] or (key and not base.is_valid(key)):
         raise InputError(f"An S3 location must have the form s3://bucket/prefix, but got {location!r}.")
     return url["bucket"], key

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from orchestrator.search.database import DATABASE, OptunaDatabase
+from orchestrator.search.database import DATABASE, Ledgered, OptunaDatabase
 from orchestrator.search.ledger import Trial
-from orchestrator.search.optuna_copy import Ledgered
 from orchestrator.stages.base import Stage
 from orchestrator.stages.search import SearchStage
 from orchestrator.storage import Storage

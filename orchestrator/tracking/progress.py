@@ -1,17 +1,49 @@
-"""The state of every stage, kept by the driver and read by whoever shows it."""
+"""JOINED: Times and parameters, short enough for a line of progress.
 
+The state of every stage, kept by the driver and read by whoever shows it.
+
+`status.json`, which the driver rewrites every few seconds and `leadsum status` reads.
+"""
+
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from typing import Literal, NotRequired, Protocol, TypedDict, cast
 
-from orchestrator.artifacts.manifests import Manifest
-from orchestrator.artifacts.results import StageRecord
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.base import StageRun
-from orchestrator.stages.kinds import Kind
-from orchestrator.tracking.wording import waiting_sentence
+from orchestrator.stages.context import Kind
+from orchestrator.storage import Storage
+from orchestrator.storage.base import Holder
+from orchestrator.storage.manifests import Manifest
+from orchestrator.storage.results import StageRecord
 from search_spaces.schema import Resources
+from trainables.errors import InputError, RunError
+from trainables.formats import check_format
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def shown(params: Mapping[str, object]) -> str:
+    return " ".join(f"{n}={v:.3g}" if isinstance(v, float) else f"{n}={v}" for n, v in params.items())
+
+
+def waiting_sentence(what: str, seconds: float, limit: float | None) -> str:
+    if limit is None:
+        return f"Waiting for {what} ({duration(seconds)} so far, with no limit)."
+    return f"Waiting for {what} ({duration(seconds)} of at most {duration(limit)}; see cluster.wait_minutes)."
+
+
+def time_left(seconds: float, is_waiting: bool) -> str:
+    """The end of a line. Nothing is known of the time left during a wait, or before the corpus is read."""
+    return "" if is_waiting or seconds < 1 else f", about {duration(seconds)} left"
+
 
 _PRIOR_SECONDS = 30  # the weight of the plan's estimate against the pace seen so far
 
@@ -130,3 +162,100 @@ class Progress:
         stage.state, stage.started = "running", time.time()
         for listener in self.listeners:
             listener.stage_changed(stage)
+
+
+FORMAT = 1
+STATUS = "status.json"
+_BEAT_SECONDS = 3
+_SILENT_SECONDS = 60
+
+State = Literal["running", "finished", "failed", "interrupted"]
+
+
+class StageStatus(StageRecord):
+    state: str  # waiting, running or done; or the study's state, if that stopped while this stage ran
+    planned: int  # trials
+    best: float | None
+
+
+class Waiting(TypedDict):
+    """What the cluster has not given the study yet."""
+
+    what: str
+    seconds: float  # so far
+    limit_seconds: float | None  # after which the study stops
+
+
+class Status(TypedDict):
+    """What `leadsum.status` returns."""
+
+    study: str
+    state: State
+    error: str | None
+    stages: dict[str, StageStatus]
+    format: NotRequired[int]  # these three are missing before the driver's first heartbeat
+    seconds_left: NotRequired[float]
+    updated: NotRequired[float]
+    waiting: NotRequired[Waiting]  # only during a wait
+
+
+@contextmanager
+def keeping_status(storage: Storage, progress: "Progress") -> Iterator[None]:
+    driver, stopped = Holder.this_process().encode().decode(), threading.Event()
+
+    def write(state: str, error: str | None = None) -> None:
+        with suppress(RunError, InputError, OSError):  # the study itself reports a fault of storage
+            status: dict[str, object] = {
+                "state": state,
+                "error": error,
+                "stages": _stages(progress),
+                "seconds_left": progress.seconds_left(),
+            }
+            if state == "running" and (wait := progress.waiting):
+                status["waiting"] = Waiting(what=wait.what, seconds=wait.seconds, limit_seconds=wait.limit)
+            storage.write_json(STATUS, {"format": FORMAT, **status, "updated": time.time(), "driver": driver})
+
+    def beat() -> None:
+        write("running")
+        while not stopped.wait(_BEAT_SECONDS):
+            write("running")
+
+    thread = threading.Thread(target=beat, name="leadsum-status", daemon=True)
+    thread.start()
+    ending: tuple[str, str | None] = ("interrupted", None)
+    try:
+        yield
+        ending = ("finished", None)
+    except Exception as error:
+        ending = ("failed", str(error))
+        raise
+    finally:
+        stopped.set()
+        thread.join(_BEAT_SECONDS)
+        if not thread.is_alive():  # else storage is out of reach, and this would wait for it too
+            write(*ending)
+
+
+def read_status(storage: Storage, study: str) -> Status:
+    """A study whose driver has died, or has fallen silent, is interrupted."""
+    try:
+        status = check_format(storage.read_json(STATUS), FORMAT, f"{storage.location}/{STATUS}")
+    except FileNotFoundError:
+        return {"study": study, "state": "interrupted", "stages": {}, "error": None}
+    driver = Holder.decode(status.pop("driver").encode())
+    if status["state"] == "running" and (
+        driver.is_known_dead() or time.time() - status["updated"] > _SILENT_SECONDS
+    ):
+        status["state"] = "interrupted"
+        status.pop("waiting", None)
+    for stage in status["stages"].values():
+        if stage["state"] == "running":
+            stage["state"] = status["state"]
+    return cast(Status, {"study": study} | status)
+
+
+def _stages(progress: "Progress") -> dict[str, StageStatus]:
+    return {
+        name: {"state": stage.state, **stage.record(), "planned": stage.planned, "best": stage.best}
+        for name, stage in progress.stages.items()
+    }

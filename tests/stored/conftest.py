@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.orchestrator.stages.conftest import run  # noqa: F401
+from tests.integration.stages.conftest import run  # noqa: F401
 
 
 @pytest.fixture

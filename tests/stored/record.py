@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import leadsum
-from orchestrator.execution.scheduler import StageScheduler
-from tests.orchestrator.stages.material import write_corpus
+from orchestrator.study.scheduler import StageScheduler
+from tests import CASES
+from tests.integration.stages.material import write_corpus
 from trainables.corpus.sample import sample_documents
 
 TINY = {"width": 4, "embedding": 2, "vocabulary": 20, "hidden": 4, "convolutions": 1, "epochs": 2}
@@ -90,7 +91,7 @@ def record(folder):
 def write_raw_text(folder):
     """Text that has to be split, of many kinds, with two references a document."""
     folder.mkdir()
-    cases = Path(__file__).parents[1] / "cases"
+    cases = CASES
     kinds = (
         "legal.txt",
         "science.txt",

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.orchestrator.stages.material import computed
+from tests.integration.stages.material import computed
 from tests.stored.record import STUDY
 
 SETTINGS = {

@@ -5,13 +5,13 @@ import json
 import pytest
 
 import leadsum
-from orchestrator.api.studies import stored_context
-from orchestrator.artifacts.study_folder import open_study
-from orchestrator.jobs.context import WorkerContext
-from orchestrator.planning.study_plan import build_plan
-from orchestrator.stages.kinds import Kind
+from leadsum.studies import stored_context
+from orchestrator.stages.context import Kind
+from orchestrator.stages.jobs import WorkerContext
+from orchestrator.storage.study_folder import open_study
+from orchestrator.study.plan import build_plan
 from search_spaces.loading import load_study
-from tests.orchestrator.stages.material import computed, read_lines
+from tests.integration.stages.material import computed, read_lines
 
 
 @pytest.fixture

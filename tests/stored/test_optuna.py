@@ -2,7 +2,7 @@
 
 import optuna
 
-from tests.orchestrator.stages.material import computed, trials_of
+from tests.integration.stages.material import computed, trials_of
 from tests.stored.record import STUDY
 
 

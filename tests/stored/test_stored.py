@@ -5,8 +5,8 @@ import json
 import pytest
 
 import leadsum
-from orchestrator.execution.scheduler import StageScheduler
-from tests.orchestrator.stages.material import read_lines
+from orchestrator.study.scheduler import StageScheduler
+from tests.integration.stages.material import read_lines
 from tests.stored.record import COMBINED, STUDY
 
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from trainables.base import Batch, Trainable
+from trainables.classifiers.routing import Trimming, trim
 from trainables.corpus.example import Example
-from trainables.corpus.labels import Trimming, trim
 from trainables.errors import RunError
 from trainables.settings import Range, Share
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from trainables.corpus.document import SPLITS
 from trainables.corpus.split import Split
-from trainables.errors import InputError, unknown
-from trainables.wording import counted
+from trainables.errors import InputError, counted, unknown
 
 HELD_OUT_SHARE = 0.1
 

@@ -1,14 +1,49 @@
-"""A document as integer arrays: what models and the reward read."""
+"""JOINED: The punctuation that ROUGE's words leave out, counted alike in raw and in tokenised text.
 
+A document as integer arrays: what models and the reward read.
+
+From text to an `Example`.
+"""
+
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from trainables.corpus.document import Document
-from trainables.corpus.marks import count_marks
-from trainables.rouge.numbering import Alternative
+from trainables.kernels import kernel
+from trainables.rouge.numbering import Alternative, number_words
 from trainables.rouge.objective import MEAN_ROUGE, Objective
+from trainables.rouge.texts import lcs_masks
+from trainables.rouge.tokenizers import get_tokenizer, join
+
+MARKS = ('"', "'", ",", ":;", "(", "?!", "-", "|@/", ".", "0123456789")
+_TYPOGRAPHY = {"“": '"', "”": '"', "„": '"', "«": '"', "»": '"', "‘": "'", "’": "'", "–": "-", "—": "-"}
+_KIND = np.array([next((k for k, m in enumerate(MARKS) if chr(byte) in m), -1) for byte in range(256)])
+
+
+def count_marks(sentences: Sequence[str]) -> np.ndarray:
+    """[sentences, len(MARKS)] uint8."""
+    text = join(sentences)
+    if not text.isascii():
+        for typographic, plain in _TYPOGRAPHY.items():
+            text = text.replace(typographic, plain)
+    if "`" in text:
+        text = text.replace("``", '"').replace("''", '"').replace("`", "'")
+    counts = np.zeros((len(sentences), len(MARKS)), np.uint8)
+    _count(np.frombuffer(text.encode("ascii", "ignore"), np.uint8), _KIND, counts)
+    return counts
+
+
+@kernel
+def _count(text: np.ndarray, kind: np.ndarray, counts: np.ndarray) -> None:
+    sentence = 0
+    for byte in text:
+        if byte == 0:
+            sentence += 1
+        elif kind[byte] >= 0 and counts[sentence, kind[byte]] < 255:
+            counts[sentence, kind[byte]] += 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,3 +118,28 @@ class Example:
             document=lambda: replace(self.document(), sentences=self.document().reference),
             alternatives=(),
         )
+
+
+def analyse(document: Document, tokenizer: str, max_sentences: int | None = None) -> Example:
+    """Tokenise a document, and align its sentences with each reference.
+
+    Args:
+        document: The text. A further reference that has no word is left out, since it can never be the best.
+        tokenizer: `english` or `unicode`.
+        max_sentences: How many of the first sentences to read; by default, all.
+    """
+    sentences, summaries = document.sentences[:max_sentences], [document.reference, *document.alternatives]
+    hashes = get_tokenizer(tokenizer).hashes(join([*sentences, *itertools.chain(*summaries)]))
+    words, bounds, stems, summary_words, summary_bounds = number_words(hashes, len(sentences))
+    references, first = [], 0
+    for summary in summaries:
+        own = summary_bounds[first : first + len(summary) + 1]
+        reference, reference_bounds = summary_words[own[0] : own[-1]], own - own[0]
+        references.append(
+            (reference, reference_bounds, lcs_masks(words, bounds, reference, reference_bounds))
+        )
+        first += len(summary)
+    alternatives = tuple(Alternative(other, lcs) for other, _, lcs in references[1:] if len(other))
+    return Example(
+        words, bounds, stems, count_marks(sentences), *references[0], lambda: document, alternatives
+    )

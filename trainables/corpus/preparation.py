@@ -1,13 +1,23 @@
-"""The settings with which a corpus is prepared."""
+"""JOINED: The settings with which a corpus is prepared.
+
+How many sentences a corpus's summaries should have.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+import numpy as np
+
 from trainables.corpus.document import Document
-from trainables.corpus.store import Corpus, sample_indices
+from trainables.corpus.example import Example
+from trainables.corpus.split import Split, sample_indices
+from trainables.corpus.store import Corpus
 from trainables.errors import InputError, unknown
 from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
+from trainables.rouge.oracle import free_oracle
+from trainables.rouge.scorer import lead_counts
+from trainables.rouge.scores import Scores
 from trainables.rouge.tokenizers import TOKENIZERS, choose_tokenizer
 
 CountOrAuto = int | Literal["auto"]
@@ -76,3 +86,30 @@ def suitable_tokenizer(documents: Sequence[Document]) -> str:
     """What `tokenizer="auto"` comes to, judged by the openings of a seeded sample of the documents."""
     sample = sample_indices(len(documents), TOKENIZER_DOCUMENTS).tolist()
     return choose_tokenizer(sentence for index in sample for sentence in documents[index].sentences[:20])
+
+
+ADVICE_DOCUMENTS = 2000  # the advice is drawn from `train.sample(ADVICE_DOCUMENTS)`
+
+
+def advise_sentences(train: Split | Sequence[Example]) -> int:
+    """The number of sentences that a trained model should pick: as many as the oracle takes, on average.
+
+    Args:
+        train: Training documents only.
+    """
+    sample = sample_indices(len(train), ADVICE_DOCUMENTS).tolist()
+    lengths = [len(free_oracle(train[index])) for index in sample]
+    return max(1, round(float(np.mean(lengths))))
+
+
+def lead_k_curve(split: Split, longest: int = MOST_PICKS) -> np.ndarray:
+    """The mean score, from 0 to 100, of the first k sentences, for k = 1, 2, … `longest`.
+
+    Args:
+        split: The documents. A shorter one than k gives all its sentences.
+        longest: The last k.
+    """
+    lengths, total = np.arange(1, longest + 1), np.zeros(longest)
+    for index in range(len(split)):
+        total += Scores(lead_counts(split[index], lengths), objective=split.objective).mean
+    return total / len(split)

@@ -1,21 +1,165 @@
-"""Documents of a prepared corpus, read from its columns."""
+"""JOINED: Memory-mapped columns whose rows differ in length: `NAME.values`, and their ends in `NAME.ends`.
+
+How much text lies beyond `max_sentences`.
+
+The lead and the oracle under an objective for which a prepared corpus does not store them.
+
+Documents of a prepared corpus, read from its columns.
+"""
 
 import functools
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+import mmap
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from trainables.corpus.baselines import lead_picks, oracle_picks, score_picks
-from trainables.corpus.columns import Column
 from trainables.corpus.document import Document
 from trainables.corpus.example import Example
-from trainables.corpus.unread import Unread
 from trainables.formats import digest
+from trainables.length import WHOLE_DOCUMENT, Length, count_words, fill
 from trainables.rouge.numbering import Alternative
 from trainables.rouge.objective import MEAN_ROUGE, Objective
-from trainables.rouge.scores import Scores
+from trainables.rouge.oracle import free_oracle, oracle
+from trainables.rouge.scorer import summary_counts
+from trainables.rouge.scores import COUNTS, Scores, padded
+
+
+class Rows(NamedTuple):
+    values: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def pack(cls, rows: Sequence[np.ndarray], dtype: str) -> "Rows":
+        values = np.concatenate([row.ravel() for row in rows]).astype(dtype, copy=False)
+        return cls(values, np.array([row.size for row in rows]))
+
+
+def append_rows(folder: Path, name: str, rows: Rows) -> None:
+    with (folder / f"{name}.values").open("ab") as values, (folder / f"{name}.ends").open("ab") as ends:
+        start = values.tell() // rows.values.itemsize
+        values.write(rows.values.tobytes())
+        ends.write((start + np.cumsum(rows.lengths)).astype("<i8").tobytes())
+
+
+class Column:
+    def __init__(self, folder: Path, name: str, dtype: str) -> None:
+        self.values = _mapped(folder / f"{name}.values", dtype)
+        self.ends = _mapped(folder / f"{name}.ends", "<i8")
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        # A copy is writable, as fresh arrays are, so Numba compiles each kernel once and not twice.
+        return self.values[self.ends.item(row - 1) if row else 0 : self.ends.item(row)].copy()
+
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.ends, prepend=0)
+
+    def table(self) -> np.ndarray:
+        """All rows at once, where they have one length."""
+        return self.values.reshape(len(self.ends), -1)
+
+
+def _mapped(path: Path, dtype: str) -> np.ndarray:
+    if path.stat().st_size == 0:
+        return np.empty(0, dtype)
+    with path.open("rb") as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), dtype)
+
+
+@dataclass(frozen=True)
+class Unread:
+    """The text that no model sees, beside all the text. It is false if there is none, and two add up.
+
+    Attributes:
+        documents: Those whose end is cut off.
+        sentences: Those cut off.
+        words: Those cut off, counted between spaces.
+        total_documents: All documents, cut or whole.
+        total_sentences: All their sentences.
+        total_words: All their words.
+    """
+
+    documents: int = 0
+    sentences: int = 0
+    words: int = 0
+    total_documents: int = 0
+    total_sentences: int = 0
+    total_words: int = 0
+
+    @classmethod
+    def of(cls, sentences: Sequence[str], read: int) -> "Unread":
+        """Of one document, of whose sentences the first `read` are read."""
+        cut, words = sentences[read:], _count_words(sentences[:read])
+        cut_words = _count_words(cut)
+        return cls(int(len(cut) > 0), len(cut), cut_words, 1, len(sentences), words + cut_words)
+
+    def row(self) -> np.ndarray:
+        """The fields in order, as the store keeps them."""
+        return np.array(list(vars(self).values()))
+
+    def __add__(self, other: "Unread") -> "Unread":
+        return Unread(*map(operator.add, astuple(self), astuple(other)))
+
+    def __bool__(self) -> bool:
+        return self.documents > 0
+
+
+def unread_warning(unread: Unread, max_sentences: int) -> str:
+    """What to tell the user about text that is left unread.
+
+    Args:
+        unread: How much there is, which must be some.
+        max_sentences: The limit that cut it off.
+    """
+    if max_sentences < WHOLE_DOCUMENT:
+        remedy = f"Set max_sentences to auto to read up to {WHOLE_DOCUMENT:,} sentences of each."
+    else:
+        remedy = "Divide longer documents into parts to have them read."
+    return (
+        f"Text after sentence {max_sentences:,} is not read, in {unread.documents:,} of "
+        f"{unread.total_documents:,} documents ({_share(unread.documents, unread.total_documents)}): "
+        f"{unread.sentences:,} of {unread.total_sentences:,} sentences, and "
+        f"{_share(unread.words, unread.total_words)} of the words. {remedy}"
+    )
+
+
+def _count_words(sentences: Sequence[str]) -> int:
+    return count_words(" ".join(sentences))
+
+
+def _share(part: int, whole: int) -> str:
+    share = part / max(whole, 1)
+    return "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+def lead_picks(example: Example) -> np.ndarray:
+    """The first sentences that fit the objective's word budget."""
+    budget = Length(words=example.objective.words)
+    return fill(range(len(example)), example.sentences, budget, keep_repeats=True)
+
+
+def oracle_picks(example: Example, k: int) -> np.ndarray:
+    """The best `k` sentences, or the best within the objective's word budget."""
+    if example.objective.words:
+        return free_oracle(example, len(example))
+    return oracle(example, k)
+
+
+def score_picks(examples: Iterable[Example], pick: Callable[[Example], np.ndarray], width: int = 1) -> Scores:
+    """The scores of what `pick` takes from each document. The picks are padded to at least `width`."""
+    counts, picks, objective = [], [], MEAN_ROUGE
+    for example in examples:
+        picks.append(pick(example))
+        counts.append(summary_counts(example, picks[-1]))
+        objective = example.objective
+    width = max([width, *map(len, picks)])
+    rows = np.array([padded(own, width) for own in picks], np.int16).reshape(-1, width)
+    return Scores(np.array(counts, np.int32).reshape(-1, COUNTS), rows, objective)
+
 
 ARRAYS = {
     "words": "<i4", "bounds": "<i4", "stems": "<u4", "marks": "u1",

@@ -1,17 +1,61 @@
-"""Reading a prepared corpus: `corpus.json` and a folder of columns for each *part*, a split of the source."""
+"""JOINED: What `corpus.json` says of a prepared corpus.
+
+Reading a prepared corpus: `corpus.json` and a folder of columns for each *part*, a split of the source.
+"""
 
 from pathlib import Path
-from typing import cast
+from typing import NotRequired, TypedDict, cast
 
 import numpy as np
 
 from trainables.corpus.carving import HELD_OUT_SHARE, Division, divide, find_split, split_sizes
-from trainables.corpus.columns import Column
-from trainables.corpus.description import Description
-from trainables.corpus.split import ARRAYS, COLUMNS, SINCE_FORMAT_2, SINCE_FORMAT_3, Split, sample_indices
-from trainables.corpus.unread import Unread
+from trainables.corpus.split import (
+    ARRAYS,
+    COLUMNS,
+    SINCE_FORMAT_2,
+    SINCE_FORMAT_3,
+    Column,
+    Split,
+    Unread,
+    sample_indices,
+)
 from trainables.errors import InputError
 from trainables.formats import read_description
+
+
+class Skipped(TypedDict):
+    """A document that was left out."""
+
+    id: str
+    part: NotRequired[str]
+    reason: str
+
+
+class Part(TypedDict):
+    """The figures of one split of the source."""
+
+    documents: int
+    summaries_scored: int  # by the exhaustive oracle
+    inexact_oracles: int
+    over_limit: int  # documents with more than `max_sentences` sentences
+    unread: NotRequired[dict[str, int]]  # the fields of `Unread`; not in format 1
+    fingerprint: str  # of the text, and of the settings that it was scored with
+
+
+class Description(TypedDict):
+    """The notes that were given to `write_corpus`, such as how the files were read, stand beside these."""
+
+    format: int
+    sentences: int
+    max_sentences: int
+    tokenizer: str
+    seed: int
+    limit: int | None
+    group_field: NotRequired[str | None]  # since format 3
+    advised: NotRequired[bool]  # whether `sentences` was chosen from the training documents; not in format 1
+    parts: dict[str, Part]
+    skipped: list[Skipped]
+
 
 __all__ = [
     "ARRAYS", "COLUMNS", "DESCRIPTION", "FORMAT", "HELD_OUT_SHARE", "UNSPLIT",

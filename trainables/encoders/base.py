@@ -1,4 +1,7 @@
-"""The interface of an encoder."""
+"""JOINED: Copies to a GPU that do not wait for it. An ordinary copy first lets all the queued work finish.
+
+The interface of an encoder.
+"""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -9,8 +12,18 @@ from torch import Tensor, nn
 
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.encoders.transfer import to_device
 from trainables.settings import Settings
+
+
+def staged(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """A tensor on the host: in pinned memory if it is bound for a GPU, which can then read it by itself."""
+    tensor = torch.as_tensor(array, dtype=dtype)
+    return tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor
+
+
+def to_device(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """torch keeps the pinned memory alive until the copy is done."""
+    return staged(array, device, dtype).to(device, non_blocking=device.type == "cuda")
 
 
 class Encoded(NamedTuple):

@@ -17,10 +17,8 @@ from torch import Tensor, nn
 from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
-from trainables.encoders.base import Encoded, Encoder
-from trainables.encoders.transfer import staged
-from trainables.encoders.vocabulary import MIN_DOCUMENTS, new_sentences
-from trainables.encoders.word_vectors import glove_width, read_glove
+from trainables.encoders.base import Encoded, Encoder, staged
+from trainables.encoders.vocabulary import MIN_DOCUMENTS, glove_width, new_sentences, read_glove
 from trainables.settings import Count, FileName, Settings
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[\w\u0300-\u036f\u0900-\u0dff]+|\S")

@@ -11,7 +11,7 @@ from torch.nn import functional
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.encoders.base import Encoded, Encoder
-from trainables.encoders.sentence_features import SENTENCE_FEATURES, sentence_features
+from trainables.encoders.features import SENTENCE_FEATURES, sentence_features
 from trainables.encoders.vocabulary import Vocabulary
 from trainables.settings import Count, Settings, Share, Whole
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from trainables.errors import InputError
-from trainables.inference.baselines import lead
 from trainables.inference.choosers import (
     Chooser,
     LeadClassifySum,
@@ -13,6 +12,7 @@ from trainables.inference.choosers import (
     OnOneThread,
     Random,
     Trained,
+    lead,
 )
 from trainables.inference.devices import check_device, resolve_device
 from trainables.inference.model import Model
@@ -78,6 +78,6 @@ def _trained(folder: Path, device: str) -> LengthChooser:
 
 
 def _load(folder: Path, device: str) -> Any:
-    from trainables.summarizers.ensemble.model import load_saved
+    from trainables.summarizers.ensemble import load_saved
 
     return load_saved(folder).requires_grad_(False).to(device)

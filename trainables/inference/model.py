@@ -1,31 +1,169 @@
-"""A summariser, ready to use. Needs no Ray, and for `lead` neither torch nor Numba."""
+"""JOINED: Checking what a caller asks a model for.
+
+What the user of a stream of summaries must be told: which are empty and why, and what was left unread.
+
+A summariser, ready to use. Needs no Ray, and for `lead` neither torch nor Numba.
+"""
 
 from __future__ import annotations
 
+import logging
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from trainables.batching import batches_by_words, document_size
 from trainables.corpus.document import Document
-from trainables.errors import InputError
-from trainables.inference.arguments import (
-    Amount,
-    as_document,
-    checked_length,
-    checked_reach,
-    look_like_documents,
-)
-from trainables.inference.baselines import lead, lead_pick
-from trainables.inference.choosers import Chooser, Custom, LengthChooser
-from trainables.inference.notices import with_notices
+from trainables.errors import InputError, counted
+from trainables.inference.choosers import Chooser, Custom, LengthChooser, lead, lead_pick
 from trainables.inference.summary import Summary
 from trainables.length import WHOLE_DOCUMENT, Length, count_words
 
 if TYPE_CHECKING:
     from trainables.corpus.example import Example
+
+Amount = int | Literal["auto"]
+
+_ITEMS_LOOKED_AT = 9
+_LONGEST_SENTENCE = 1500  # characters
+_INNER_STOP = re.compile(r"[.!?]\S{0,3}\s+\S|[。！？।]\s?\w")  # splitting a text with none would be wasted
+
+
+def checked_length(sentences: Amount | None, words: int | None) -> Length:
+    """The length that these arguments ask for."""
+    return Length(
+        None if sentences in (None, "auto") else _at_least_one(sentences, "sentence"),
+        None if words is None else _at_least_one(words, "word"),
+    )
+
+
+def checked_reach(max_sentences: Amount) -> int:
+    """How many sentences of a document to read."""
+    if max_sentences == "auto":
+        return WHOLE_DOCUMENT
+    if not _is_whole(max_sentences) or not 1 <= max_sentences <= WHOLE_DOCUMENT:
+        raise InputError(f"max_sentences must be auto or from 1 to {WHOLE_DOCUMENT}, not {max_sentences!r}.")
+    return int(max_sentences)
+
+
+def as_document(name: str, text: str | Sequence[str]) -> Document:
+    """A document from raw text, or from the list of its sentences."""
+    from trainables.text.sentences import split_sentences
+
+    if isinstance(text, str):
+        return Document(name, split_sentences(text))
+    rule = f"Document {name} must be a string or a list of strings"
+    if isinstance(text, bytes | dict) or not isinstance(text, Iterable):
+        raise InputError(f"{rule}, not {type(text).__name__}.")
+    sentences = list(text)
+    for sentence in sentences:
+        if not isinstance(sentence, str):
+            raise InputError(f"{rule}, but one of its items is {type(sentence).__name__}.")
+    return Document(name, sentences)
+
+
+def look_like_documents(sentences: Sequence[str]) -> bool:
+    """Whether most of the first items are more than one sentence. A few may be, since splitters disagree."""
+    items = sentences[:_ITEMS_LOOKED_AT]
+    return 2 * sum(map(_is_several_sentences, items)) > len(items)
+
+
+def _is_several_sentences(text: str) -> bool:
+    from trainables.text.sentences import split_sentences
+
+    if len(text) > _LONGEST_SENTENCE:
+        return True
+    return _INNER_STOP.search(text) is not None and len(split_sentences(text)) > 1
+
+
+def _at_least_one(amount: Any, unit: str) -> int:
+    if not _is_whole(amount):
+        raise InputError(f"The number of {unit}s must be a whole number, not {amount!r}.")
+    if int(amount) < 1:
+        raise InputError(f"A summary needs at least 1 {unit}, not {amount}.")
+    return int(amount)
+
+
+def _is_whole(amount: object) -> bool:
+    return isinstance(amount, Integral) and not isinstance(amount, bool)
+
+
+_NAMED = 10  # documents whose summaries are empty for want of room; the rest are counted
+_log = logging.getLogger("leadsum")
+
+
+def with_notices(summaries: Iterable[Summary], max_sentences: int) -> Iterator[Summary]:
+    """Pass summaries on, and log a warning for each empty one and a single one for all unread text.
+
+    Args:
+        summaries: The stream. The totals are logged when it ends or is closed.
+        max_sentences: The limit that was in force, which tells its cuts from those of a truncating encoder.
+    """
+    unread, unfilled = _Unread(max_sentences), 0
+    try:
+        for summary in summaries:
+            unread.add(summary)
+            if not summary.article:
+                _log.warning("Document %s has no text, so its summary is empty.", summary.id)
+            elif not summary.indices:
+                unfilled += 1
+                if unfilled <= _NAMED:
+                    _log.warning("%s", _why_empty(summary))
+            yield summary
+    finally:
+        if unfilled > _NAMED:
+            _log.warning("In all, no sentence fits the word budget in %s documents.", f"{unfilled:,}")
+        if unread.sentences:
+            _log.warning("%s", unread.describe())
+
+
+def _why_empty(summary: Summary) -> str:
+    read = summary.article[: len(summary.article) - summary.unread]
+    shortest = min(filter(None, map(count_words, read)), default=0)
+    return (
+        f"No sentence of document {summary.id} fits the word budget, so its summary is empty. "
+        f"The shortest has {counted(shortest, 'word')}."
+    )
+
+
+@dataclass
+class _Unread:
+    max_sentences: int
+    documents: int = 0
+    sentences: int = 0
+    all_documents: int = 0
+    all_sentences: int = 0
+    by_encoder: bool = False
+
+    def add(self, summary: Summary) -> None:
+        self.all_documents += 1
+        self.all_sentences += len(summary.article)
+        if summary.unread:
+            self.documents += 1
+            self.sentences += summary.unread
+            self.by_encoder |= len(summary.article) - summary.unread < self.max_sentences
+
+    def describe(self) -> str:
+        share = self.sentences / self.all_sentences
+        amount = f"{self.sentences:,} of {self.all_sentences:,} sentences ({share:.0%}) were left unread"
+        where = "at the end of the document"
+        if self.all_documents > 1:
+            where = f"at the ends of {self.documents:,} of {self.all_documents:,} documents"
+        if self.by_encoder:
+            advice = "This model's encoder truncates: one trained with `overflow: windows` reads on."
+        elif self.max_sentences >= WHOLE_DOCUMENT:
+            advice = f"No model reads more than {WHOLE_DOCUMENT:,} sentences: summarise the text in parts."
+        else:
+            advice = (
+                f"The model reads the first {self.max_sentences:,}; --max-sentences auto reads on, "
+                'or max_sentences="auto" in Python.'
+            )
+        return f"{amount}, {where}. {advice}"
+
 
 # Wrapped lines, an abbreviation, quotation marks, and a long sentence that is not ASCII.
 _WARM_UP_TEXT = "\n\n".join(
@@ -161,7 +299,7 @@ class Model:
         Returns:
             The model itself.
         """
-        from trainables.corpus import sentences
+        from trainables.text import sentences
 
         sentences.warm_up()
         document = as_document("0", _WARM_UP_TEXT)
@@ -186,7 +324,7 @@ class Model:
             )
 
     def _read(self, document: Document, reach: int) -> Example:
-        from trainables.corpus.analysis import analyse
+        from trainables.corpus.example import analyse
 
         tokenizer = "unicode" if self.tokenizer == "auto" else self.tokenizer
         return analyse(Document(document.id, list(map(self.respell, document.sentences[:reach]))), tokenizer)

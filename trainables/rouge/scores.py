@@ -1,4 +1,7 @@
-"""From match counts to the figures that are reported."""
+"""JOINED: From match counts to the figures that are reported.
+
+Whether one system's lead over another is more than chance. The report's intervals are another matter.
+"""
 
 import functools
 from dataclasses import dataclass
@@ -99,3 +102,14 @@ def padded(picks: np.ndarray | list[int], k: int) -> np.ndarray:
     row = np.full(k, -1, np.int16)
     row[: len(picks)] = picks
     return row
+
+
+_STANDARD_ERRORS = 2.0
+
+
+def is_clear_gain(differences: np.ndarray) -> bool:
+    """Whether the mean of these differences, one a document, lies two standard errors above 0."""
+    if len(differences) < 2:
+        return False
+    error = differences.std(ddof=1) / np.sqrt(len(differences))
+    return bool(differences.mean() > _STANDARD_ERRORS * error + 1e-9)

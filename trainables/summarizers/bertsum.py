@@ -11,11 +11,10 @@ from trainables.base import Batch, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
-from trainables.rouge.oracle import greedy_oracle, ranked_candidates
-from trainables.rouge.subsets import is_exhaustive
+from trainables.rouge.oracle import greedy_oracle, is_exhaustive, ranked_candidates
 from trainables.settings import Count, Params, Share, Whole
 from trainables.summarizers.base import Pick, Summarizer, top_k, unpad
-from trainables.summarizers.inter_sentence import InterSentence
+from trainables.summarizers.layers import InterSentence
 from trainables.summarizers.weighing import Basis
 
 

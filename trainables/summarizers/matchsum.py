@@ -18,12 +18,12 @@ from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.formats import file_digest
+from trainables.rouge.oracle import SubsetScorer
 from trainables.rouge.scorer import rewards
-from trainables.rouge.subsets import SubsetScorer
 from trainables.saved import WEIGHTS, load_trainable
 from trainables.settings import Params, Weight
 from trainables.summarizers.base import Pick, Summarizer, top_k
-from trainables.summarizers.margins import rank_gap_loss, reference_loss
+from trainables.summarizers.layers import rank_gap_loss, reference_loss
 from trainables.summarizers.weighing import Basis
 
 _ALL_CANDIDATES = 5  # the largest K whose candidates, 56, are all encoded

@@ -1,7 +1,20 @@
-"""The subset ranker: trained on every triplet of a document, and decoded exactly."""
+"""JOINED: Cross-entropy between softmax(reward / temperature) and a model's softmax, both over subsets.
+
+A subset scores Σ_i term[i, i] + Σ_{i<j} term[i, j], so `terms` is one symmetric matrix a document.
+
+The subset ranker's choice of sentences and subsets, in NumPy.
+
+`terms` is a symmetric matrix, with sentences' terms on the diagonal and pairs' terms off it. Pairs are too
+many in a long document, so there they are computed only among a *shortlist* of its sentences.
+
+The subset ranker's targets over every triplet of a document, computed once and kept.
+
+The subset ranker: trained on every triplet of a document, and decoded exactly.
+"""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,24 +23,171 @@ import torch
 from torch import Tensor, nn
 
 from trainables.base import Batch, Trainable
-from trainables.context import Context
+from trainables.context import Arrays, Context, FeatureCache
 from trainables.corpus.example import Example
-from trainables.rouge.scorer import rewards
-from trainables.rouge.subsets import (
+from trainables.kernels import kernel
+from trainables.rouge.oracle import (
     SHORTLIST,
     SubsetScorer,
+    all_subsets,
+    best_subset,
+    is_exhaustive,
+    oracle,
     random_subsets,
     shortlist_size,
 )
+from trainables.rouge.scorer import rewards, sentence_rewards
 from trainables.settings import Count, ModelName, Params, Positive, Share, Weight, Whole
-from trainables.summarizers.base import Pick, Summarizer
-from trainables.summarizers.inter_sentence import InterSentence
-from trainables.summarizers.overlaps import SharedWords
-from trainables.summarizers.subset_losses import listed_loss, target_marginals, triplet_loss
-from trainables.summarizers.subset_search import TermsAmong, decode, score, training_pool, training_shortlist
-from trainables.summarizers.triplet_targets import TripletTargets
+from trainables.summarizers.base import Pick, Summarizer, top_k
+from trainables.summarizers.layers import InterSentence, SharedWords
 from trainables.summarizers.weighing import Basis
 from trainables.summarizers.word_terms import WordTerms
+
+
+@kernel
+def target_marginals(subsets: np.ndarray, rewards: np.ndarray, temperature: float, size: int) -> np.ndarray:
+    """[size, size], upper triangle: the target's probability that a summary holds both i and j."""
+    marginals, best, total = np.zeros((size, size)), rewards.max(), 0.0
+    for row in range(len(subsets)):
+        exponent = (rewards[row] - best) / temperature
+        if exponent > -20:  # the rest weigh less than 2e-9 each
+            weight = np.exp(exponent)
+            total += weight
+            for a in range(subsets.shape[1]):
+                for b in range(a, subsets.shape[1]):
+                    marginals[subsets[row, a], subsets[row, b]] += weight
+    return marginals / total
+
+
+def triplet_loss(terms: Tensor, mask: Tensor, marginals: Tensor) -> Tensor:
+    """Over every triplet, in O(n²) memory: log Z − E_target[score]. Under 4 sentences leave no choice."""
+    terms = terms.double()
+    loss = triplet_log_partition(terms, mask) - (terms * marginals).sum(dim=(1, 2))
+    return torch.where(mask.sum(dim=1) > 3, loss, 0)
+
+
+def triplet_log_partition(terms: Tensor, mask: Tensor) -> Tensor:
+    """Share each sentence's term between its two edges, and Z is the total weight of a graph's triangles."""
+    alone = terms.diagonal(dim1=1, dim2=2)
+    edges = terms + (alone[:, :, None] + alone[:, None, :]) / 2
+    real = (
+        mask[:, :, None] & mask[:, None, :] & ~torch.eye(mask.shape[1], dtype=torch.bool, device=mask.device)
+    )
+    edges = edges.masked_fill(~real, -1e30)
+    top = edges.detach().amax(dim=(1, 2))
+    weights = (edges - top[:, None, None]).exp() * real
+    return (((weights @ weights) * weights).sum(dim=(1, 2)) / 6).clamp(min=1e-300).log() + 3 * top
+
+
+def listed_loss(terms: Tensor, subsets: Tensor, marginals: Tensor) -> Tensor:
+    """Over the listed subsets of one document."""
+    scores = terms[subsets[:, :, None], subsets[:, None, :]].triu().sum(dim=(1, 2))
+    return scores.logsumexp(dim=0) - (terms * marginals).sum()
+
+
+@kernel
+def subset_scores(terms: np.ndarray, subsets: np.ndarray) -> np.ndarray:
+    """A subset with a sentence beyond a truncating encoder's sight scores -inf."""
+    scores = np.full(len(subsets), -np.inf)
+    for row in range(len(subsets)):
+        if subsets[row, -1] < len(terms):
+            score = 0.0
+            for a in range(subsets.shape[1]):
+                for b in range(a, subsets.shape[1]):
+                    score += terms[subsets[row, a], subsets[row, b]]
+            scores[row] = score
+    return scores
+
+
+_POOL = 512  # subsets a step where K > 3
+TermsAmong = Callable[[np.ndarray], np.ndarray]  # some sentences of a document, ascending -> their terms
+
+
+def training_shortlist(example: Example, k: int, rng: np.random.Generator) -> np.ndarray:
+    """The oracle's sentences, and a uniform draw from the others."""
+    if len(example) <= shortlist_size(k):
+        return np.arange(len(example))
+    keys = rng.random(len(example))
+    keys[oracle(example, k)] = 1
+    return top_k(keys, shortlist_size(k))
+
+
+def training_pool(example: Example, k: int, rng: np.random.Generator) -> np.ndarray:
+    """Every subset of up to three sentences; a sample of larger ones."""
+    n = len(example)
+    if k <= 3 and is_exhaustive(n, k):
+        return all_subsets(n, k)
+    # Gumbel top-k draws, from uniform to nearly greedy on the sentences' own rewards.
+    greed = np.linspace(0, 60, _POOL)[:, None]
+    keys = greed * sentence_rewards(example) + rng.gumbel(size=(_POOL, n))
+    return np.unique(np.sort(np.argsort(-keys)[:, :k]), axis=0).astype(np.int16)
+
+
+def decode(terms_among: TermsAmong, n: int, k: int) -> Pick:
+    """The best subset of the shortlist. Sentences outside it have an affinity of 0."""
+    kept = np.arange(n) if n <= shortlist_size(k) else top_k(_merits(terms_among, n, k), shortlist_size(k))
+    terms, affinity = terms_among(kept), np.zeros(n)
+    affinity[kept] = _affinity(terms)
+    return Pick(kept[best_subset(len(kept), k, functools.partial(subset_scores, terms))], affinity)
+
+
+def score(terms_among: TermsAmong, n: int, subsets: np.ndarray) -> np.ndarray:
+    """Any subsets' scores, a few at a time. One with a sentence that was not encoded scores -inf."""
+    if n <= SHORTLIST:
+        return subset_scores(terms_among(np.arange(n)), subsets)
+    scores, seen = np.full(len(subsets), -np.inf), np.flatnonzero(subsets[:, -1] < n)
+    at_once = max(1, SHORTLIST // subsets.shape[1])
+    for start in range(0, len(seen), at_once):
+        rows = seen[start : start + at_once]
+        kept = np.unique(subsets[rows]).astype(np.int64)
+        scores[rows] = subset_scores(terms_among(kept), np.searchsorted(kept, subsets[rows]).astype(np.int16))
+    return scores
+
+
+def _merits(terms_among: TermsAmong, n: int, k: int) -> np.ndarray:
+    """What each sentence adds to k − 1 others, drawn from all over the document."""
+    merits, groups = np.empty(n), math.ceil(n / SHORTLIST)
+    for first in range(groups):
+        terms = terms_among(np.arange(first, n, groups))
+        with_another = (terms.sum(axis=1) - terms.diagonal()) / (len(terms) - 1)
+        merits[first::groups] = terms.diagonal() + (k - 1) * with_another
+    return merits
+
+
+def _affinity(terms: np.ndarray) -> np.ndarray:
+    """The model's probability that each sentence is in a three-sentence summary."""
+    if len(terms) <= 3:
+        return np.ones(len(terms))
+    edges = terms + np.add.outer(terms.diagonal(), terms.diagonal()).astype(np.float64) / 2
+    np.fill_diagonal(edges, -np.inf)
+    weights = np.exp(edges - edges.max())
+    matrix = torch.from_numpy(weights)  # NumPy's threads would ignore torch's limit
+    paths = matrix @ matrix
+    triangles = (paths.numpy() * weights).sum(axis=1)
+    return 3 * triangles / max(triangles.sum(), 1e-300)
+
+
+class TripletTargets:
+    def __init__(self, context: Context, temperature: float) -> None:
+        self._context, self._temperature = context, temperature
+
+    def get(self, examples: Sequence[Example], size: int) -> np.ndarray:
+        """[documents, size, size], as `target_marginals` gives for each."""
+        marginals = np.zeros((len(examples), size, size))
+        stored = self._cache.get(examples, lambda missing: [self._compute(example) for example in missing])
+        for own, example, arrays in zip(marginals, examples, stored, strict=True):
+            own[np.triu_indices(len(example))] = arrays["upper"]
+        return marginals
+
+    @functools.cached_property
+    def _cache(self) -> FeatureCache:
+        return self._context.target_cache("triplets", self._temperature)
+
+    def _compute(self, example: Example) -> Arrays:
+        subsets = all_subsets(len(example), 3)
+        marginals = target_marginals(subsets, rewards(example, subsets), self._temperature, len(example))
+        return {"upper": marginals[np.triu_indices(len(example))].astype(np.float32)}
+
 
 _PAIR_WIDTH = 12
 _COLD = 1e-9  # a temperature that leaves only the best

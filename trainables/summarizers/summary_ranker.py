@@ -13,11 +13,11 @@ from torch.nn import functional
 from trainables.base import Batch, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
+from trainables.rouge.oracle import SubsetScorer, all_subsets, best_subset, random_subsets
 from trainables.rouge.scorer import rewards
-from trainables.rouge.subsets import SubsetScorer, all_subsets, best_subset, random_subsets
 from trainables.settings import Count, Params, Weight
 from trainables.summarizers.base import Pick, Summarizer, top_k
-from trainables.summarizers.margins import rank_gap_loss
+from trainables.summarizers.layers import rank_gap_loss
 from trainables.summarizers.weighing import Basis
 
 _SUBSETS_AT_ONCE = 4096

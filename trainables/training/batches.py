@@ -1,13 +1,82 @@
-"""Which documents make each step. It follows from the seed and the step, whatever the number of workers."""
+"""JOINED:
+A generator for each document of a batch: that of `np.random.default_rng(key)`, in a third of the time.
+
+Most of NumPy's time goes on `SeedSequence`, whose results it keeps the same in every version. Here one
+compiled call gives those results for a whole batch.
+
+Which documents make each step. It follows from the seed and the step, whatever the number of workers.
+
+A worker's micro-batches for each step. On a GPU, a thread makes them one step ahead.
+"""
 
 import math
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import torch
+from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from trainables.base import Batch
 from trainables.corpus.store import Split
-from trainables.training.seeding import generators
+from trainables.encoders.base import Encoder, Prefetched
+from trainables.kernels import kernel
+from trainables.training.workers import Workers
+
+_LOW = 0xFFFFFFFF
+
+
+def generators(keys: np.ndarray) -> list[np.random.Generator]:
+    """One for each row of the [documents, 4] uint32 `keys`."""
+    seeds = map(_Hashed, keys, _pcg64_seeds(keys))
+    return [np.random.Generator(np.random.PCG64(seed)) for seed in seeds]  # type: ignore[arg-type]
+
+
+class _Hashed(ISpawnableSeedSequence):
+    """A `SeedSequence` whose answer to PCG64 is known already."""
+
+    def __init__(self, key: np.ndarray, seed: np.ndarray) -> None:
+        self._key, self._seed, self._children = key, seed, 0
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> np.ndarray:
+        if n_words == len(self._seed) and dtype is np.uint64:
+            return self._seed
+        return np.random.SeedSequence(self._key).generate_state(n_words, dtype)
+
+    def spawn(self, n_children: int) -> Any:
+        parent = np.random.SeedSequence(self._key, n_children_spawned=self._children)
+        self._children += n_children
+        return parent.spawn(n_children)
+
+
+@kernel
+def _pcg64_seeds(keys: np.ndarray) -> np.ndarray:
+    """`SeedSequence(key).generate_state(4, np.uint64)` for each row: O'Neill's seed_seq_fe, in 32 bits."""
+    seeds, pool = np.zeros((len(keys), 4), np.uint64), np.empty(4, np.int64)
+    for row in range(len(keys)):
+        constant = 0x43B0D7E5
+        for word in range(4):
+            pool[word], constant = _hash(np.int64(keys[row, word]), constant, 0x931E8875)
+        for source in range(4):
+            for target in range(4):
+                if source != target:
+                    hashed, constant = _hash(pool[source], constant, 0x931E8875)
+                    mixed = (0xCA01F9DD * pool[target] - 0x4973F715 * hashed) & _LOW
+                    pool[target] = mixed ^ (mixed >> 16)
+        constant = 0x8B51F9DD
+        for word in range(8):
+            hashed, constant = _hash(pool[word % 4], constant, 0x58F38DED)
+            seeds[row, word // 2] |= np.uint64(hashed) << np.uint64(32 * (word % 2))
+    return seeds
+
+
+@kernel
+def _hash(value: int, constant: int, multiplier: int) -> tuple[int, int]:
+    following = (constant * multiplier) & _LOW
+    value = ((value ^ constant) * following) & _LOW
+    return value ^ (value >> 16), following
+
 
 _BATCHES_SORTED_TOGETHER = 50
 
@@ -70,3 +139,41 @@ class Batches:
 
 def chunks(indices: np.ndarray, size: int) -> list[np.ndarray]:
     return [indices[start : start + size] for start in range(0, len(indices), size)]
+
+
+WeightedBatches = tuple[list[Batch], float]  # and the factor for the sum of their losses
+
+
+class Loader:
+    """On a CPU nothing is prefetched: the thread would only take time from the step's own cores."""
+
+    def __init__(self, batches: Batches, encoder: Encoder, workers: Workers, prefetch: bool) -> None:
+        self._batches, self._encoder, self._workers = batches, encoder, workers
+        self._thread = ThreadPoolExecutor(1, "leadsum-prefetch") if prefetch else None
+        self._ahead: dict[tuple[int, int], Future[WeightedBatches]] = {}
+
+    def get(self, step: int, micro_batch: int) -> WeightedBatches:
+        """A step that is asked for again gets fresh generators, and so the same draws."""
+        if self._thread is None:
+            return self._load(step, micro_batch)
+        now, following = (step, micro_batch), (step + 1, micro_batch)
+        loading = self._ahead.get(now) or self._thread.submit(self._prefetch, *now)
+        self._ahead = {following: self._thread.submit(self._prefetch, *following)}
+        return loading.result()
+
+    def _load(self, step: int, micro_batch: int) -> WeightedBatches:
+        indices, workers = self._batches.indices(step), self._workers
+        own = self._batches.shares(indices, workers.count)[workers.rank]
+        if len(own) == 0:  # an idle worker still joins the exchange of gradients
+            return [self._batches.load(step, indices[:1])], 0.0
+        weight = workers.count / len(indices)  # DistributedDataParallel averages over the workers
+        return [self._batches.load(step, part) for part in chunks(own, micro_batch)], weight
+
+    def _prefetch(self, step: int, micro_batch: int) -> WeightedBatches:
+        parts, weight = self._load(step, micro_batch)
+        device = self._workers.device
+        # A new thread would pin its memory through GPU 0. The index -1 selects nothing.
+        with torch.cuda.device(device if device.type == "cuda" else -1):
+            return [
+                part._replace(examples=Prefetched(part.examples, self._encoder)) for part in parts
+            ], weight

@@ -1,15 +1,23 @@
-"""What it takes to go on exactly where training stopped.
+"""JOINED: How far a worker has got within a round, and the state of its random numbers.
+
+What it takes to go on exactly where training stopped.
 
 A checkpoint is a folder: `<round>/` at the end of a round, and `step-<step>/` within one. Its `state.json`
 is written last, and holds the checksum of its tensors.
+
+Writing a trial's folder while training goes on: `checkpoints/`, and the best models in `rounds/`.
 """
 
 import hashlib
 import shutil
+import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -18,7 +26,43 @@ from trainables.base import Trainable
 from trainables.errors import InputError
 from trainables.formats import file_digest, read_description, write_description
 from trainables.saved import detached
-from trainables.training.progress import RoundProgress
+from trainables.training.workers import Workers
+
+
+@dataclass(kw_only=True)
+class RoundProgress:
+    step: int  # the next one
+    micro_batch: int
+    losses: list[float] = field(default_factory=list)  # of the round's steps so far
+    seconds: float = 0.0
+    generators: dict[str, str] = field(default_factory=dict)  # torch's states in hex, by type of device
+
+
+def own_progress(stored: list[RoundProgress], workers: Workers) -> RoundProgress:
+    """Another number of workers cannot go on with the same dropout, but does keep the round's mean loss."""
+    if len(stored) == workers.count:
+        return stored[workers.rank]
+    first, losses = stored[0], np.mean([progress.losses for progress in stored], axis=0).tolist()
+    return RoundProgress(step=first.step, micro_batch=first.micro_batch, losses=losses, seconds=first.seconds)
+
+
+def generator_states(device: torch.device) -> dict[str, str]:
+    states = {"cpu": torch.get_rng_state()}
+    if device.type == "cuda":
+        states["cuda"] = torch.cuda.get_rng_state(device)
+    return {kind: state.numpy().tobytes().hex() for kind, state in states.items()}
+
+
+def set_generators(progress: RoundProgress, seed: int, workers: Workers) -> None:
+    """To their stored states. Without those, as at the start of a round, they follow from the step."""
+    torch.manual_seed(np.random.SeedSequence([seed, progress.step, workers.rank]).generate_state(1)[0])
+    for kind, text in progress.generators.items():
+        state = torch.frombuffer(bytearray.fromhex(text), dtype=torch.uint8)
+        if kind == "cpu":
+            torch.set_rng_state(state)
+        elif workers.device.type == "cuda":
+            torch.cuda.set_rng_state(state, workers.device)
+
 
 FORMAT = 1
 _TENSORS, _STATE = "tensors.safetensors", "state.json"
@@ -104,3 +148,97 @@ def _load(tensors: dict[str, Tensor], model: Trainable, optimizer: torch.optim.O
                 moments.setdefault(int(parameter), {})[name] = tensor.clone()
     model.load_state_dict(weights)
     optimizer.load_state_dict({"state": moments, "param_groups": optimizer.state_dict()["param_groups"]})
+
+
+CHECKPOINT_SECONDS = 600.0  # of training, which is about the most that the loss of a machine costs
+
+
+def best_round(history: History) -> int:
+    """Counted from 1. The earliest wins a tie."""
+    return 1 + int(np.argmax([metrics["score"] for metrics in history]))
+
+
+class TrialWriter:
+    """One write at a time, each followed by `publish`. A write that fails raises in the next call."""
+
+    def __init__(self, folder: Path, publish: Callable[[], None], keep_first: bool) -> None:
+        self.checkpoints, self._rounds = folder / "checkpoints", folder / "rounds"
+        self._publish, self._keep_first = publish, keep_first
+        self._thread: threading.Thread | None = None
+        self._error: Exception | None = None
+        self._checksum = ""
+        self._saved_at = time.monotonic()
+
+    def is_due(self) -> bool:
+        """Whether it is time for a checkpoint. A slow storage gets fewer, rather than hold training up."""
+        if self._thread and self._thread.is_alive():
+            return False
+        self._finish()
+        return time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS
+
+    def save_within_round(self, tensors: dict[str, Tensor], checkpoint: Checkpoint) -> None:
+        """In the background."""
+
+        def write() -> None:
+            path = self.checkpoints / checkpoint.name
+            write_state(path, checkpoint, write_tensors(path, tensors))
+            steps = [int(other.name.removeprefix("step-")) for other in self.checkpoints.glob("step-*")]
+            last_two = sorted(step for step in steps if step <= checkpoint.step)[-2:]
+            _keep_only(self.checkpoints, "step-*", {f"step-{step}" for step in last_two})
+
+        self._start(write)
+
+    def begin_checkpoint(self, tensors: dict[str, Tensor], round_number: int) -> None:
+        """Write the bulk of a round's checkpoint in the background, while the model is validated."""
+
+        def write() -> None:
+            self._checksum = write_tensors(self.checkpoints / str(round_number), tensors)
+
+        self._start(write)
+
+    def end_round(self, checkpoint: Checkpoint, save_model: Callable[[Path], None]) -> None:
+        """Complete that checkpoint, and save the model if it is the best. Returns once all is published."""
+        self._finish()
+        history = checkpoint.history
+        if best_round(history) == len(history):
+            shutil.rmtree(self._rounds / checkpoint.name, ignore_errors=True)
+            save_model(self._rounds / checkpoint.name)
+        write_state(self.checkpoints / checkpoint.name, checkpoint, self._checksum)
+        # The previous checkpoint stays, with its best model, in case this one is damaged.
+        _keep_only(self.checkpoints, "*", {str(len(history) - 1), checkpoint.name})
+        kept = {best_round(history), best_round(history[:-1] or history)}
+        if self._keep_first:
+            kept.add(1)
+        _keep_only(self._rounds, "*", set(map(str, kept)))
+        self._publish()
+        self._saved_at = time.monotonic()
+
+    def wait(self, seconds: float | None = None) -> None:
+        """Until nothing is being written, or for at most `seconds`."""
+        if self._thread:
+            self._thread.join(seconds)
+
+    def _start(self, write: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                write()
+                self._publish()
+            except Exception as error:
+                self._error = error
+
+        self._finish()
+        self._saved_at = time.monotonic()
+        # Unlike an executor's thread, a daemon does not delay Ctrl-C while it waits out an outage.
+        self._thread = threading.Thread(target=run, name="leadsum-checkpoint", daemon=True)
+        self._thread.start()
+
+    def _finish(self) -> None:
+        self.wait()
+        if self._error:
+            raise self._error
+
+
+def _keep_only(folder: Path, pattern: str, names: set[str]) -> None:
+    for path in folder.glob(pattern):
+        if path.is_dir() and path.name not in names:
+            shutil.rmtree(path)

@@ -15,16 +15,24 @@ from trainables.base import Trainable
 from trainables.corpus.store import Split
 from trainables.errors import RunError
 from trainables.saved import save_trainable
-from trainables.training.batches import Batches
-from trainables.training.checkpoints import Checkpoint, History, is_finished, restore_checkpoint, snapshot
+from trainables.training.batches import Batches, Loader
+from trainables.training.checkpoints import (
+    Checkpoint,
+    History,
+    RoundProgress,
+    TrialWriter,
+    generator_states,
+    is_finished,
+    own_progress,
+    restore_checkpoint,
+    set_generators,
+    snapshot,
+)
 from trainables.training.config import Training
-from trainables.training.loader import Loader
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 from trainables.training.prediction import predict
-from trainables.training.progress import RoundProgress, generator_states, own_progress, set_generators
 from trainables.training.schedule import Schedule, TimeLimit
 from trainables.training.workers import Workers, without_exchange
-from trainables.training.writer import TrialWriter
 
 
 @dataclass(kw_only=True)

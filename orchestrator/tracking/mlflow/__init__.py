@@ -1,7 +1,7 @@
 """MLflow: the runs, the model registry and the UI. Importing this package does not import MLflow."""
 
 from orchestrator.tracking.mlflow.moved import make_servable
-from orchestrator.tracking.mlflow.run import ModelFacts, Run
+from orchestrator.tracking.mlflow.runs import ModelFacts, Run
 from orchestrator.tracking.mlflow.tracker import Tracker
 from orchestrator.tracking.mlflow.ui import serve_ui
 

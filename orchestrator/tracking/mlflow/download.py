@@ -5,10 +5,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from orchestrator.storage.redaction import redact
-from orchestrator.tracking.mlflow.database import check_schema, sqlite_file, study_database, upgrade
-from orchestrator.tracking.mlflow.errors import describe_error
-from orchestrator.tracking.mlflow.settings import configure_mlflow
+from orchestrator.storage.base import redact
+from orchestrator.tracking.mlflow.destination import (
+    check_schema,
+    configure_mlflow,
+    describe_error,
+    sqlite_file,
+    study_database,
+    upgrade,
+)
 from trainables.errors import InputError, RunError
 from trainables.formats import digest
 from trainables.model_folder import DESCRIPTION

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.storage import Storage
-from orchestrator.storage.names import TRACKING_ARTIFACTS
-from orchestrator.tracking.mlflow.database import study_database
+from orchestrator.storage.base import TRACKING_ARTIFACTS
+from orchestrator.tracking.mlflow.destination import study_database
 
 if TYPE_CHECKING:
     from mlflow.store.artifact.artifact_repo import ArtifactRepository

@@ -8,7 +8,8 @@ from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel, PythonModelContext
 
 from trainables.errors import InputError
-from trainables.summarizing import Summary, load_summarizer
+from trainables.inference.loading import load_summarizer
+from trainables.inference.summary import Summary
 
 
 class Summarizer(PythonModel):

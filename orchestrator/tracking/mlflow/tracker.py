@@ -10,10 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from orchestrator.storage import Storage
-from orchestrator.tracking.mlflow.destination import Destination
-from orchestrator.tracking.mlflow.errors import describe_error, is_refusal, reading
-from orchestrator.tracking.mlflow.run import ModelFacts, Run
-from orchestrator.tracking.mlflow.settings import configure_mlflow
+from orchestrator.tracking.mlflow.destination import (
+    Destination,
+    configure_mlflow,
+    describe_error,
+    is_refusal,
+    reading,
+)
+from orchestrator.tracking.mlflow.runs import ModelFacts, Run
 from trainables.errors import RunError
 
 if TYPE_CHECKING:

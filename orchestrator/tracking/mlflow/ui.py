@@ -1,27 +1,82 @@
-"""The MLflow UI for a study."""
+"""JOINED: Making a study's own database fit to be looked at, where no driver has left it so.
+
+The MLflow UI for a study.
+"""
 
 import json
 import logging
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
+from pathlib import Path
 
-from orchestrator.storage import Storage
-from orchestrator.tracking.mlflow.destination import Destination
-from orchestrator.tracking.mlflow.errors import reading
-from orchestrator.tracking.mlflow.settings import configure_mlflow
+from orchestrator.stages.context import Kind, StudyContext
+from orchestrator.storage import Storage, open_storage
+from orchestrator.storage.base import TRACKING_ARTIFACTS, TRACKING_DATABASE
+from orchestrator.tracking.mlflow.destination import Destination, configure_mlflow, reading
+from orchestrator.tracking.mlflow.logger import MlflowLogger
+from orchestrator.tracking.mlflow.runs import DESCRIPTION_TAG
+from orchestrator.tracking.mlflow.tracker import Tracker
+from orchestrator.tracking.progress import Progress, StageState
 from trainables.errors import InputError, RunError
 
-HOST = "127.0.0.1"
-
 log = logging.getLogger("leadsum")
+
+
+@contextmanager
+def writable(storage: Storage) -> Iterator[Storage]:
+    """Where MLflow can open the study's database: the study's folder or, if that is read-only, a copy."""
+    paths = (storage.path(""), storage.path(TRACKING_DATABASE))
+    if not storage.is_local or all(os.access(path, os.W_OK) for path in paths if path.exists()):
+        yield storage
+        return
+    log.warning(
+        "%s is read-only, so MLflow shows a copy. What you change in it is not kept.", storage.location
+    )
+    with tempfile.TemporaryDirectory(prefix="leadsum-ui-") as scratch:
+        for name in filter(storage.exists, [TRACKING_DATABASE, *storage.list(TRACKING_ARTIFACTS)]):
+            Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(storage.path(name), Path(scratch, name))
+        yield open_storage(scratch)
+
+
+def holds_answer(home: Storage, study_id: str) -> bool:
+    """Whether the database in `home` has the study's run with its results. A damaged one is started anew."""
+    configure_mlflow()
+    from orchestrator.tracking.mlflow.session import find_study_run
+
+    destination = Destination(home, None)
+    with reading(destination):
+        destination.mend()
+        run = find_study_run(destination, study_id)
+    return run is not None and DESCRIPTION_TAG in run.data.tags
+
+
+def replay(context: StudyContext, study_id: str, home: Storage, report: Path) -> None:
+    """Write the runs and the models of a finished study, from its stages, into the database in `home`.
+
+    `report` is a folder that `write_report` has filled.
+    """
+    log.info("Writing the study's runs to MLflow, from its stages.")
+    experiment = context.study.tracking.experiment or context.study.name
+    with Tracker(home, study_id=study_id, experiment=experiment, uri=None) as tracker:
+        logger = MlflowLogger(tracker, context)
+        progress = Progress({name: StageState(name=name) for name in context.done}, listeners=[logger])
+        for name, done in context.done.items():
+            progress.finished(name, done)
+        logger.close("FINISHED", context.manifest(Kind.REPORT).result, report)
+
+
+HOST = "127.0.0.1"
 
 
 def serve_ui(storage: Storage, uri: str | None, port: int, study_id: str = "") -> None:
@@ -49,7 +104,7 @@ def serve_ui(storage: Storage, uri: str | None, port: int, study_id: str = "") -
 
 def _address(destination: Destination, study_id: str, base: str = "") -> str:
     configure_mlflow()
-    from orchestrator.tracking.mlflow.address import find_study_run, run_address, server_address
+    from orchestrator.tracking.mlflow.session import find_study_run, run_address, server_address
 
     with reading(destination):
         if (run := find_study_run(destination, study_id)) is None:

@@ -5,13 +5,13 @@ A path stands for `sources`; `formats` turns each into records, by its content; 
 """
 
 from trainables.corpus.readers.documents import read_corpus, read_inputs, read_split
-from trainables.corpus.readers.paths import corpus_files
 from trainables.corpus.readers.records import ReadOptions
-from trainables.corpus.readers.summaries import Summary, read_summaries
+from trainables.corpus.readers.sources import corpus_files
+from trainables.corpus.readers.summaries import SummaryText, read_summaries
 
 __all__ = [
     "ReadOptions",
-    "Summary",
+    "SummaryText",
     "corpus_files",
     "read_corpus",
     "read_inputs",

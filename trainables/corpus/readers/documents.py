@@ -7,18 +7,23 @@ from functools import partial
 from pathlib import Path
 
 from trainables.corpus.document import Document
-from trainables.corpus.notices import forget_warnings
-from trainables.corpus.readers import formats, names
-from trainables.corpus.readers.cells import as_sentences, as_string
-from trainables.corpus.readers.columns import Columns, MissingFieldError, find_columns
-from trainables.corpus.readers.nested import with_nested_fields
-from trainables.corpus.readers.paths import split_rank
-from trainables.corpus.readers.records import ReadOptions, Record
-from trainables.corpus.readers.references import read_references
-from trainables.corpus.readers.sources import STANDARD_INPUT, Source, open_sources
-from trainables.corpus.readers.streams import Text
-from trainables.corpus.sentences import split_sentences
+from trainables.corpus.readers import formats
+from trainables.corpus.readers import sources as names
+from trainables.corpus.readers.records import (
+    Columns,
+    MissingFieldError,
+    ReadOptions,
+    Record,
+    as_sentences,
+    as_string,
+    find_columns,
+    read_references,
+    with_nested_fields,
+)
+from trainables.corpus.readers.sources import STANDARD_INPUT, DecodedText, Source, open_sources, split_rank
 from trainables.errors import InputError
+from trainables.text.decoding import forget_warnings
+from trainables.text.sentences import split_sentences
 
 _NO_OPTIONS = ReadOptions()
 _FIELDLESS = Columns(text="text", summary="summary", id="id", split=None)
@@ -76,7 +81,7 @@ def _read(
     with source.open() as stream:
         records = formats.binary_records(stream, source.name, options)
         if records is None:
-            text = Text(stream, source.name, options.encoding)
+            text = DecodedText(stream, source.name, options.encoding)
             if needs_summary or source.suffix not in names.MARKUP_SUFFIXES:
                 records = formats.field_records(text, source, options)
         if records is not None:

@@ -1,22 +1,280 @@
-"""The byte streams behind a path: files, members of archives, or standard input."""
+"""JOINED: Limits that lie far above real documents, so that a broken file is refused before it fills memory.
 
+What the name of a file or folder says: its split, its partner, or that it is not data.
+
+The local files that a path stands for.
+
+Open a source as bytes, decompressed, and as text.
+
+The byte streams behind a path: files, members of archives, or standard input.
+"""
+
+import glob
 import io
+import lzma
+import os
+import re
 import sys
 import tarfile
 import tempfile
+import unicodedata
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath
-from typing import Any
+from itertools import takewhile
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any
 
-from trainables.corpus.readers import names
-from trainables.corpus.readers.limits import check_expansion
-from trainables.corpus.readers.paths import find_files
-from trainables.corpus.readers.streams import decompressed, reporting_damage
+from trainables.corpus.document import SPLITS
 from trainables.errors import InputError
+from trainables.text.decoding import find_encoding, undecodable
+from trainables.text.markup import Markup
+
+MAX_RECORD = 20_000_000  # characters; War and Peace has 3.2 million
+MAX_JSON_DEPTH = 500
+MAX_EXPANSION = 200  # prose packs about 3 to 1
+_SMALL_ARCHIVE = 100_000_000  # bytes that any archive may unpack to
+
+
+def check_record_size(size: int, where: str) -> None:
+    if size > MAX_RECORD:
+        raise InputError(f"{where}: a record may hold at most {MAX_RECORD:,} characters; this one has more.")
+
+
+def check_expansion(packed: int, unpacked: int, where: str) -> None:
+    if unpacked > max(_SMALL_ARCHIVE, MAX_EXPANSION * packed):
+        raise InputError(
+            f"{where}: an archive may unpack to at most {MAX_EXPANSION} times its size; "
+            f"these {packed:,} bytes give {unpacked:,} or more."
+        )
+
+
+_SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "validate", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_STRAY = re.compile(
+    r"""
+      \..* | _\w+ | ~\$.* | .*~ | thumbs\.db | desktop\.ini
+    | readme.* | (licen[cs]e|copying|changelog|citation)(\.\w+)? | (?-i:LICEN[CS]E[-_].*)
+    | (notes?|notice|authors|vocab|requirements|checksums?|(md5|sha\d+)sums?)(\.(txt|md|rst))?
+    | (dataset[-_](infos?|dict|metadata)|state|meta|metadata|manifest|croissant)\.json | cache-\w+\.arrow
+    | .*\.(py|pyc|ipynb|sh|ya?ml|toml|cfg|ini|log|lock|bak|bib|crc|md5|sha\d+|png|jpe?g|gif|svg)
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_PARTNERS = {"source": "target", "target": "source", "src": "tgt", "tgt": "src"}
+_SIDE = re.compile(r"(?<![a-z])(source|target|src|tgt)(?![a-z])", re.IGNORECASE)
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+TABLE_SUFFIXES = (".csv", ".tsv")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+MARKUP_SUFFIXES: dict[str, Markup] = {
+    ".htm": "html",
+    ".html": "html",
+    ".xhtml": "html",
+    ".md": "markdown",
+    ".markdown": "markdown",
+}
+_STRUCTURED = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".parquet", ".arrow", ".xlsx", ".story", ".zip", ".tar")
+
+
+def split_named(name: str) -> str | None:
+    """The split that the whole of `name` is a word for."""
+    return _SPLIT_WORDS.get(unicodedata.normalize("NFKC", name).lower().strip().rstrip("."))
+
+
+def split_in(*names: str) -> str | None:
+    """The split in the last of `names` that has a word for exactly one, as `cnn.Valid-03.csv` does."""
+    for name in reversed(names):
+        splits = {split_named(word.lower().removesuffix("set")) for word in _WORD.findall(name)} - {None}
+        if len(splits) == 1:
+            return splits.pop()
+    return None
+
+
+def is_stray(name: str) -> bool:
+    return _STRAY.fullmatch(name) is not None
+
+
+def natural_order(name: str) -> str:
+    """A sort key that puts `part-2` before `part-10`, and leaves hexadecimal names in their order."""
+    return re.sub(r"\d++(?![^\W_])", lambda number: number[0].zfill(20), name) + "\0" + name
+
+
+def uncompressed(name: str) -> PurePath:
+    path = PurePath(name)
+    return path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path
+
+
+def side(name: str) -> str | None:
+    """Whether the name is that of the "source" or the "target" of two parallel files."""
+    path = uncompressed(name)
+    match = _SIDE.search(path.name)
+    if not match or path.suffix.lower() in _STRUCTURED:
+        return None
+    return "source" if match[0].lower() in ("source", "src") else "target"
+
+
+def partner(name: str) -> str:
+    """The path of the other file, for one that has a `side`."""
+    path = PurePath(name)
+    return str(path.with_name(_SIDE.sub(_swap_side, path.name, count=1)))
+
+
+def _swap_side(match: re.Match[str]) -> str:
+    other = _PARTNERS[match[0].lower()]
+    return other.upper() if match[0].isupper() else other.title() if match[0].istitle() else other
+
+
+def corpus_files(path: str | Path) -> list[Path]:
+    """The files behind a file, folder or glob: train first, then validation, test and the rest."""
+    files = find_files(path)
+    return sorted(files, key=lambda file: split_rank(files[file]))
+
+
+def find_files(path: str | Path) -> dict[Path, str | None]:
+    """Each file, in order of name, with the split that its name or folder gives."""
+    given = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on "~draft.csv")
+    try:
+        root, files = _expand(given) if str(path) else (given, [])
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
+    if not files:
+        problem = "holds no data files" if str(path) and given.is_dir() else "matches no file"
+        raise InputError(f"The path {str(path)!r} {problem}.")
+    # The folder that was asked for may be called "test_corpus" without being a test split.
+    default = split_named(root.name) if root != given.parent or not given.exists() else None
+    ordered = sorted({*files, *_partners(files)}, key=lambda file: natural_order(str(file)))
+    return {file: split_in(*file.relative_to(root).parts) or default for file in ordered}
+
+
+def split_rank(split: str | None) -> int:
+    return SPLITS.index(split) if split else len(SPLITS)
+
+
+def _expand(given: Path) -> tuple[Path, list[Path]]:
+    """The folder below which names count, and the files in it."""
+    if given.is_dir():
+        return given, list(_walk(given))
+    if given.exists():
+        return given.parent, [given]
+    root = Path(*takewhile(lambda part: glob.escape(part) == part, given.parts))
+    matches = [Path(match) for match in glob.glob(str(given), recursive=True)]  # noqa: PTH207 (may be absolute)
+    kept = [match for match in matches if not any(map(is_stray, match.relative_to(root).parts))]
+    return root, [file for match in kept for file in (_walk(match) if match.is_dir() else [match])]
+
+
+def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above:  # a link back to a parent
+        return
+    for entry in folder.iterdir():
+        if is_stray(entry.name):
+            continue
+        if entry.is_dir():
+            yield from _walk(entry, above | {real})
+        elif entry.is_file() or not entry.exists():  # a broken link is reported, not lost
+            yield entry
+
+
+def _partners(files: list[Path]) -> list[Path]:
+    partners = (Path(partner(str(file))) for file in files if side(file.name))
+    return [partner for partner in partners if partner.is_file()]
+
+
+_HEAD = 1 << 20  # bytes from which a file's encoding and format are told
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+
+
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def decompressed(raw: Any, head: int = _HEAD) -> io.BufferedReader:
+    """The stream's content, buffered so that `peek` shows up to `head` bytes of it."""
+    from xopen import xopen
+
+    stream = _Nameless(raw, head)
+    content = xopen(stream, "rb", threads=0)
+    return stream if content is stream else io.BufferedReader(_Unpacked(content), head)
+
+
+class _Nameless(io.BufferedReader):
+    """Hides the file's name, so that xopen goes by its content: browsers unpack a .gz and keep the name."""
+
+    name = ""
+
+
+class _Unpacked(io.RawIOBase):
+    """A decompressor's output. Each of xopen's back ends has its own error; here all are OSError."""
+
+    def __init__(self, content: IO[bytes]) -> None:
+        self._content: Any = content
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self._content.readinto(buffer)
+        except Exception as error:
+            raise OSError(str(error)) from error
+
+
+class DecodedText:
+    """A stream's characters, with `head` to look at before any of them is consumed."""
+
+    def __init__(self, stream: io.BufferedReader, name: str, encoding: str | None = None) -> None:
+        head = stream.peek()
+        self.name = name
+        self.encoding = find_encoding(head, name, encoding)
+        start = head.decode(self.encoding, errors="ignore").removeprefix("\ufeff").replace("\r\n", "\n")
+        self.head = start.replace("\r", "\n")
+        # A lone carriage return ends lines only if it ends the first; scraped articles hold stray ones.
+        newline = None if "\r" in start.partition("\n")[0] else "\n"
+        self._stream = io.TextIOWrapper(stream, self.encoding, newline=newline)
+        self._whole_lines = 0
+        self._last_line = 1
+
+    @property
+    def where(self) -> str:
+        """The place of what was last read."""
+        return f"{self.name}, line {self._last_line}"
+
+    def readline(self, size: int) -> str:
+        try:
+            line = self._stream.readline(size)
+        except UnicodeError as error:
+            ahead = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
+            raise undecodable(f"{self.name}, line {self._whole_lines + ahead + 1}", self.encoding) from error
+        if line:
+            self._last_line = self._whole_lines + 1
+        if line.endswith("\n"):
+            self._whole_lines += 1
+        # Joining files that each have a byte-order mark leaves marks at the starts of lines.
+        return (line[:-2] + "\n" if line.endswith("\r\n") else line).removeprefix("\ufeff")
+
+    def __iter__(self) -> Iterator[str]:
+        while line := self.readline(MAX_RECORD + 1):
+            check_record_size(len(line), self.where)
+            yield line
+
+    def read(self) -> str:
+        whole = io.StringIO()
+        for line in self:
+            whole.write(line)
+            check_record_size(whole.tell(), self.name)
+        return whole.getvalue()
+
 
 Members = dict[str, Callable[[], Any]]  # how to open each, by its name in the archive
 
@@ -30,7 +288,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        return names.uncompressed(self.name).suffix.lower()
+        return uncompressed(self.name).suffix.lower()
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
@@ -101,10 +359,10 @@ def _tar_members(file: Path, stream: io.BufferedReader, stack: ExitStack) -> Mem
 
 def _member_sources(file: Path, members: Members, split: str | None) -> list[Source]:
     sources = []
-    for name in sorted(members, key=names.natural_order):
+    for name in sorted(members, key=natural_order):
         parts = [part for part in PurePosixPath(name.replace("\\", "/")).parts if part not in ("/", "..")]
-        if not any(map(names.is_stray, parts)):
-            sources.append(Source(str(file.joinpath(*parts)), members[name], names.split_in(*parts) or split))
+        if not any(map(is_stray, parts)):
+            sources.append(Source(str(file.joinpath(*parts)), members[name], split_in(*parts) or split))
     if not sources:
         raise InputError(f"The archive {file} holds no data files.")
     return sources
@@ -114,6 +372,6 @@ def _paired(sources: list[Source]) -> list[Source]:
     """Fold each file of summaries into the file of articles that it runs parallel to."""
     by_name = {source.name: source for source in sources}
     for source in sources:
-        if names.side(source.name) == "source" and names.partner(source.name) in by_name:
-            by_name[source.name] = replace(source, target=by_name.pop(names.partner(source.name)))
+        if side(source.name) == "source" and partner(source.name) in by_name:
+            by_name[source.name] = replace(source, target=by_name.pop(partner(source.name)))
     return list(by_name.values())

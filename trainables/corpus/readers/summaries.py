@@ -8,17 +8,21 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from trainables.corpus.notices import forget_warnings
-from trainables.corpus.readers import columns, formats, json_files, names
-from trainables.corpus.readers.cells import as_sentences, as_string
-from trainables.corpus.readers.json_values import json_values
-from trainables.corpus.readers.nested import with_nested_fields
-from trainables.corpus.readers.records import ReadOptions, Record
-from trainables.corpus.readers.references import read_references
-from trainables.corpus.readers.sources import STANDARD_INPUT, Source
-from trainables.corpus.readers.streams import Text
-from trainables.corpus.sentences import split_summary
+from trainables.corpus.readers import formats, json_files, sources
+from trainables.corpus.readers import records as columns
+from trainables.corpus.readers.json_files import json_values
+from trainables.corpus.readers.records import (
+    ReadOptions,
+    Record,
+    as_sentences,
+    as_string,
+    read_references,
+    with_nested_fields,
+)
+from trainables.corpus.readers.sources import STANDARD_INPUT, DecodedText, Source
 from trainables.errors import InputError
+from trainables.text.decoding import forget_warnings
+from trainables.text.sentences import split_summary
 
 Role = Literal["prediction", "reference"]
 
@@ -30,7 +34,7 @@ _PREFERENCE: dict[str, tuple[tuple[str, ...], ...]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class SummaryText:
     """A summary, as a file gives it.
 
     Attributes:
@@ -46,7 +50,7 @@ class Summary:
     alternatives: Sequence[Sequence[str]] = ()
 
 
-def read_summaries(path: str | Path, options: ReadOptions = _NO_OPTIONS, *, role: Role) -> list[Summary]:
+def read_summaries(path: str | Path, options: ReadOptions = _NO_OPTIONS, *, role: Role) -> list[SummaryText]:
     """One summary for each line or record of the file, in order.
 
     Args:
@@ -60,7 +64,7 @@ def read_summaries(path: str | Path, options: ReadOptions = _NO_OPTIONS, *, role
     return [
         _from_record(with_nested_fields(item, options), options, role)
         if isinstance(item, Record)
-        else Summary(None, as_sentences(item, split_summary, options.language, source.name), None)
+        else SummaryText(None, as_sentences(item, split_summary, options.language, source.name), None)
         for item in _items(source, options)
     ]
 
@@ -72,8 +76,8 @@ def _items(source: Source, options: ReadOptions) -> Iterator[Any]:
         if records is not None:
             yield from records
             return
-        text = Text(stream, source.name, options.encoding)
-        if source.suffix in names.JSON_SUFFIXES or json_files.looks_like_json(text.head):
+        text = DecodedText(stream, source.name, options.encoding)
+        if source.suffix in sources.JSON_SUFFIXES or json_files.looks_like_json(text.head):
             is_array = source.suffix == ".json" and not _is_json_lines(text.head.splitlines(), at_least=2)
             is_array |= text.head.lstrip().startswith("[") and json_files.looks_like_json(text.head)
             for where, value in json_values(text, enter_arrays=is_array):
@@ -84,7 +88,7 @@ def _items(source: Source, options: ReadOptions) -> Iterator[Any]:
             yield from formats.field_records(text, source, options) or _lines(text)
 
 
-def _lines(text: Text) -> list[Any]:
+def _lines(text: DecodedText) -> list[Any]:
     lines = list(text)
     if _is_json_lines(lines, at_least=1):
         return [json.loads(line) if line.strip() else "" for line in lines]
@@ -117,14 +121,14 @@ def _find_fields(fields: tuple[str, ...], options: ReadOptions, role: Role) -> t
     return columns.require(fields, "summary", named, _PREFERENCE[role]), None, id_field
 
 
-def _from_record(record: Record, options: ReadOptions, role: Role) -> Summary:
+def _from_record(record: Record, options: ReadOptions, role: Role) -> SummaryText:
     try:
         field, references, id_field = _find_fields(tuple(record.values), options, role)
     except InputError as error:
         raise InputError(f"{record.where}: {error}") from None
     identifier = as_string(record.values[id_field]) if id_field else None
     sentences, others = read_references(record.values, field, references, options.language, record.where)
-    return Summary((identifier or "").strip() or None, sentences, _indices(record), others)
+    return SummaryText((identifier or "").strip() or None, sentences, _indices(record), others)
 
 
 def _indices(record: Record) -> list[int] | None:

@@ -1,14 +1,22 @@
-"""Rows under a header, and delimited text as such rows."""
+"""JOINED: Rows under a header, and delimited text as such rows.
+
+Excel workbooks: every visible sheet that has an article or summary column.
+
+Parquet and Arrow files, the latter as Hugging Face's `save_to_disk` writes them.
+"""
 
 import csv
 import io
+import warnings
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import chain, islice, repeat
+from typing import IO, Any
 
-from trainables.corpus.readers.columns import known_fields
-from trainables.corpus.readers.limits import MAX_RECORD
-from trainables.corpus.readers.records import ReadOptions, Record
-from trainables.corpus.readers.streams import Text
+from trainables.corpus.readers import sources
+from trainables.corpus.readers.records import ReadOptions, Record, as_string, known_fields
+from trainables.corpus.readers.sources import MAX_RECORD, DecodedText, check_expansion
 from trainables.errors import InputError
 
 Row = tuple[str, Sequence[str]]  # its place, and its cells
@@ -29,7 +37,7 @@ def looks_like_table(head: str, options: ReadOptions) -> bool:
     return bool(named)
 
 
-def csv_records(text: Text, options: ReadOptions) -> Iterator[Record]:
+def csv_records(text: DecodedText, options: ReadOptions) -> Iterator[Record]:
     return table_records(_csv_rows(text, _delimiter(text.head, options)), options)
 
 
@@ -59,7 +67,7 @@ def _header_row(rows: Sequence[Sequence[str]], options: ReadOptions) -> int:
     return max(range(len(rows)), key=quality, default=0)
 
 
-def _csv_rows(text: Text, delimiter: str) -> Iterator[Row]:
+def _csv_rows(text: DecodedText, delimiter: str) -> Iterator[Row]:
     unquoted = delimiter == "\t" and _has_bare_quotes(text.head)
     reader = csv.reader(
         text,
@@ -105,3 +113,81 @@ def table_records(rows: Iterable[Row], options: ReadOptions, split: str | None =
             )
         if cells not in (header_cells, ["```"]):  # joined files repeat headers; pasted ones end in a fence
             yield Record(where, dict(zip(header, chain(cells, repeat("")), strict=False)), split)
+
+
+def excel_records(stream: IO[bytes], name: str, options: ReadOptions) -> Iterator[Record]:
+    with _reporting_damage(name), closing(_workbook(stream, name)) as workbook:
+        visible = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+        known = {sheet: _known_columns(sheet, options) for sheet in visible}
+        # A sheet of notes may have a cell that says "Summary", but the data has more such names.
+        for sheet in [sheet for sheet in visible if known[sheet] == max(known.values())]:
+            yield from table_records(_rows(sheet, name), options, sources.split_in(sheet.title))
+
+
+def _workbook(stream: IO[bytes], name: str) -> Any:
+    import openpyxl
+
+    with zipfile.ZipFile(stream) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(f"{name} is no Excel workbook. Unpack it, or save its text as a .txt file.")
+        unpacked = sum(entry.file_size for entry in archive.infolist())
+    check_expansion(stream.seek(0, io.SEEK_END), unpacked, name)
+    with warnings.catch_warnings(action="ignore"):  # of styles, which are not read
+        return openpyxl.load_workbook(stream, read_only=True, data_only=True)
+
+
+def _known_columns(sheet: Any, options: ReadOptions) -> int:
+    top = islice(_rows(sheet, ""), HEADER_ROWS)
+    return min(max((len(known_fields(cells, options)) for _, cells in top), default=0), 2)
+
+
+def _rows(sheet: Any, name: str) -> Iterator[Row]:
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()  # some writers state too small a range
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = [unescape(as_string(value) or "").replace("\r\n", "\n") for value in values]
+        if any(cells):
+            yield f"{name}, sheet {sheet.title!r}, row {number}", cells
+
+
+@contextmanager
+def _reporting_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (KeyError, IndexError, SyntaxError, TypeError, ValueError, RuntimeError) as error:
+        # openpyxl has no error of its own: it passes on whatever the broken part caused.
+        raise InputError(f"{name} is a damaged workbook: {error}.") from error
+
+
+PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1\0\0", b"\xff\xff\xff\xff"
+_BATCH = 256
+
+
+def arrow_records(stream: IO[bytes], name: str, head: bytes) -> Iterator[Record]:
+    import pyarrow
+
+    number = 0
+    try:
+        for batch in _batches(stream, head):
+            batch.validate(full=True)  # offsets in a damaged file would be followed out of bounds
+            for start in range(0, len(batch), _BATCH):
+                for values in batch.slice(start, _BATCH).to_pylist():
+                    number += 1
+                    yield Record(f"{name}, row {number}", values)
+    except (pyarrow.ArrowException, ValueError, OverflowError, MemoryError) as error:  # a wrong length
+        raise InputError(f"{name} is damaged after row {number}: {error}") from error
+
+
+def _batches(stream: IO[bytes], head: bytes) -> Iterator[Any]:
+    from pyarrow import ipc, parquet
+
+    if head.startswith(PARQUET):
+        yield from parquet.ParquetFile(stream).iter_batches(_BATCH, use_threads=False)
+    elif head.startswith(ARROW_FILE):
+        reader = ipc.open_file(stream)
+        yield from map(reader.get_batch, range(reader.num_record_batches))
+    else:
+        yield from ipc.open_stream(stream)

@@ -1,17 +1,103 @@
-"""From a forecast to a summary of the length that is asked for."""
+"""JOINED: What the model expects of one document's reference, in the form that the decoder reads.
 
+From a forecast to a summary of the length that is asked for.
+
+Choosing the decoder's settings on validation documents, which needs no training.
+"""
+
+import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from trainables.corpus.example import Example
-from trainables.length import Length
-from trainables.rouge.objective import Objective
-from trainables.summarizers.coverage.forecast import Forecast
-from trainables.summarizers.coverage.problem import Problem, surpluses, values
-from trainables.summarizers.coverage.search import search
+from trainables.kernels import kernel
+from trainables.length import Length, first_copies, word_counts
+from trainables.rouge.objective import MEAN_ROUGE, Objective
+from trainables.rouge.scorer import rewards
+from trainables.summarizers.coverage.inputs import GramDocument
+from trainables.summarizers.coverage.network import BIGRAM_LEVELS, STEM_LEVELS
+from trainables.summarizers.coverage.search import Problem, search, surpluses, values
 from trainables.summarizers.weighing import Basis, Weighed
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Stems and bigrams are numbered together here, the stems first."""
+
+    grams: np.ndarray  # [words, 2] the stem and the bigram at each word
+    bounds: np.ndarray  # [sentences + 1] into `grams`
+    first_gain: np.ndarray  # [grams] into the stems' gains, followed by the bigrams'
+    stem_gains: np.ndarray  # [words] the chance that the reference matches the 1st, 2nd, … use of each stem
+    bigram_gains: np.ndarray  # [words]
+    affinity: np.ndarray  # [sentences] the chance that the oracle picks it
+    reference_length: float
+    costs: np.ndarray  # [sentences] words between spaces
+    distinct: np.ndarray  # ascending: of each wording, the copy with the highest affinity
+
+    @classmethod
+    def of(
+        cls,
+        text: GramDocument,
+        stems: np.ndarray,
+        bigrams: np.ndarray,
+        affinity: np.ndarray,
+        reference_length: float,
+    ) -> "Forecast":
+        """From the probabilities that the reference reaches each level, of each stem and each bigram."""
+        grams = np.stack([text.stems.at, text.bigrams.at + np.int32(len(stems))], axis=1)
+        uses = np.bincount(grams.ravel(), minlength=len(stems) + len(bigrams))
+        bigram_gains = gains(bigrams, np.array(BIGRAM_LEVELS), uses[len(stems) :])
+        bigram_gains[: uses[len(stems)]] = 0  # a sentence's last word starts no bigram
+        sentences = text.example.sentences
+        return cls(
+            grams=grams,
+            bounds=text.example.bounds,
+            first_gain=(np.cumsum(uses) - uses).astype(np.int32),
+            stem_gains=gains(stems, np.array(STEM_LEVELS), uses[: len(stems)]),
+            bigram_gains=bigram_gains,
+            affinity=affinity,
+            reference_length=reference_length,
+            costs=word_counts(sentences),
+            distinct=best_copies(sentences, affinity),
+        )
+
+
+@kernel
+def gains(probabilities: np.ndarray, levels: np.ndarray, uses: np.ndarray) -> np.ndarray:
+    """P(the reference holds the gram at least t times) for t = 1 … uses, gram after gram.
+
+    It is interpolated between the levels, falls with t² past the last, and never rises with t.
+    """
+    out, filled = np.empty(uses.sum(), np.float32), 0
+    for gram in range(len(uses)):
+        level, chance = 0, 1.0
+        for t in range(1, uses[gram] + 1):
+            if level < len(levels) and t > levels[level]:
+                level += 1
+            if level == len(levels):
+                estimate = probabilities[gram, -1] * (levels[-1] / t) ** 2
+            elif t == levels[level]:
+                estimate = probabilities[gram, level]
+            else:
+                way = (t - levels[level - 1]) / (levels[level] - levels[level - 1])
+                estimate = (1 - way) * probabilities[gram, level - 1] + way * probabilities[gram, level]
+            chance = out[filled] = min(chance, estimate)
+            filled += 1
+    return out
+
+
+def best_copies(sentences: Sequence[str], affinity: np.ndarray) -> np.ndarray:
+    """Of each wording, the copy with the highest affinity. Ascending."""
+    copies = first_copies(sentences)
+    if len(set(copies.tolist())) == len(copies):
+        return copies
+    ranking = np.argsort(-affinity, kind="stable")
+    _, first = np.unique(copies[ranking], return_index=True)
+    return np.sort(ranking[first])
+
 
 _IN_ORDER = 0.9  # a matched stem counts in ROUGE-1, and nearly always in ROUGE-L
 _EXPECTED_STEMS = 15  # that an explanation names
@@ -119,3 +205,61 @@ class Decoder:
 
 def _with_words(forecast: Forecast) -> np.ndarray:
     return forecast.distinct[np.diff(forecast.bounds)[forecast.distinct] > 0]
+
+
+_SCALES = (0.3, 0.45, 0.6, 0.8, 1.0, 1.25, 1.6, 2.0, 2.6, 3.5)
+_CHOICES = {
+    "scale": _SCALES,
+    "fixed_scale": _SCALES,
+    "alpha": (0.0, 1.0, 3.0, 6.0, 12.0, 24.0),
+    "bigram_weight": (0.5, 1.0, 2.0, 4.0),
+}
+# Stems foretell bigrams, and bigrams stems, so one that the objective ignores may still deserve a weight.
+_CHOICES_FOR_ANY_OBJECTIVE = _CHOICES | {
+    "bigram_weight": (0.0, 0.5, 1.0, 2.0, 4.0, 8.0),
+    "stem_weight": (0.0, 0.2, 0.5, 1.0, 2.0, 4.0),
+}
+
+
+def calibrate(examples: Sequence[Example], forecasts: Sequence[Forecast], length: Length) -> Decoder:
+    """The decoder that does best at `length`, by the examples' objective.
+
+    Its `scale` suits free lengths, whatever `length` is. It is chosen by F1, since recall needs a budget.
+    """
+    objective = examples[0].objective if examples else MEAN_ROUGE
+    steps = _CHOICES if objective.is_default else _CHOICES_FOR_ANY_OBJECTIVE
+    by_f1 = [replace(example, objective=Objective(objective.weights)) for example in examples]
+
+    @functools.cache
+    def score(decoder: Decoder, length: Length) -> float:
+        picks = (decoder.decode(forecast, length, objective.measure == "recall") for forecast in forecasts)
+        judged = examples if length.words else by_f1
+        return sum(float(rewards(e, p[None])[0]) for e, p in zip(judged, picks, strict=True) if len(p))
+
+    def tune(decoder: Decoder, name: str, length: Length) -> Decoder:
+        """Walk from the present value in steps, for as long as the score rises."""
+        values = sorted({*steps[name], getattr(decoder, name)})
+        choices = [replace(decoder, **{name: value}) for value in values]
+        at = choices.index(decoder)
+        for step in (1, -1):
+            while 0 <= at + step < len(choices) and score(choices[at + step], length) > score(
+                choices[at], length
+            ):
+                at += step
+        return choices[at]
+
+    decoder = tune(Decoder.for_objective(objective), "scale", Length())
+    for name in _tuned_at(length, objective):
+        decoder = tune(decoder, name, length)
+    return decoder
+
+
+def fitted_settings(length: Length, objective: Objective) -> set[str]:
+    """The decoder's settings that `calibrate` chooses. It leaves the others as they start."""
+    return {"scale", *_tuned_at(length, objective)}
+
+
+def _tuned_at(length: Length, objective: Objective) -> list[str]:
+    scale = "scale" if length.sentences is None else "fixed_scale"
+    weights = ["bigram_weight"] if objective.is_default else ["bigram_weight", "stem_weight"]
+    return [scale, "alpha", *weights, scale]

@@ -1,5 +1,10 @@
-"""A batch of documents as the arrays that the network reads. None of them depends on a reference."""
+"""JOINED: How each word is written, and the punctuation around it, all of which ROUGE's stems leave out.
 
+A batch of documents as the arrays that the network reads. None of them depends on a reference.
+"""
+
+import functools
+import unicodedata
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -8,12 +13,86 @@ import numpy as np
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.encoders.vocabulary import Vocabulary
-from trainables.summarizers.coverage.grams import Grams, find_grams
-from trainables.summarizers.coverage.neighbourhood import ECHO_FEATURES, NEIGHBOURHOOD_FEATURES, Neighbourhood
-from trainables.summarizers.coverage.neighbours import Neighbours
-from trainables.summarizers.coverage.priors import PRIOR_FEATURES, Priors
-from trainables.summarizers.coverage.shapes import SHAPE_FEATURES, SPELLING_FEATURES, word_shapes
-from trainables.summarizers.word_features import WORD_FEATURES, read_words
+from trainables.kernels import kernel
+from trainables.rouge.tokenizers import join
+from trainables.summarizers.coverage.neighbours import (
+    ECHO_FEATURES,
+    NEIGHBOURHOOD_FEATURES,
+    Neighbourhood,
+    Neighbours,
+)
+from trainables.summarizers.coverage.priors import PRIOR_FEATURES, Grams, Priors, find_grams
+from trainables.summarizers.word_terms import WORD_FEATURES, read_words
+
+# The kinds of character. Those below _GAPS are recorded when they lie between two words.
+_SPACE, _COMMA, _STOP, _DASH, _SYMBOL, _ENCLOSING = range(6)
+_GAPS = 6
+_OPENING, _CLOSING, _QUOTE, _OTHER, _BREAK, _LETTER, _CAPITAL, _DIGIT = range(_GAPS, _GAPS + 8)
+_BY_CHARACTER = {"\0": _BREAK, "%": _SYMBOL, ".": _STOP}
+_BY_CHARACTER |= (
+    dict.fromkeys(",;:", _COMMA) | dict.fromkeys('"“”„«»', _QUOTE) | dict.fromkeys("'`‘’", _ENCLOSING)
+)
+_BY_CATEGORY = {"Lu": _CAPITAL, "Pd": _DASH, "Ps": _OPENING, "Pe": _CLOSING, "Sc": _SYMBOL}
+_BY_CATEGORY |= {"L": _LETTER, "M": _LETTER, "N": _DIGIT, "Z": _SPACE}
+
+SPELLING_FEATURES = 3  # the first ones: whether the word is capitalised, whether it has a digit, its length
+SHAPE_FEATURES = SPELLING_FEATURES + 2 + 2 * _GAPS
+
+
+def word_shapes(example: Example, tokenizer: str) -> np.ndarray:
+    """[words, SHAPE_FEATURES]. All 0 in a sentence whose words are not runs of letters and digits."""
+    text = join(example.sentences).replace("``", '"').replace("''", '"')
+    characters = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
+    return _describe(_kinds(tokenizer).take(characters, mode="clip"), example.bounds)
+
+
+@functools.cache
+def _kinds(tokenizer: str) -> np.ndarray:
+    """The kind of each character of Unicode's basic plane."""
+    kinds = np.empty(0x10000, np.uint8)
+    for code in range(len(kinds)):
+        category = unicodedata.category(chr(code))
+        kinds[code] = _BY_CATEGORY.get(category, _BY_CATEGORY.get(category[0], _OTHER))
+    kinds[[*map(ord, _BY_CHARACTER)]] = [*_BY_CHARACTER.values()]
+    if tokenizer == "english":  # whose words end at any letter beyond ASCII
+        kinds[128:][kinds[128:] >= _LETTER] = _OTHER
+    return kinds
+
+
+@kernel
+def _describe(kinds: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    out = np.zeros((bounds[-1], SHAPE_FEATURES), np.float32)
+    before, after = SHAPE_FEATURES - 2 * _GAPS, SHAPE_FEATURES - _GAPS
+    sentence, word, letters, depth, quoted = 0, -1, 0, 0, False  # `word` is the last that began
+    for kind in kinds:
+        start, end = bounds[sentence], bounds[sentence + 1]
+        if kind >= _LETTER:
+            if letters == 0:
+                word += 1
+            letters += 1
+            if word < end:
+                if letters == 1:
+                    out[word, 0], out[word, 3], out[word, 4] = kind == _CAPITAL, depth > 0, quoted
+                out[word, 1] = max(out[word, 1], kind == _DIGIT)
+                out[word, 2] = min(letters, 20) / 5 - 1
+            continue
+        letters = 0
+        if kind == _BREAK:
+            if word != end - 1:
+                out[start:end] = 0
+            sentence, word, depth, quoted = sentence + 1, end - 1, 0, False
+            if sentence == len(bounds) - 1:
+                break
+        elif kind != _OTHER:
+            depth = max(depth + (kind == _OPENING) - (kind == _CLOSING), 0)
+            quoted ^= kind == _QUOTE
+            gap = min(kind, _ENCLOSING)
+            if start <= word < end:
+                out[word, after + gap] = 1
+            if word + 1 < end:
+                out[word + 1, before + gap] = 1
+    return out
+
 
 Array = TypeVar("Array")  # of NumPy, and then of torch
 
@@ -27,7 +106,7 @@ class Widths(NamedTuple):
     document: int
 
 
-class Text(NamedTuple):
+class GramDocument(NamedTuple):
     """The part of a document that the encoder read, and its grams."""
 
     example: Example
@@ -36,7 +115,7 @@ class Text(NamedTuple):
     whole: Example  # with the sentences that the encoder left unread
 
     @classmethod
-    def of(cls, example: Example, sentences: int) -> "Text":
+    def of(cls, example: Example, sentences: int) -> "GramDocument":
         read = example.select(range(sentences)) if sentences < len(example) else example
         return cls(read, find_grams(read, 1), find_grams(read, 2), example)
 
@@ -59,7 +138,7 @@ class Inputs(NamedTuple, Generic[Array]):
     document_features: Array  # [documents, features]
 
 
-class Reader:
+class Featurizer:
     """Describes documents with what the training set knows of their words.
 
     Args:
@@ -82,7 +161,7 @@ class Reader:
             gram, document = gram + ECHO_FEATURES, NEIGHBOURHOOD_FEATURES
         return Widths(WORD_FEATURES + SHAPE_FEATURES + 2 * gram, gram + SPELLING_FEATURES, gram, document)
 
-    def read(self, texts: Sequence[Text], folds: Sequence[int | None]) -> Inputs[np.ndarray]:
+    def read(self, texts: Sequence[GramDocument], folds: Sequence[int | None]) -> Inputs[np.ndarray]:
         """Describe a batch. In training, `folds` has the priors' fold that each document may not see."""
         longest = max(len(text.example) for text in texts)
         documents, stems, bigrams = [], np.int64(0), np.int64(0)
@@ -100,7 +179,7 @@ class Reader:
             stems, bigrams = stems + len(alone.stem_uses), bigrams + len(alone.bigram_uses)
         return Inputs(*map(np.concatenate, zip(*documents, strict=True)))
 
-    def _read_one(self, text: Text, fold: int | None, longest: int) -> Inputs[np.ndarray]:
+    def _read_one(self, text: GramDocument, fold: int | None, longest: int) -> Inputs[np.ndarray]:
         example, stems, bigrams, whole = text
         near, document_features = None, np.zeros(0, np.float32)
         if self.neighbours:

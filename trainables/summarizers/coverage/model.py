@@ -1,9 +1,13 @@
-"""The coverage model as a trainable: its loss, and its summaries."""
+"""JOINED: What the network is taught to predict of each training document.
+
+The coverage model as a trainable: its loss, and its summaries.
+"""
 
 import functools
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Generic, NamedTuple
 
 import numpy as np
 import torch
@@ -15,17 +19,57 @@ from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.length import Length
-from trainables.rouge.subsets import SubsetScorer
+from trainables.rouge.oracle import SubsetScorer, free_oracle
 from trainables.settings import Count, Params, Share, Weight, Whole
 from trainables.summarizers.base import Pick, Summarizer, unpad
-from trainables.summarizers.coverage.calibration import calibrate
-from trainables.summarizers.coverage.decoder import Decoder
-from trainables.summarizers.coverage.forecast import Forecast
-from trainables.summarizers.coverage.inputs import Inputs, Reader, Text
-from trainables.summarizers.coverage.network import Logits, Network
-from trainables.summarizers.coverage.priors import fold_of, sample_by_words
-from trainables.summarizers.coverage.targets import Targets, read_targets
+from trainables.summarizers.coverage.decoder import Decoder, Forecast, calibrate
+from trainables.summarizers.coverage.inputs import Array, Featurizer, GramDocument, Inputs
+from trainables.summarizers.coverage.network import BIGRAM_LEVELS, STEM_LEVELS, Logits, Network
+from trainables.summarizers.coverage.priors import Grams, fold_of, reference_uses, sample_by_words
 from trainables.summarizers.weighing import Weighed
+
+
+class Targets(NamedTuple, Generic[Array]):
+    """Document after document, as in `Inputs`."""
+
+    stems: Array  # [stems, STEM_LEVELS] whether the reference holds it at least so many times
+    stem_weights: Array  # the same shape; 0 at the levels that no summary can reach
+    stem_document: Array  # [stems]
+    bigrams: Array
+    bigram_weights: Array
+    bigram_document: Array
+    sentences: Array  # [documents, longest] whether the greedy oracle picks it
+    log_length: Array  # [documents] of the reference
+
+
+def read_targets(texts: Sequence[GramDocument]) -> Targets[np.ndarray]:
+    """Where a document has several references, the targets of its grams and its length are their means."""
+    longest = max(len(text.example) for text in texts)
+    documents = []
+    for d, (example, stems, bigrams, _) in enumerate(texts):
+        references = [example.reference, *(other.words for other in example.alternatives)]
+        sentences = np.zeros((1, longest), np.float32)
+        sentences[0, free_oracle(example)] = 1
+        taken_stems = [reference_uses(example, stems, 1, reference) for reference in references]
+        taken_bigrams = [reference_uses(example, bigrams, 2, reference) for reference in references]
+        documents.append(
+            Targets(
+                *_by_level(stems, taken_stems, STEM_LEVELS, d),
+                *_by_level(bigrams, taken_bigrams, BIGRAM_LEVELS, d),
+                sentences,
+                np.log1p([*map(len, references)], dtype=np.float32).mean(keepdims=True),
+            )
+        )
+    return Targets(*map(np.concatenate, zip(*documents, strict=True)))
+
+
+def _by_level(
+    grams: Grams, taken: list[np.ndarray], levels: Sequence[int], document: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    reached = (np.stack(taken)[:, :, None] >= np.array(levels)).mean(axis=0, dtype=np.float32)
+    matters = grams.uses[:, None] > np.array([0, *levels[:-1]])  # gains are interpolated up to the next level
+    return reached, matters.astype(np.float32), np.full(len(grams.uses), document)
+
 
 _CALIBRATION_WORDS = 1_000_000
 _CALIBRATION_BATCH = 8
@@ -52,7 +96,7 @@ class Coverage(Summarizer):
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__(params, context)
         config = self.config
-        self.reader = Reader(context, config.word_documents, config.priors, config.neighbours)
+        self.reader = Featurizer(context, config.word_documents, config.priors, config.neighbours)
         members = config.members or usual_members(self.reader.priors.reference_words)
         sizes = (self.reader.embedded + 1, self.reader.widths, self.encoder.width, config.word_width)
         self.networks = nn.ModuleList(
@@ -114,9 +158,11 @@ class Coverage(Summarizer):
 
     def _predict(
         self, examples: Sequence[Example], folds: Sequence[int | None]
-    ) -> tuple[list[Text], list[Logits], Tensor]:
+    ) -> tuple[list[GramDocument], list[Logits], Tensor]:
         encoded = self.encode(examples)
-        texts = [Text.of(example, read) for example, read in zip(examples, encoded.counts, strict=True)]
+        texts = [
+            GramDocument.of(example, read) for example, read in zip(examples, encoded.counts, strict=True)
+        ]
         inputs = Inputs(*map(self.tensor, self.reader.read(texts, folds)))
         return texts, [network(inputs, encoded) for network in self.networks], encoded.mask
 

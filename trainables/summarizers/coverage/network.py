@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from trainables.encoders.base import Encoded
 from trainables.summarizers.coverage.inputs import Inputs, Widths
-from trainables.summarizers.overlaps import sum_by
+from trainables.summarizers.layers import sum_by
 
 STEM_LEVELS = (1, 2, 3, 4, 6, 9, 14, 22, 35, 56)
 BIGRAM_LEVELS = (1, 2, 4)

@@ -1,10 +1,159 @@
-"""The search for the summary of highest value: greedy, then exact if it is short, then swaps."""
+"""JOINED: What the compiled searches maximise:
+
+    value(S) = (expected matches of S + bonuses of S) / (length of S + base)
+
+The numerator is the summary's *worth*. Each further use of a gram is worth no more than the last.
+So no sentence adds more to a summary than it is worth alone, which lets a search skip most sentences.
+
+The exact search for a short summary, by branch and bound over all of a document's sentences.
+
+The search for the summary of highest value: greedy, then exact if it is short, then swaps.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from trainables.kernels import kernel
-from trainables.summarizers.coverage.exact import SHORT, branch_and_bound
-from trainables.summarizers.coverage.problem import TIE, Problem, add, remove, worth_alone
+
+TIE = 1e-9
+
+
+class Problem(NamedTuple):
+    """One document's candidate sentences, and the limits on a summary of them."""
+
+    grams: np.ndarray  # [words, 2] the stem and the bigram at each word
+    starts: np.ndarray  # [sentences] into `grams`
+    ends: np.ndarray  # [sentences]
+    first_gain: np.ndarray  # [grams] into `gains`
+    gains: np.ndarray  # [uses] what each use of a gram adds, gram after gram
+    bonuses: np.ndarray  # [sentences] not negative
+    lengths: np.ndarray  # [sentences] in the denominator
+    base: float
+    costs: np.ndarray  # [sentences] against the budget
+    budget: float  # may be infinite
+    fewest: int  # sentences; above 1 only with no budget
+    most: int
+
+
+@kernel
+def values(problem: Problem, subsets: np.ndarray) -> np.ndarray:
+    """The value of each row of sentences, whatever the limits."""
+    out, next_gain = np.empty(len(subsets)), problem.first_gain.copy()
+    for row, subset in enumerate(subsets):
+        worth, length = 0.0, problem.base
+        for s in subset:
+            worth += add(problem, next_gain, s)
+            length += problem.lengths[s]
+        for s in subset:
+            remove(problem, next_gain, s)
+        out[row] = worth / length
+    return out
+
+
+@kernel
+def surpluses(problem: Problem, summary: np.ndarray) -> np.ndarray:
+    """What each sentence adds to the rest of `summary`, less its length at the summary's value a word.
+
+    It is positive where the summary is better with the sentence than without. Where no swap of two sentences
+    raises the value, no sentence that is left out has more than one that is in.
+    """
+    out, next_gain = np.empty(len(problem.starts)), problem.first_gain.copy()
+    worth, length = 0.0, problem.base
+    for s in summary:
+        worth += add(problem, next_gain, s)
+        length += problem.lengths[s]
+    for s in range(len(out)):
+        out[s] = add(problem, next_gain, s)
+        remove(problem, next_gain, s)
+    for s in summary:
+        out[s] = remove(problem, next_gain, s)
+        add(problem, next_gain, s)
+    return out - worth / length * problem.lengths
+
+
+@kernel(inline="always")
+def add(problem: Problem, next_gain: np.ndarray, s: int) -> float:
+    """Put a sentence into the summary whose state is `next_gain`, and say what it adds."""
+    worth = problem.bonuses[s]
+    for t in range(problem.starts[s], problem.ends[s]):
+        for order in range(2):
+            gram = problem.grams[t, order]
+            worth += problem.gains[next_gain[gram]]
+            next_gain[gram] += 1
+    return worth
+
+
+@kernel(inline="always")
+def remove(problem: Problem, next_gain: np.ndarray, s: int) -> float:
+    worth = problem.bonuses[s]
+    for t in range(problem.starts[s], problem.ends[s]):
+        for order in range(2):
+            gram = problem.grams[t, order]
+            next_gain[gram] -= 1
+            worth += problem.gains[next_gain[gram]]
+    return worth
+
+
+@kernel
+def worth_alone(problem: Problem) -> np.ndarray:
+    """What each sentence is worth in an empty summary."""
+    alone, next_gain = np.empty(len(problem.starts)), problem.first_gain.copy()
+    for s in range(len(alone)):
+        alone[s] = add(problem, next_gain, s)
+        remove(problem, next_gain, s)
+    return alone
+
+
+SHORT = 4  # sentences
+_MOST_NODES = 20_000  # the search then stops, with the best summary that it has seen
+
+
+@kernel
+def branch_and_bound(problem: Problem, chosen: np.ndarray) -> None:
+    """Replace `chosen` with the best summary of at most SHORT sentences, if that is better.
+
+    A summary beats the value v only if its worth exceeds v · (length + base). Each sentence brings at most
+    its *surplus* towards that: its worth alone, less v times its length, less a price for the budget it uses.
+    """
+    bar = best = values(problem, np.flatnonzero(chosen).reshape(1, -1))[0]
+    surplus, price = worth_alone(problem) - bar * problem.lengths, 0.0
+    if np.isfinite(problem.budget):
+        price = bar * problem.base / problem.budget
+        surplus -= price * problem.costs
+    order = np.argsort(-surplus, kind="mergesort")
+    most, next_gain = min(problem.most, SHORT), problem.first_gain.copy()
+    path, size, place = np.zeros(most, np.int64), 0, 0  # places in `order`
+    worth, length, room, nodes = 0.0, problem.base, problem.budget, 0
+    while nodes < _MOST_NODES:
+        bound = -np.inf
+        if size < most and place + max(problem.fewest - size, 1) <= len(order):
+            bound = worth - bar * length + (price * room if price else 0.0)
+            for ahead in range(min(most - size, len(order) - place)):
+                is_needed = ahead == 0 or size + ahead < problem.fewest
+                bound += surplus[order[place + ahead]] if is_needed else max(surplus[order[place + ahead]], 0)
+        if bound > TIE:
+            s = order[place]
+            if problem.costs[s] <= room:
+                worth += add(problem, next_gain, s)
+                length, room, nodes = length + problem.lengths[s], room - problem.costs[s], nodes + 1
+                path[size] = place
+                size += 1
+                if size >= problem.fewest and worth / length > best + TIE:
+                    best = worth / length
+                    chosen[:] = False
+                    for taken in range(size):
+                        chosen[order[path[taken]]] = True
+        elif size:
+            size -= 1
+            place = path[size]
+            s = order[place]
+            worth -= remove(problem, next_gain, s)
+            length, room = length - problem.lengths[s], room + problem.costs[s]
+        else:
+            return
+        place += 1
+
 
 _MOST_PASSES = 3  # of swaps
 

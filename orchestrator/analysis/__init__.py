@@ -1,1 +1,0 @@
-"""What the outputs say: results, statistics, the audit and evaluation."""

@@ -1,1 +1,0 @@
-"""Without training: how lead-biased is a corpus, and is a model worth training on it?"""

@@ -1,1 +1,0 @@
-"""What a study stores: its folder, its manifests and its exported models."""

@@ -1,1 +1,0 @@
-"""Preparing and fingerprinting corpora."""

@@ -1,1 +1,0 @@
-"""What a worker is asked to do. Nothing here knows of Ray."""

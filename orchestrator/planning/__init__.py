@@ -1,1 +1,0 @@
-"""From a study to its stages, and what they will cost. Nothing here writes or trains."""

@@ -1,0 +1,99 @@
+"""A Ray cluster as an executor: started, or joined, only when there is work for it."""
+
+import collections
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from orchestrator.ray.connection import LOCAL, connect, is_connected
+from orchestrator.storage.corpora import local_mapper
+from orchestrator.study.scheduler import StageScheduler
+from orchestrator.timing.hardware import Node, check_fit, check_gpu_sharing, most_workers
+from orchestrator.tracking.progress import Progress
+from search_spaces.schema import Resources, Study
+from trainables.corpus.preparing import Mapper
+
+if TYPE_CHECKING:
+    from orchestrator.ray.autoscaler import Room
+
+
+class RayExecutor:
+    in_process: ClassVar[bool] = False
+
+    def __init__(self, study: Study, address: str | None) -> None:
+        self._study, self._address = study, address or os.environ.get("RAY_ADDRESS") or LOCAL
+        self._progress = Progress({})
+        self._has_connected = False  # rather than found the caller connected
+        self._room: Room | None = None
+
+    def check(self) -> None:
+        if self._address == LOCAL and not is_connected():
+            check_fit(self._study, [Node.local()], "this machine")
+        else:
+            self._connect()
+
+    def nodes(self) -> list[Node]:
+        if self._address == LOCAL and not is_connected():
+            return [Node.local()]
+        return self._connect().capacity.nodes
+
+    def slots(self) -> int:
+        study = self._study
+        workers = most_workers(self.nodes(), study.resources)
+        if study.concurrent_trials:
+            workers = min(workers, study.concurrent_trials * study.resources.workers)
+        return max(workers, 1)
+
+    def report_to(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def mapper(self) -> AbstractContextManager[Mapper]:
+        return local_mapper(None) if self._address == LOCAL else nullcontext(self._map)
+
+    def execute(self, scheduler: StageScheduler) -> None:
+        room = self._connect()
+        from orchestrator.ray.tune import tune_all
+
+        tune_all(scheduler, room)
+        scheduler.progress.wait(None)
+
+    def close(self) -> None:
+        if self._has_connected:
+            import ray
+
+            ray.shutdown()
+        elif self._room:
+            self._room.leave()
+        self._room, self._has_connected = None, False
+
+    def _connect(self) -> "Room":
+        if self._room:
+            return self._room
+        check_gpu_sharing(self._study)
+        if not is_connected():
+            self._has_connected = True
+            connect(self._address)
+        from orchestrator.ray.autoscaler import Room, SharedRoom
+
+        is_ours, minutes = self._has_connected and self._address == LOCAL, self._study.cluster.wait_minutes
+        self._room = Room() if is_ours else SharedRoom(minutes)
+        if is_ours or minutes == 0:
+            check_fit(self._study, self._room.capacity.nodes, "the cluster")
+        return self._room
+
+    def _map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """In order, with a few items a core in flight. An autoscaler adds nodes for those that wait."""
+        self._connect().wait_for(Resources(), self._progress)
+        import ray
+
+        remote = ray.remote(lambda item: function(item)).options(name="prepare", scheduling_strategy="SPREAD")
+        pending = collections.deque[Any]()
+        try:
+            for item in items:
+                pending.append(remote.remote(item))
+                if len(pending) >= 2 * ray.cluster_resources().get("CPU", 1) + 2:
+                    yield ray.get(pending.popleft())
+            yield from (ray.get(reference) for reference in pending)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error  # Ray's wrapper has a traceback in its message

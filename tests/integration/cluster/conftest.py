@@ -1,0 +1,1 @@
+from tests.integration.faults.conftest import study  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.unit.inference.conftest import folder, routed  # noqa: F401

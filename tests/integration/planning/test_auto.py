@@ -1,0 +1,133 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import leadsum
+from orchestrator.stages.costs import Sizes
+from orchestrator.study.auto import (
+    ENGLISH_ENCODER,
+    MULTILINGUAL_ENCODER,
+    Facts,
+    choose_sample,
+    decide,
+    load_auto,
+)
+from orchestrator.study.plan import build_plan
+from orchestrator.timing.estimates import rough_sizes
+from search_spaces.loading import load_study
+from tests.integration.stages.conftest import run  # noqa: F401
+from tests.integration.stages.material import write_corpus
+from trainables.corpus.sample import sample_documents
+from trainables.errors import MachineError
+
+NEWS = Sizes(40_000, 4_000, 4_000, np.array([30]), 600, 46, 3)
+SPREAD = {"sentences": {"mean": 3, "low": 2, "high": 4}}
+QUICKLY = {
+    "systems.coverage.trials": 2,
+    "systems.coverage.params.epochs": 1,
+    "systems.coverage_pretrained": None,
+}
+
+
+def decided(late_share=90, changes=None, **given):
+    audit = {"lengths": {"oracle": SPREAD, "document": SPREAD}}
+    usual = {"sizes": NEWS, "language": "en", "tokenizer": "english", "cpus": 2, "gpus": 0, "seconds": 1800}
+    facts = Facts(audit=audit, late_share=late_share, **usual | given)
+    return list(decide(load_auto(changes or {}), facts, changes or {}))
+
+
+def planned(late_share=90, changes=None, **given):
+    study = load_auto(changes or {}, decided(late_share, changes, **given))
+    return build_plan(study, needs_data=False).study
+
+
+@pytest.fixture(autouse=True)
+def _hub(monkeypatch):
+    monkeypatch.setattr("trainables.encoders.hub.current_commit", lambda name: "0" * 40)
+
+
+@pytest.mark.parametrize(("late_share", "is_searched"), [(99, False), (60, True), (2, False)])
+def test_routing_is_searched_only_where_the_lead_suits_some_documents_and_not_others(late_share, is_searched):
+    assert (planned(late_share).assembly is not None) == is_searched
+
+
+def test_a_pretrained_encoder_is_taken_when_the_time_or_a_gpu_allows_it():
+    assert "coverage_pretrained" not in planned().systems
+    frozen = planned(seconds=24 * 3600, language="de").systems["coverage_pretrained"]
+    assert (frozen.params["pretrained"], frozen.params["frozen"]) == (MULTILINGUAL_ENCODER, True)
+    tuned = planned(gpus=1, cpus=8, seconds=3600).systems["coverage_pretrained"]
+    assert (tuned.params["pretrained"], tuned.resources.gpus_per_worker) == (ENGLISH_ENCODER, 1)
+
+
+def test_an_encoder_that_cannot_be_fetched_is_done_without(monkeypatch):
+    def fail(name):
+        raise MachineError("The download failed.")
+
+    monkeypatch.setattr("trainables.encoders.hub.current_commit", fail)
+    assert "coverage_pretrained" not in planned(seconds=24 * 3600).systems
+
+
+@pytest.mark.parametrize(
+    ("key", "topic"),
+    [
+        ("systems.coverage_pretrained", "Pretrained encoder"),
+        ("systems.coverage_wide", "Wider model"),
+        ("systems.coverage_quick", "First model"),
+        ("assembly", "LeadClassifySum"),
+    ],
+)
+def test_what_the_user_has_turned_off_is_neither_announced_nor_planned(key, topic):
+    def choice(changes):
+        return next(d.choice for d in decided(60, changes, seconds=24 * 3600) if d.topic == topic)
+
+    assert choice({}) != "none"
+    assert choice({key: None}) == "none"
+    usual, changed = (planned(60, changes, seconds=24 * 3600).trained() for changes in ({}, {key: None}))
+    assert changed.keys() < usual.keys()
+
+
+def test_a_decision_that_the_user_has_changed_says_so():
+    (search,) = (d for d in decided(changes={"systems.coverage.trials": 2}) if d.topic == "Search")
+    assert search.choice.endswith("but with your systems.coverage.trials=2")
+
+
+def test_more_time_changes_no_system_but_for_its_trials():
+    short, long = planned(60).trained(), planned(60, seconds=24 * 3600).trained()
+    for name, system in short.items():
+        assert system.model_dump(exclude={"trials"}) == long[name].model_dump(exclude={"trials"})
+
+
+def test_a_corpus_too_large_for_the_time_is_sampled():
+    plan, huge = build_plan(load_study("auto"), needs_data=False), replace(NEWS, train=3_000_000)
+    limits = [choose_sample(plan, huge, 2, False, s).settings.get("data.limit") for s in (600, 3600, 86_400)]
+    assert limits[0] < limits[1] < huge.train
+    assert limits[2] is None
+
+
+@pytest.mark.parametrize(("name", "train"), [("cnndm", 39_227), ("corpora/ectsum", 1_681)])
+def test_the_guess_at_a_corpus_s_size_is_within_a_factor_of_two(shared_data, name, train):
+    sizes = rough_sizes(build_plan(load_study("auto", {"data.path": str(shared_data / name)})))
+    assert train / 2 < sizes.train < 2 * train
+
+
+def test_where_nothing_beats_the_lead_it_is_recommended_and_the_study_can_be_edited(run, tmp_path, caplog):  # noqa: F811
+    documents = [
+        replace(d, reference=d.sentences[:2]) for d in sample_documents(train=40, validation=12, test=12)
+    ]
+    data, folder = write_corpus(tmp_path / "data", documents), tmp_path / "study"
+    with caplog.at_level("INFO", "leadsum"):
+        results = run("auto", data, settings=QUICKLY, time="10m")
+    assert (results["recommended"], results["lead_k"]) == ("lead_k", 2)
+    assert "ensemble" in results["systems"]
+    assert leadsum.load_model(folder).summarize(["One.", "Two.", "Three."]).indices == [0, 1]
+    for decision in json.loads((folder / "decisions.json").read_text())["decisions"]:
+        assert f"{decision['choice']}. {decision['reason']}" in caplog.text
+
+    assert all(stage["cached"] for stage in run(folder / "study.yaml", None)["stages"].values())
+    edited = (folder / "study.yaml").read_text().replace("trials: 2", "trials: 3")
+    (folder / "study.yaml").write_text(edited)
+    assert run(folder / "study.yaml", None)["stages"]["search/coverage"]["trials"] == 3
+    run("auto", data, settings=QUICKLY, time="10m")
+    assert [path.read_text() for path in folder.glob("study-edited-*.yaml")] == [edited]

@@ -1,0 +1,57 @@
+import threading
+
+import numpy as np
+import pytest
+import torch
+
+from tests.bench import ENCODERS, finish
+from tests.planted import planted_documents
+from tests.unit.training.test_trainer import with_room_for
+from trainables.training.batches import Batches, Loader
+
+
+def prefetching(loop):
+    loop.loader = Loader(loop.batches, loop.model.encoder, loop.workers, prefetch=True)
+    return loop
+
+
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_prefetching_changes_no_weight_even_where_a_step_is_tried_again(bench, encoder):
+    train, validation = (split.sample(10) for split in bench.data("banditsum"))
+    plain, ahead = (
+        with_room_for(2, bench.loop("banditsum", train, validation, encoder=encoder, batch_size=4))
+        for _ in range(2)
+    )
+    finish(plain)
+    finish(prefetching(ahead))
+    torch.testing.assert_close(ahead.model.state_dict(), plain.model.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("encoder", ["bilstm", "transformer"])
+def test_a_thread_collates_the_next_step_and_the_step_does_not_repeat_it(bench, encoder):
+    loop = prefetching(bench.loop("banditsum", encoder=encoder))
+    threads, collate, calls = [], loop.model.encoder.collate, threading.Semaphore(0)
+
+    def recorded(examples):
+        threads.append(threading.current_thread())
+        calls.release()
+        return collate(examples)
+
+    loop.model.encoder.collate, loop.replicated = recorded, loop.model
+    loop.step(0)
+    loop.step(1)
+    assert all(calls.acquire(timeout=30) for _ in range(3))
+    assert len(threads) == 3
+    assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize("workers", [2, 3, 8])
+def test_workers_share_a_batch_evenly(bench, workers):
+    train = bench.split(planted_documents(100, 0, 0, sentences=(2, 25)))
+    batches, words = Batches(train, 32, 0), np.array([len(train[index].words) for index in range(100)])
+    for indices in map(batches.indices, range(4)):
+        shares = batches.shares(indices, workers)
+        assert sorted(np.concatenate(shares)) == sorted(indices)
+        assert np.ptp([len(share) for share in shares]) <= 1
+        if len(indices) % workers == 0:
+            assert np.ptp([words[share].sum() for share in shares]) <= np.ptp(words[indices])

@@ -1,1 +1,0 @@
-"""Several trained summarisers as one, and the choice of which."""

@@ -1,0 +1,166 @@
+"""JOINED:
+Undo what printing did to text from a PDF: page numbers, running heads, and words broken across lines.
+
+Make paragraphs of lines: a line break ends one, unless it only wraps the text.
+"""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
+
+from trainables.text.boundaries import ITEM_NUMBER, STOP
+
+_PAGE_NUMBER = re.compile(
+    r"\s*+(?:[-–] )?(?:page )?\d{1,3}(?: ?(?:of|/) ?\d{1,3})?(?: [-–])?\s*+", re.IGNORECASE
+)
+_PROSE = 30  # characters in a line; the figures of a table lie among shorter ones
+_HEAD = 100  # characters in the longest running head
+
+_LINE_END_HYPHEN = re.compile(r"[-‐\xad][ \r]*+\n")
+_BROKEN_WORD = re.compile(r"\b([^\W\d_]{2,}+)([-‐\xad])[ \r]*+\n[ \t]*+(?=(\w++))")
+_COMPOUND = re.compile(r"\b(\w++)[-‐](?=(\w++))")
+_AFTER_HANGING_HYPHEN = frozenset({"and", "or", "und", "oder", "bzw", "och", "og"})  # "pre- and post-war"
+
+
+def without_page_furniture(lines: list[str], *, wrapped: bool) -> list[str]:
+    """The lines, less page numbers and the running heads beside them.
+
+    A running head is known by repeating, or by standing in the middle of a sentence. A sentence that runs
+    from one page to the next is put together again.
+    """
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    texts = [lines[number].strip() for number in filled]
+    pages = [
+        place
+        for place, number in enumerate(filled)
+        if _PAGE_NUMBER.fullmatch(texts[place])
+        and (
+            wrapped
+            or not "".join(lines[max(number - 1, 0) : number] + lines[number + 1 : number + 2]).strip()
+        )
+        and any(len(text) >= _PROSE for text in texts[max(place - 2, 0) : place + 3])
+    ]
+    neighbours = {place + step for place in pages for step in (-1, 1) if 0 <= place + step < len(texts)}
+    counts = Counter(texts[place] for place in neighbours)
+    repeated = {text for text, count in counts.items() if count >= max(2, len(pages) / 10)}
+    dropped: set[int] = set()
+    for place in pages:
+        first, last = _furniture_around(place, texts, repeated)
+        if _interrupts(texts, first, last):
+            dropped.update(range(filled[first - 1] + 1, filled[last + 1]))  # the blank lines too
+        else:
+            dropped.update(filled[first : last + 1])
+    return [line for number, line in enumerate(lines) if number not in dropped]
+
+
+def _furniture_around(place: int, texts: list[str], repeated: set[str]) -> tuple[int, int]:
+    """The first and last line of a page number together with its running heads."""
+
+    def may_be_head(other: int) -> bool:
+        if not 0 <= other < len(texts):
+            return False
+        text = texts[other]
+        return len(text) <= _HEAD and not text[0].islower() and not STOP.search(text)
+
+    first = place - 1 if may_be_head(place - 1) and texts[place - 1] in repeated else place
+    last = place + 1 if may_be_head(place + 1) and texts[place + 1] in repeated else place
+    if last == place and may_be_head(place + 1) and _interrupts(texts, first, place + 1):
+        is_short = len(texts[place + 1]) < 0.75 * len(texts[first - 1])  # a full line is the sentence itself
+        if is_short:
+            last = place + 1
+    return first, last
+
+
+def _interrupts(texts: list[str], first: int, last: int) -> bool:
+    """Whether a sentence is open before these lines, and goes on after them."""
+    if first == 0 or last + 1 >= len(texts):
+        return False
+    before, after = texts[first - 1], texts[last + 1]
+    is_continued = after[0].islower() or (len(before) >= _PROSE and len(after) >= 0.75 * len(before))
+    return is_continued and not STOP.search(before[-20:])
+
+
+def join_broken_words(paragraph: str, document: str) -> str:
+    """Join each word that a line's end broke. Its hyphen stays if the document spells it so elsewhere."""
+
+    def joined(match: re.Match[str]) -> str:
+        left, hyphen, right = match.groups()
+        if hyphen == "\xad":
+            return left
+        if right in _AFTER_HANGING_HYPHEN:
+            return match[0]
+        same_case = right.isupper() if left.isupper() else right.islower()
+        is_one_word = (
+            right.isalpha() and same_case and (left.lower(), right.lower()) not in _compounds(document)
+        )
+        return left if is_one_word else left + hyphen
+
+    return _BROKEN_WORD.sub(joined, paragraph) if _LINE_END_HYPHEN.search(paragraph) else paragraph
+
+
+@functools.lru_cache(maxsize=1)
+def _compounds(document: str) -> frozenset[tuple[str, str]]:
+    return frozenset(_COMPOUND.findall(document.lower()))
+
+
+_ITEM = re.compile(rf"\s*+(?:[-*+•◦▪‣·–—]|{ITEM_NUMBER}|\(?[a-z]\)|\([ivx\d]{{1,4}}\)|\d\d?(?:\.\d\d?)++)\s")
+_TIME = r"[\[(]?\d[\d:./, -]{3,22}+(?:[AP]M ?)?[\])-]?\s*+"
+_TURN = re.compile(rf"\s*+(?:{_TIME})?(?:[#@\[]?\w[\w.'#\]-]*+(?: [\w.'()-]++){{0,2}}(?::\s|：)|<\S+> |>> )")
+_NUMBER_ALONE = re.compile(rf"\s*+{ITEM_NUMBER}\s*+")
+_LAYOUT_BROKEN_WORD = re.compile(r"[^\W\d_]{2}[-‐\xad][ \r]*+$")
+_NEAR = 12  # lines between two items of one list, or two turns of one conversation
+_ANY_WIDTH = 1  # with which every line is full
+
+
+def paragraphs(text: str, *, flowing: bool = False) -> Iterator[str]:
+    """The text's paragraphs, headings, list items and speakers' turns.
+
+    Args:
+        text: Plain text.
+        flowing: Whether blank lines part its paragraphs, as in Markdown, so that any line may wrap.
+    """
+    lines = text.replace("\f", "\n\n").split("\n")
+    if len(lines) == 1:
+        yield text
+        return
+    width = _ANY_WIDTH if flowing else _wrap_width(lines)
+    if not flowing:
+        lines = without_page_furniture(lines, wrapped=width > 0)
+    openers = _series(lines, _ITEM) | _series(lines, _TURN)
+    start = 0
+    for end, (line, following) in enumerate(pairwise([*lines, ""]), 1):
+        if end in openers or not _runs_on(line, following, width, opening=lines[start]):
+            yield join_broken_words("\n".join(lines[start:end]), text)
+            start = end
+
+
+def _runs_on(line: str, following: str, width: float, opening: str) -> bool:
+    """Whether the paragraph that began with `opening` goes on from `line` to the next."""
+    words = following.split(maxsplit=1)
+    if not words or not line.strip():
+        return False
+    if width == _ANY_WIDTH or _LAYOUT_BROKEN_WORD.search(line[-8:]):
+        return True
+    if line == opening and _NUMBER_ALONE.fullmatch(line):
+        return True
+    is_full = len(line) + len(words[0]) >= 0.85 * width and len(following) <= 1.5 * width
+    return is_full or (words[0].islower() and not opening.islower() and not STOP.search(line[-20:]))
+
+
+def _series(lines: list[str], opening: re.Pattern[str]) -> set[int]:
+    """The lines that open in this way, near another that does. One alone is an accident of wrapping."""
+    numbers = [number for number, line in enumerate(lines) if opening.match(line)]
+    return {number for pair in pairwise(numbers) if pair[1] - pair[0] <= _NEAR for number in pair}
+
+
+def _wrap_width(lines: list[str]) -> float:
+    """The usual length of a line in hard-wrapped text; 0 for any other."""
+    inner = [line for line, following in pairwise(lines) if line.strip() and following.strip()]
+    broken = [len(line) for line in inner if not STOP.search(line[-20:])]
+    if 2 * len(broken) <= len(inner) or not any(STOP.search(line[-20:]) for line in lines):
+        return 0
+    width = median(broken)
+    return width if 30 <= width <= 160 else 0
