@@ -22,7 +22,8 @@ from rich.text import Text
 
 from orchestrator.evaluation.statistics import LEVEL
 from orchestrator.storage.results import ComparisonResult, Results, ensemble_members
-from orchestrator.tracking.progress import Status, duration, shown, time_left, waiting_sentence
+from orchestrator.tracking.progress import Status, time_left, waiting_sentence
+from orchestrator.wording import duration, shown
 from trainables.errors import counted
 from trainables.rouge.objective import MEAN_ROUGE
 

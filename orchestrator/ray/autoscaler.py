@@ -28,7 +28,8 @@ from orchestrator.timing.hardware import (
     shown_nodes,
     shown_request,
 )
-from orchestrator.tracking.progress import Progress, Wait, duration
+from orchestrator.tracking.progress import Progress, Wait
+from orchestrator.wording import duration
 from search_spaces.schema import Resources
 from trainables.errors import InputError
 

@@ -31,7 +31,7 @@ from orchestrator.report.searches import FinishedSearch, searches
 from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.routing import ROUTED, classifiers
 from orchestrator.storage.results import ComparisonResult, LeaderboardEntry, Score
-from orchestrator.tracking.progress import shown
+from orchestrator.wording import shown
 from search_spaces.distributions import Distribution
 from trainables.errors import counted
 from trainables.length import MOST_PICKS

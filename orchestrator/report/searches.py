@@ -37,7 +37,7 @@ from orchestrator.report.drawing import ACCENT, FAINT, INK, Plot, plotting
 from orchestrator.report.outputs import StudyOutputs
 from orchestrator.search.ledger import State, Trial
 from orchestrator.stages.context import Kind
-from orchestrator.tracking.progress import shown
+from orchestrator.wording import shown
 from search_spaces.distributions import Distribution
 from trainables.model_folder import ENSEMBLE
 from trainables.settings import Params

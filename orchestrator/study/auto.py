@@ -32,7 +32,8 @@ from orchestrator.study.plan import StudyPlan
 from orchestrator.study.scheduler import Executor, StageScheduler
 from orchestrator.timing.estimates import check_time, least_seconds, rough_sizes
 from orchestrator.timing.hardware import Node
-from orchestrator.tracking.progress import Progress, StageState, duration
+from orchestrator.tracking.progress import Progress, StageState
+from orchestrator.wording import duration
 from search_spaces.init_from import EarlierStudy
 from search_spaces.loading import load_study
 from search_spaces.schema import Study

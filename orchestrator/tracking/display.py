@@ -12,7 +12,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from orchestrator.search.ledger import Trial
-from orchestrator.tracking.progress import Progress, StageState, duration, shown, time_left
+from orchestrator.tracking.progress import Progress, StageState, time_left
+from orchestrator.wording import duration, shown
 
 _QUIET_SECONDS = 60  # before a running trial is mentioned
 _FINISHED_ROWS = 8

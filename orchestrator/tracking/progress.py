@@ -7,7 +7,7 @@ The state of every stage, kept by the driver and read by whoever shows it.
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, NotRequired, Protocol, TypedDict, cast
@@ -19,19 +19,10 @@ from orchestrator.storage import Storage
 from orchestrator.storage.base import Holder
 from orchestrator.storage.manifests import Manifest
 from orchestrator.storage.results import StageRecord
+from orchestrator.wording import duration
 from search_spaces.schema import Resources
 from trainables.errors import InputError, RunError
 from trainables.formats import check_format
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
-
-
-def shown(params: Mapping[str, object]) -> str:
-    return " ".join(f"{n}={v:.3g}" if isinstance(v, float) else f"{n}={v}" for n, v in params.items())
 
 
 def waiting_sentence(what: str, seconds: float, limit: float | None) -> str:
