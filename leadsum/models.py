@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 from orchestrator.search.ledger import Ledger
 from orchestrator.storage import Storage, localize, open_storage
-from orchestrator.storage.base import redact
 from orchestrator.storage.manifests import Manifest, read_manifest
 from orchestrator.storage.results import FORMAT, RESULTS
 from orchestrator.storage.study_folder import open_study
+from orchestrator.wording import redact
 from trainables.corpus.document import Document
 from trainables.corpus.readers import ReadOptions, read_inputs
 from trainables.errors import InputError
@@ -121,7 +121,7 @@ def find_model(name: str | Path, revision: str | None = None) -> Path:
             f"Only a model on the Hugging Face Hub has a revision, and {str(name)!r} is not one."
         )
     if str(name).startswith("models:/"):
-        from orchestrator.tracking.mlflow.download import download_model
+        from orchestrator.tracking.mlflow.registry import download_model
 
         return download_model(str(name))
     if "://" not in str(name) and not (str(name) and Path(name).expanduser().is_dir()):

@@ -99,8 +99,7 @@ def ui(folder: str | Path, port: int = 5000) -> None:
         folder: The study's folder, or its s3:// prefix.
         port: The port to serve on.
     """
-    from orchestrator.tracking.mlflow import serve_ui
-    from orchestrator.tracking.mlflow.ui import holds_answer, replay, writable
+    from orchestrator.tracking.mlflow.ui import holds_answer, replay, serve_ui, writable
 
     storage, description = open_study(folder)
     study_id = description["id"]

@@ -1,6 +1,20 @@
-"""Times and parameters as text, worded alike in the terminal, in decisions and in the report."""
+"""Values as text for people, alike in the terminal, MLflow and the report: short, and free of secrets."""
 
+import os
+import re
 from collections.abc import Mapping
+
+_URL_CREDENTIALS = re.compile(r"(?<=://)(?:[^\s/:@]*:\S*|[^\s/]*)@")
+_QUERY_SECRET = re.compile(r"([?&;][\w-]*(?:password|pwd|token|secret|signature)=)[^\s&;]+", re.IGNORECASE)
+_SECRET_VARIABLES = (
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "HF_TOKEN",
+    "MLFLOW_TRACKING_PASSWORD",
+    "MLFLOW_TRACKING_TOKEN",
+    "RAY_AUTH_TOKEN",
+)
+_SHORTEST_SECRET = 8  # a placeholder such as "test" would otherwise be cut out of ordinary words
 
 
 def duration(seconds: float) -> str:
@@ -13,3 +27,11 @@ def duration(seconds: float) -> str:
 def shown(params: Mapping[str, object]) -> str:
     """Such as "lr=0.00312 encoder=light"."""
     return " ".join(f"{n}={v:.3g}" if isinstance(v, float) else f"{n}={v}" for n, v in params.items())
+
+
+def redact(text: str) -> str:
+    """`text` without the passwords of its URLs, and without the keys that the environment holds."""
+    for name in _SECRET_VARIABLES:
+        if len(secret := os.environ.get(name, "")) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "***")
+    return _QUERY_SECRET.sub(r"\1***", _URL_CREDENTIALS.sub("***@", text))

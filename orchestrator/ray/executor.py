@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from orchestrator.process_pool import local_mapper
 from orchestrator.ray.connection import LOCAL, connect, is_connected
-from orchestrator.storage.corpora import local_mapper
 from orchestrator.study.scheduler import StageScheduler
 from orchestrator.timing.hardware import Node, check_fit, check_gpu_sharing, most_workers
 from orchestrator.tracking.progress import Progress

@@ -12,7 +12,6 @@ The interface that local folders and S3 prefixes share.
 import errno
 import json
 import os
-import re
 import shutil
 import socket
 import time
@@ -63,26 +62,6 @@ def matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
     if pattern[0] == "**":
         return matches(parts, pattern[1:]) or matches(parts[1:], pattern)
     return fnmatchcase(parts[0], pattern[0]) and matches(parts[1:], pattern[1:])
-
-
-_URL_CREDENTIALS = re.compile(r"(?<=://)(?:[^\s/:@]*:\S*|[^\s/]*)@")
-_QUERY_SECRET = re.compile(r"([?&;][\w-]*(?:password|pwd|token|secret|signature)=)[^\s&;]+", re.IGNORECASE)
-_SECRET_VARIABLES = (
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "HF_TOKEN",
-    "MLFLOW_TRACKING_PASSWORD",
-    "MLFLOW_TRACKING_TOKEN",
-    "RAY_AUTH_TOKEN",
-)
-_SHORTEST_SECRET = 8  # a placeholder such as "test" would otherwise be cut out of ordinary words
-
-
-def redact(text: str) -> str:
-    for name in _SECRET_VARIABLES:
-        if len(secret := os.environ.get(name, "")) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "***")
-    return _QUERY_SECRET.sub(r"\1***", _URL_CREDENTIALS.sub("***@", text))
 
 
 FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

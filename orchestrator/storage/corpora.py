@@ -5,26 +5,18 @@ A parallel `map` on this machine's cores, for work that is done before Ray start
 From the user's files to a prepared corpus, in a folder that they name or in the cache.
 """
 
-import functools
-import itertools
 import logging
-import os
 import re
 import shutil
-import signal
-import threading
-import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import loky
 from filelock import FileLock
 
+from orchestrator.process_pool import local_mapper
 from orchestrator.storage import Storage, localize, open_storage
 from trainables.corpus.document import SPLITS
 from trainables.corpus.preparation import Preparation
@@ -37,9 +29,6 @@ from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus, Split
 from trainables.errors import InputError, RunError, counted
 from trainables.formats import digest, file_digest
 from trainables.user_cache import cache_folder
-
-if TYPE_CHECKING:
-    from trainables.corpus.preparing import Mapper
 
 PREPARATION_VERSION = 3  # raise it when the same files would be prepared differently
 _DESCRIPTION_START = re.compile(rb'\{\s*"format": \d+,\s*"sentences": \d+,')
@@ -144,66 +133,6 @@ def _content(file: Path) -> str:
         return file_digest(file)
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-
-
-_SMALL = 8  # items, which take less time than starting a worker
-_QUEUED = 3  # items for each worker
-_AHEAD = 8  # unread results for each process
-
-
-@contextmanager
-def local_mapper(processes: int | None = None) -> Iterator["Mapper"]:
-    """An ordered `map` over this process and `processes` - 1 others: by default, one process a core."""
-    if processes is not None and processes < 1:
-        raise InputError(f"The number of processes must be at least 1, not {processes}.")
-    workers = (processes or loky.cpu_count()) - 1
-    if not workers:
-        yield map
-        return
-    pool = loky.ProcessPoolExecutor(
-        workers, initializer=_follow, initargs=(os.getpid(),), env={"OMP_NUM_THREADS": "1"}
-    )
-    try:
-        yield functools.partial(_map, pool, workers)
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _map(pool: Executor, workers: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    try:
-        yield from (future.result() for future in _futures(pool, workers, function, iter(items)))
-    except BrokenExecutor as error:
-        raise RunError("A worker process died, perhaps for lack of memory. Try fewer processes.") from error
-
-
-def _futures(
-    pool: Executor, workers: int, function: Callable[[Any], Any], items: Iterator[Any]
-) -> Iterator[Future[Any]]:
-    """The input is read lazily, and this process takes whatever the workers have no room for."""
-    head = list(itertools.islice(items, _SMALL + 1))
-    room = _QUEUED * workers if len(head) > _SMALL else 0
-    pending: deque[Future[Any]] = deque()
-    for item in itertools.chain(head, items):
-        if sum(not future.done() for future in pending) < room:
-            pending.append(pool.submit(function, item))
-        else:
-            pending.append(Future())
-            pending[-1].set_result(function(item))
-        while pending and (pending[0].done() or len(pending) > _AHEAD * (workers + 1)):
-            yield pending.popleft()
-    yield from pending
-
-
-def _follow(parent: int) -> None:
-    """In a worker: leave Ctrl-C to the parent, and end if it is killed, which loky's workers outlive."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(0)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 _DRAFT = ".corpus.partial"

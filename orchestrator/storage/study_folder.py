@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 from orchestrator.storage import Storage, open_storage
-from orchestrator.storage.base import redact
 from orchestrator.storage.manifests import Manifest
+from orchestrator.wording import redact
 from trainables.errors import InputError
 from trainables.formats import check_format, file_digest
 

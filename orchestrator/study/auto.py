@@ -26,14 +26,13 @@ from orchestrator.stages.context import StudyContext
 from orchestrator.stages.costs import Sizes, speed
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.storage import Storage
-from orchestrator.storage.base import redact
 from orchestrator.storage.study_folder import claim, describe
 from orchestrator.study.plan import StudyPlan
 from orchestrator.study.scheduler import Executor, StageScheduler
 from orchestrator.timing.estimates import check_time, least_seconds, rough_sizes
 from orchestrator.timing.hardware import Node
 from orchestrator.tracking.progress import Progress, StageState
-from orchestrator.wording import duration
+from orchestrator.wording import duration, redact
 from search_spaces.init_from import EarlierStudy
 from search_spaces.loading import load_study
 from search_spaces.schema import Study

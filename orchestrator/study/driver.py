@@ -23,8 +23,9 @@ from orchestrator.study.scheduler import Executor, StageScheduler
 from orchestrator.timing.budget import TimeBudget
 from orchestrator.timing.estimates import estimate
 from orchestrator.tracking.display import display
-from orchestrator.tracking.mlflow import Tracker, make_servable
 from orchestrator.tracking.mlflow.logger import MlflowLogger
+from orchestrator.tracking.mlflow.moved import make_servable
+from orchestrator.tracking.mlflow.tracker import Tracker
 from orchestrator.tracking.optuna_logger import logging_to_optuna
 from orchestrator.tracking.progress import Progress, StageState, keeping_status
 from trainables.inference.card import write_model_card

@@ -27,8 +27,9 @@ from typing import TYPE_CHECKING
 from databricks.sdk import WorkspaceClient
 
 from orchestrator.storage import Storage
-from orchestrator.storage.base import TRACKING_ARTIFACTS, TRACKING_DATABASE, redact, replacing
+from orchestrator.storage.base import TRACKING_ARTIFACTS, TRACKING_DATABASE, replacing
 from orchestrator.storage.study_folder import DESCRIPTION
+from orchestrator.wording import redact
 from trainables.errors import InputError, RunError
 
 if TYPE_CHECKING:

@@ -23,10 +23,10 @@ from typing import Literal, Self
 from orchestrator.search.ledger import State, Trial
 from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.context import Kind, StudyContext, SweepResult, TrialsResult
-from orchestrator.storage.base import redact
 from orchestrator.storage.manifests import ROOT, code_digest
 from orchestrator.storage.results import Results, ensemble_members, objective_of
 from orchestrator.tracking.progress import StageState
+from orchestrator.wording import redact
 from trainables.rouge.objective import MEAN_ROUGE
 
 LONGEST_NAME = 230  # MLflow's limit is 250, and a changed parameter's tag adds a prefix

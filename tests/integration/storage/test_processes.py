@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from orchestrator.storage.corpora import local_mapper
+from orchestrator.process_pool import local_mapper
 from tests import CHECKOUT
 from trainables.errors import RunError
 
 UNGUARDED = """
 import itertools, operator, os, signal
-from orchestrator.storage.corpora import local_mapper
+from orchestrator.process_pool import local_mapper
 signal.signal(2, signal.default_int_handler)  # a background job starts with it ignored
 with local_mapper(2) as mapper:
     for pid in mapper(operator.call, itertools.repeat(os.getpid)):

@@ -5,8 +5,8 @@ import pytest
 
 import leadsum
 from orchestrator.storage import open_storage
-from orchestrator.tracking.mlflow import Tracker
 from orchestrator.tracking.mlflow.destination import Destination
+from orchestrator.tracking.mlflow.tracker import Tracker
 from tests.integration.tracking.studies import TINY, serving_ui
 
 

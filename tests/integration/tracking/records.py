@@ -1,6 +1,7 @@
 """Writing a study's runs, and reading back what MLflow holds."""
 
-from orchestrator.tracking.mlflow import Run, Tracker
+from orchestrator.tracking.mlflow.runs import Run
+from orchestrator.tracking.mlflow.tracker import Tracker
 
 STUDY = Run(key="study", name="demo")
 

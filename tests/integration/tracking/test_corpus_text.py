@@ -55,7 +55,7 @@ def test_no_id_field_or_error_message_reaches_mlflow(tmp_path, monkeypatch):
         shutil.rmtree(out / folder)
     out = shutil.copytree(out, tmp_path / "copy", ignore=shutil.ignore_patterns("mlflow.db"))
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    monkeypatch.setattr("orchestrator.tracking.mlflow.serve_ui", lambda *_: None)
+    monkeypatch.setattr("orchestrator.tracking.mlflow.ui.serve_ui", lambda *_: None)
     leadsum.ui(out)
     assert list(out.glob("mlartifacts/**/report.html"))
     assert planted_in(*out.glob("ml*")) == set()

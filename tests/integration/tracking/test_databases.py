@@ -11,9 +11,9 @@ from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from sqlalchemy import NullPool, create_engine
 
 from orchestrator.storage import open_storage
-from orchestrator.tracking.mlflow import serve_ui
 from orchestrator.tracking.mlflow.destination import Destination, configure_mlflow
-from orchestrator.tracking.mlflow.download import download_model
+from orchestrator.tracking.mlflow.registry import download_model
+from orchestrator.tracking.mlflow.ui import serve_ui
 from tests import services
 from tests.integration.tracking.records import STUDY, stored, tracking
 from trainables.errors import InputError

@@ -5,7 +5,8 @@ import os
 import pytest
 from mlflow import MlflowClient
 
-from orchestrator.tracking.mlflow import ModelFacts, serve_ui
+from orchestrator.tracking.mlflow.runs import ModelFacts
+from orchestrator.tracking.mlflow.ui import serve_ui
 from tests import services
 from tests.integration.tracking.databricks_mock import TOKEN, USER, workspace
 from tests.integration.tracking.records import STUDY, stored, tracking

@@ -2,7 +2,7 @@ import mlflow
 import pytest
 
 from orchestrator.tracking.mlflow.destination import Destination
-from orchestrator.tracking.mlflow.download import download_model
+from orchestrator.tracking.mlflow.registry import download_model
 from tests import services
 from tests.integration.tracking.records import tracking
 from trainables.errors import InputError, RunError

@@ -11,8 +11,9 @@ import pytest
 import requests
 
 from orchestrator.storage import open_storage
-from orchestrator.tracking.mlflow import ModelFacts, make_servable
 from orchestrator.tracking.mlflow.destination import Destination
+from orchestrator.tracking.mlflow.moved import make_servable
+from orchestrator.tracking.mlflow.runs import ModelFacts
 from tests import services
 from tests.integration.tracking.records import STUDY, stored, tracking
 from trainables.inference.choosers import save_lead

@@ -6,8 +6,8 @@ import pytest
 from mlflow import MlflowClient
 
 from orchestrator.storage import open_storage
-from orchestrator.tracking.mlflow import serve_ui
 from orchestrator.tracking.mlflow import tracker as tracker_module
+from orchestrator.tracking.mlflow.ui import serve_ui
 from tests import services
 from tests.integration.tracking.records import STUDY, steps, stored, tracking, trial
 from trainables.inference.choosers import save_lead

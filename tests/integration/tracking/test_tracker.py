@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.storage import open_storage
-from orchestrator.storage.base import redact
-from orchestrator.tracking.mlflow import Run
+from orchestrator.tracking.mlflow.runs import Run
+from orchestrator.wording import redact
 from tests.integration.tracking.records import STUDY, steps, stored, tracking, trial
 from tests.services import wait_until
 from trainables.errors import InputError
@@ -193,7 +193,8 @@ def test_a_kill_during_the_first_migration_does_no_harm_and_mlflow_is_silent(tmp
     code = f"""
 import os, sys
 from orchestrator.storage import open_storage
-from orchestrator.tracking.mlflow import Run, Tracker
+from orchestrator.tracking.mlflow.runs import Run
+from orchestrator.tracking.mlflow.tracker import Tracker
 assert "mlflow" not in sys.modules
 if "die" in sys.argv:
     import alembic.command

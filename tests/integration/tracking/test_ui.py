@@ -7,7 +7,7 @@ import pytest
 import requests
 from mlflow import MlflowClient
 
-from orchestrator.tracking.mlflow import serve_ui
+from orchestrator.tracking.mlflow.ui import serve_ui
 from tests import services
 from trainables.errors import InputError, RunError
 

@@ -5,7 +5,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from orchestrator.storage.base import redact
 from orchestrator.tracking.mlflow.destination import (
     check_schema,
     configure_mlflow,
@@ -14,6 +13,7 @@ from orchestrator.tracking.mlflow.destination import (
     study_database,
     upgrade,
 )
+from orchestrator.wording import redact
 from trainables.errors import InputError, RunError
 from trainables.formats import digest
 from trainables.model_folder import DESCRIPTION
