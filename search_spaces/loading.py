@@ -9,7 +9,6 @@ import json
 import re
 import typing
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -198,8 +197,7 @@ def load_study(source: Source, settings: Settings = ()) -> Study:
         shrink(raw)
     for key, value in changes:
         if key.startswith("objective."):  # it changes what a short form says, and keeps the rest
-            with suppress(ValueError):
-                raw["objective"] = spelt_out(raw.get("objective"))
+            raw["objective"] = spelt_out(raw.get("objective"))
         assign(raw, key, value)
     _anchor_paths(raw, Path.cwd())
     study = _validate(raw)
@@ -286,6 +284,12 @@ def _model_in(annotation: Any) -> Any:
 
 
 def _check_objective(study: Study) -> None:
+    if study.objective.metric is not None and not study.plugins:
+        raise InputError(
+            "objective: expected a name such as rouge2, rougeLsum or rouge2_recall, or weights such as "
+            f"{{rouge1: 1, rouge2: 2}}, but got {study.objective.metric!r}. "
+            "Any other metric needs a file in `plugins` that registers it."
+        )
     if study.objective.measure == "recall" and study.words is None:
         raise InputError(
             "objective: recall needs a word budget, since without one the longest summary always wins. "

@@ -58,6 +58,8 @@ class ObjectiveSettings(Strict):
     rougeLsum: NonNegativeFloat | None = None
     measure: Measure = "f1"
     """`recall` needs the study's `words`."""
+    metric: str | None = None
+    """A plug-in's metric, which every choice follows. The models' losses keep to the ROUGE above."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -78,15 +80,15 @@ class ObjectiveSettings(Strict):
 
 
 def spelt_out(given: object) -> object:
-    """The mapping that a short form stands for, such as `rouge-2` or `rouge1+rouge2_recall`."""
+    """The mapping that a short form stands for, such as `rouge-2` or `rouge1+rouge2_recall`.
+
+    Any other name is taken for a plug-in's metric, which cannot be checked before the plug-ins have run.
+    """
     if not isinstance(given, str):
         return given
     found = _SHORT_FORM.fullmatch(re.sub(r"[\s_\-]", "", given.lower()))
     if not (found and found[0]):
-        raise ValueError(
-            "expected a name such as rouge2, rougeLsum or rouge2_recall, "
-            f"or weights such as {{rouge1: 1, rouge2: 2}}, but got {given!r}"
-        )
+        return {"metric": given}
     weights = {_TYPES[kind]: 1 for kind in re.findall(_TYPE, found["types"] or "")}
     return {**weights, "measure": "recall" if found["measure"] == "recall" else "f1"}
 
@@ -282,7 +284,7 @@ class Study(Strict):
     objective: Annotated[
         ObjectiveSettings, BeforeValidator(spelt_out, json_schema_input_type=ObjectiveSettings | str)
     ] = ObjectiveSettings()
-    """What is maximised: weights of the three types of ROUGE, or a name such as rouge2 or rouge2_recall."""
+    """What is maximised: weights of the types of ROUGE, a name such as rouge2, or a plug-in's metric."""
     scale: Literal["full", "smoke"] = "full"
     """`smoke` shrinks every stage to seconds."""
     time: Annotated[str, BeforeValidator(_checked_duration)] | None = None

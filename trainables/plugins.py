@@ -8,23 +8,23 @@ from pathlib import Path
 
 from trainables.errors import InputError
 from trainables.formats import digest
-from trainables.registry import added_components
+from trainables.registry import added_components, registrations
 from trainables.user_cache import cache_folder
 
 TRUST_VARIABLE = "LEADSUM_TRUST_PLUGINS"
 
-_registered: dict[str, dict[tuple[str, str], object]] = {}  # what stood registered once each module had run
+_registered: dict[str, dict[tuple[str, str], object]] = {}  # by module, what it has registered
 
 
-def load_plugin(name: str, source: str) -> None:
-    """Run a plug-in, so that its decorators register what it adds.
+def load_plugin(name: str, source: str) -> list[tuple[str, str]]:
+    """Run a plug-in, and return the kind and the name of each thing that its decorators register.
 
     A source that has run in this process runs again only if another has since taken one of its names, as when
     a plug-in is edited and the edit is undone.
     """
     if _is_in_force(source):
-        return
-    module = types.ModuleType(module_name(source))
+        return list(_registered[module_name(source)])
+    module, earlier = types.ModuleType(module_name(source)), len(registrations)
     sys.modules[module.__name__] = module  # dataclasses look their module up
     try:
         exec(compile(source, name, "exec"), module.__dict__)
@@ -35,7 +35,8 @@ def load_plugin(name: str, source: str) -> None:
         ]
         where = f", line {lines[-1]}" if lines else ""
         raise InputError(f"The plug-in {name}{where} failed: {type(error).__name__}: {error}") from error
-    _registered[module.__name__] = added_components()
+    _registered[module.__name__] = {key: added_components()[key] for key in registrations[earlier:]}
+    return list(_registered[module.__name__])
 
 
 def _is_in_force(source: str) -> bool:

@@ -8,6 +8,8 @@ from trainables.errors import InputError, unknown
 
 T = TypeVar("T")
 
+registrations: list[tuple[str, str]] = []  # each kind and name that plug-ins have registered, in order
+
 
 class Registry:
     def __init__(self, kind: str, built_in: dict[str, str]) -> None:
@@ -33,6 +35,7 @@ class Registry:
 
         def add(component: T) -> T:
             self._added[name] = component
+            registrations.append((self.kind, name))
             return component
 
         return add
@@ -65,12 +68,13 @@ REGULARIZERS = Registry(
         "entropy": "summarizers.banditsum:negative_entropy",
     },
 )
+METRICS = Registry("metric", {})  # besides ROUGE: see `trainables.metrics`
 
 
 def added_components() -> dict[tuple[str, str], Any]:
     """What plug-ins have registered, by kind and name."""
     return {
         (registry.kind, name): component
-        for registry in (ENCODERS, MODELS, REGULARIZERS)
+        for registry in (ENCODERS, MODELS, REGULARIZERS, METRICS)
         for name, component in registry._added.items()
     }

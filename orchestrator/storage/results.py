@@ -21,6 +21,7 @@ class ObjectiveResult(TypedDict):
     weights: dict[str, float]  # by type of ROUGE; they add up to 1
     measure: str  # "f1" or "recall"
     words: int | None  # the budget that recall is measured under
+    metric: NotRequired[str]  # a plug-in's. The three fields above then describe only what training follows.
 
 
 class UnreadResult(TypedDict):
@@ -124,6 +125,13 @@ class JudgeResult(TypedDict):
     largest_difference: float  # on the scale of 0 to 100
 
 
+class MetricResult(TypedDict):
+    """Of a plug-in's metric. Each system's mean is in its `validation` and `test`, by the metric's name."""
+
+    intervals: dict[str, Intervals]  # of each saved model's mean, by split
+    comparisons: dict[str, list[ComparisonResult]]  # by split
+
+
 class StageRecord(TypedDict):
     trials: int
     failed: int
@@ -148,6 +156,7 @@ class Results(TypedDict):
     intervals: dict[str, Intervals]  # of each saved model's mean, by split
     judge: JudgeResult
     warnings: list[str]
+    metrics: NotRequired[dict[str, MetricResult]]  # by name, if the study's plug-ins register any
     stages: NotRequired[dict[str, StageRecord]]  # the driver adds them once the report is done
 
 
@@ -158,11 +167,13 @@ class PartialResults(TypedDict):
     stages: dict[str, StageRecord]
 
 
-def objective_result(objective: Objective) -> ObjectiveResult:
+def objective_result(objective: Objective, metric: str | None = None) -> ObjectiveResult:
+    """The objective as results state it: this weighting of ROUGE, or the plug-in's `metric` over it."""
     weights = dict(zip(ROUGE_NAMES, objective.weights, strict=True))
-    return ObjectiveResult(
+    result = ObjectiveResult(
         name=objective.describe(), weights=weights, measure=objective.measure, words=objective.words
     )
+    return {**result, "name": metric, "metric": metric} if metric else result
 
 
 def objective_of(results: Results) -> ObjectiveResult:

@@ -23,12 +23,14 @@ class Scores:
             length of the reference that is best for ROUGE-1, for ROUGE-2 and for ROUGE-Lsum. Five columns
             may be given, where one reference serves all three.
         picks: [documents, K] sentence indices, padded with -1.
-        objective: What `mean` is the value of.
+        objective: The weighting of ROUGE that `rouge` is the value of.
+        metric: [documents] a plug-in's metric, on its own scale, where the study maximises that instead.
     """
 
     counts: np.ndarray
     picks: np.ndarray | None = None
     objective: Objective = MEAN_ROUGE
+    metric: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.counts.shape[1] < COUNTS:
@@ -39,7 +41,8 @@ class Scores:
 
     def __getitem__(self, documents: np.ndarray) -> "Scores":
         picks = None if self.picks is None else self.picks[documents]
-        return Scores(self.counts[documents], picks, self.objective)
+        metric = None if self.metric is None else self.metric[documents]
+        return Scores(self.counts[documents], picks, self.objective, metric)
 
     @property
     def precision(self) -> np.ndarray:
@@ -54,9 +57,14 @@ class Scores:
         """[documents, 3], in the order of ROUGE_NAMES."""
         return 200 * self.counts[:, :3] / np.maximum(self._summary_grams + self._reference_grams, 1)
 
-    @functools.cached_property
+    @property
     def mean(self) -> np.ndarray:
-        """[documents] the value of the objective: by default, the mean of the three F1 scores."""
+        """[documents] what the study maximises: `metric` if there is one, and else `rouge`."""
+        return self.rouge if self.metric is None else self.metric
+
+    @functools.cached_property
+    def rouge(self) -> np.ndarray:
+        """[documents] the objective's weighting of ROUGE: by default, the mean of the three F1 scores."""
         if self.objective.is_default:
             return self.f1.mean(axis=1)
         by_type = self.recall if self.objective.measure == "recall" else self.f1
@@ -82,12 +90,16 @@ class Scores:
         """These summaries for the documents in `keep`, and the other's for the rest."""
         assert self.picks is not None
         assert other.picks is not None
+        metric = (
+            None if self.metric is None or other.metric is None else np.where(keep, self.mean, other.mean)
+        )
         keep, width = keep[:, None], max(self.picks.shape[1], other.picks.shape[1])
         own, others = (
             np.pad(picks, ((0, 0), (0, width - picks.shape[1])), constant_values=-1)
             for picks in (self.picks, other.picks)
         )
-        return Scores(np.where(keep, self.counts, other.counts), np.where(keep, own, others), self.objective)
+        counts = np.where(keep, self.counts, other.counts)
+        return Scores(counts, np.where(keep, own, others), self.objective, metric)
 
     @property
     def _summary_grams(self) -> np.ndarray:

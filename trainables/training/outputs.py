@@ -21,12 +21,14 @@ class Outputs:
     @classmethod
     def of(cls, scores: Scores, **more: np.ndarray) -> "Outputs":
         """The summaries behind `scores`, with their objective, and `more` arrays by name."""
-        picks = {} if scores.picks is None else {"picks": scores.picks}
-        return cls({"counts": scores.counts, **picks, **more}, scores.objective)
+        arrays = {"counts": scores.counts, "picks": scores.picks, "metric": scores.metric, **more}
+        return cls({name: array for name, array in arrays.items() if array is not None}, scores.objective)
 
     @property
     def scores(self) -> Scores:
-        return Scores(self.arrays["counts"], self.arrays.get("picks"), self.objective)
+        return Scores(
+            self.arrays["counts"], self.arrays.get("picks"), self.objective, self.arrays.get("metric")
+        )
 
     @property
     def probability(self) -> np.ndarray:
