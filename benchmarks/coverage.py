@@ -14,7 +14,7 @@ from trainables.context import Context
 from trainables.corpus.document import Document
 from trainables.corpus.preparing import Preparation, write_corpus
 from trainables.corpus.store import Corpus, Split
-from trainables.length import WHOLE_DOCUMENT
+from trainables.length import WHOLE_DOCUMENT, Length
 from trainables.rouge.texts import score_pairs
 from trainables.saved import save_trainable
 from trainables.summarizers.coverage.model import Coverage
@@ -104,7 +104,7 @@ def _summarize(model: leadsum.Model, texts: list[str]) -> list[list[str]]:
 
 def _trainer(bench: Bench, corpus: Corpus, train: Split, validation: Split) -> Trainer:
     torch.manual_seed(0)
-    context = Context(1, WHOLE_DOCUMENT, corpus.tokenizer, bench.folder(), train, auto_length=True)
+    context = Context(1, WHOLE_DOCUMENT, corpus.tokenizer, bench.folder(), train, length=Length())
     config = Training.from_params(PARAMS)
     return Trainer(
         model=Coverage(PARAMS, context),

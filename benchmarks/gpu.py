@@ -20,6 +20,7 @@ from trainables.context import Context
 from trainables.corpus.document import Document
 from trainables.corpus.preparing import Preparation, write_corpus
 from trainables.corpus.store import UNSPLIT, Corpus, Split
+from trainables.length import Length
 from trainables.registry import MODELS
 from trainables.settings import Params
 from trainables.training.batches import Batches
@@ -90,7 +91,9 @@ def _trainer(case: Case, bert: str, train: Split, folder: Path, arguments: argpa
     params: Params = {"encoder": case.encoder, "precision": case.precision, "pretrained": bert}
     params |= {"regularizer": "kl", "lr": 1e-5, "steps": 3 * arguments.steps}
     trainer = Trainer(
-        model=MODELS[case.model](params, Context(3, 100, "unicode", folder / "cache", train)),
+        model=MODELS[case.model](
+            params, Context(3, 100, "unicode", folder / "cache", train, length=Length(3))
+        ),
         name=case.model,
         config=Training.from_params(params | {"batch_size": arguments.batch_size}),
         batches=Batches(train, arguments.batch_size, 0),

@@ -33,7 +33,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield _row(bench, "preparing", prepare)
     for name in SYSTEMS:
         torch.manual_seed(0)
-        model = MODELS[name]({}, Context(K, WHOLE_DOCUMENT, "english", bench.folder(), splits[0]))
+        model = MODELS[name](
+            {}, Context(K, WHOLE_DOCUMENT, "english", bench.folder(), splits[0], length=Length(K))
+        )
         for doing, work in (("training", _train), ("summarising with", _summarize)):
             yield _row(bench, f"{doing} {name}", [functools.partial(work, model, s) for s in splits])
 

@@ -18,6 +18,7 @@ from search_spaces.distributions import Distribution
 from search_spaces.schema import Search
 from search_spaces.spaces import Space
 from trainables.context import Context
+from trainables.length import Length
 from trainables.saved import load_trainable
 from trainables.summarizers.banditsum import BanditSum
 from trainables.training.batches import Batches
@@ -86,7 +87,10 @@ class _Searcher:
         params = trial.sampled | {"regularizer": "kl", "steps": STEPS, "validations": 4}
         torch.manual_seed(trial.seed)
         loop = Trainer(
-            model=BanditSum(params, Context(3, 100, "english", self._bench.scratch / "cache", self._train)),
+            model=BanditSum(
+                params,
+                Context(3, 100, "english", self._bench.scratch / "cache", self._train, length=Length(3)),
+            ),
             name="banditsum",
             config=Training.from_params(params),
             batches=Batches(self._train, 16, trial.seed),

@@ -14,6 +14,7 @@ from benchmarks.harness import Bench, Row, cpu_seconds, median, over
 from search_spaces.loading import TINY_BERT
 from trainables.context import Context
 from trainables.corpus.store import Split
+from trainables.length import Length
 from trainables.rouge.oracle import candidates
 from trainables.rouge.scorer import sentence_rewards
 from trainables.settings import Params
@@ -47,7 +48,7 @@ def loop_of(bench: Bench, encoder: str) -> tuple[Trainer, range]:
     )
     train = bench.corpus().split("train").sample(4000)
     torch.manual_seed(0)
-    model = BanditSum(params, Context(3, 100, "english", bench.scratch / "cache", train))
+    model = BanditSum(params, Context(3, 100, "english", bench.scratch / "cache", train, length=Length(3)))
     config, batches = Training.from_params(params), Batches(train, 16, 0)
     loop = Trainer(
         model=model,

@@ -21,11 +21,11 @@ from orchestrator.storage.corpora import (
     warn_of_unread,
 )
 from trainables.corpus.document import SPLITS
-from trainables.corpus.preparation import CountOrAuto, Preparation
+from trainables.corpus.preparation import Preparation
 from trainables.corpus.readers import ReadOptions
 from trainables.corpus.store import Corpus
 from trainables.errors import unknown
-from trainables.inference.model import Amount
+from trainables.length import CountOrAuto
 
 
 def prepare(
@@ -99,8 +99,8 @@ def audit(
     *,
     split: str | None = None,
     per_document: str | Path | None = None,
-    sentences: Amount | None = None,
-    max_sentences: Amount | None = None,
+    sentences: CountOrAuto | None = None,
+    max_sentences: CountOrAuto | None = None,
     tokenizer: str | None = None,
     seed: int | None = None,
     limit: int | None = None,

@@ -25,11 +25,12 @@ from trainables.corpus.document import Document
 from trainables.corpus.readers import ReadOptions, read_inputs
 from trainables.errors import InputError
 from trainables.formats import file_digest, read_description
-from trainables.inference.choosers import lead
 from trainables.inference.devices import check_device
 from trainables.inference.loading import load_summarizer
-from trainables.inference.model import Amount, Model
+from trainables.inference.model import Model
+from trainables.inference.pickers import LeadPicker
 from trainables.inference.summary import Summary, writing_page
+from trainables.length import CountOrAuto
 from trainables.model_folder import DESCRIPTION, check_files, read_model_description
 
 
@@ -185,7 +186,7 @@ def load_model(name: str | Path, *, revision: str | None = None, device: str | N
     """
     check_device(device)
     if name == "lead" and revision is None:
-        return Model(lead, name="lead", label="lead")
+        return Model(LeadPicker(), name="lead", label="lead")
     folder = find_model(name, revision)
     shown = str(name).rstrip("/") + (f"@{revision}" if revision and "@" not in str(name) else "")
     if folder.parent.name == "models" and not shown.endswith(f"models/{folder.name}"):
@@ -196,15 +197,14 @@ def load_model(name: str | Path, *, revision: str | None = None, device: str | N
 def summarize(
     model: str | Path | Model,
     path: str | Path | None = None,
-    sentences: Amount | None = None,
+    sentences: CountOrAuto | None = None,
     *,
     words: int | None = None,
-    max_sentences: Amount | None = None,
+    max_sentences: CountOrAuto | None = None,
     html: str | Path | None = None,
     revision: str | None = None,
     device: str | None = None,
     text_field: str | None = None,
-    summary_field: str | None = None,
     id_field: str | None = None,
     language: str | None = None,
     encoding: str | None = None,
@@ -223,8 +223,7 @@ def summarize(
         html: A file in which to write a page that shows each document with its picks and scores. It grows as
             the summaries are taken.
         revision: As for `load_model`, and so is `device`. Neither goes with a `Model`, which is loaded.
-        text_field: The field that holds the article. It is guessed by default, as are the next four.
-        summary_field: The field that holds a reference summary, which is not read.
+        text_field: The field that holds the article. It is guessed by default, as are the next three.
         id_field: The field that holds the id.
         language: The language whose rules split sentences, such as "fr".
         encoding: The files' encoding, such as "cp1250".
@@ -234,10 +233,9 @@ def summarize(
     if html is not None:
         _check_page(Path(html).expanduser(), path)
     loaded = model if isinstance(model, Model) else load_model(model, revision=revision, device=device)
-    loaded.limits(sentences, words, max_sentences)  # a bad length is refused before anything is read
+    loaded = loaded.with_length(sentences, words, max_sentences)
     reading = ReadOptions(
         text_field=text_field,
-        summary_field=summary_field,
         id_field=id_field,
         language=language,
         encoding=encoding,
@@ -246,9 +244,7 @@ def summarize(
         name, documents, batch_size = "Standard input", read_inputs(None, reading), 1
     else:
         name, documents, batch_size = str(path), read_inputs(_local(path), reading), 32
-    summaries = loaded.summarize_all(
-        _unless_all_blank(documents, name), sentences, batch_size, words=words, max_sentences=max_sentences
-    )
+    summaries = loaded.summarize_all(_unless_all_blank(documents, name), batch_size=batch_size)
     file = redact(name)
     summaries = (replace(summary, file=file) for summary in summaries)
     return summaries if html is None else writing_page(summaries, Path(html).expanduser())

@@ -31,13 +31,14 @@ from orchestrator.stages.context import Kind
 from orchestrator.storage import open_storage
 from orchestrator.storage.results import FORMAT, RESULTS, objective_result
 from orchestrator.storage.study_folder import DESCRIPTION, open_study
-from orchestrator.study.held_out import score_model, select_documents, summarize_documents
+from orchestrator.study.held_out import score_model, select_documents
 from search_spaces.schema import Study
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.readers import ReadOptions
 from trainables.errors import InputError, unknown
 from trainables.formats import digest, read_description
-from trainables.inference.model import Amount, Model, checked_length
+from trainables.inference.model import Model
+from trainables.length import CountOrAuto, Length
 from trainables.rouge.texts import score_pairs
 
 _RUN_THEM = "Give --data PATH, to run the models on the same documents."
@@ -193,9 +194,9 @@ def compare(
     data: str | Path | None = None,
     split: str | None = None,
     objective: str | Mapping[str, object] | None = None,
-    sentences: Amount | None = None,
+    sentences: CountOrAuto | None = None,
     words: int | None = None,
-    max_sentences: Amount | None = None,
+    max_sentences: CountOrAuto | None = None,
     tokenizer: str = "auto",
     text_field: str | None = None,
     summary_field: str | None = None,
@@ -270,16 +271,14 @@ def compare(
         left_out = 0
     else:
         models = [s.given if isinstance(s.given, Model) else load_model(s.given) for s in found.values()]
-        limits = [model.limits(sentences, words, max_sentences) for model in models]
+        models = [model.with_length(sentences, words, max_sentences) for model in models]
         selection = select_documents(dict(zip(found, models, strict=True)), data, split, reading, tokenizer)
         split, tokenizer, left_out = selection.split, selection.tokenizer, selection.left_out
         references = [document.reference for document in selection.documents]
         alternatives = [document.alternatives for document in selection.documents]
-        scored, budgets = [], [length.words for length, _ in limits]
-        for model, (length, reach) in zip(models, limits, strict=True):
-            summaries = [
-                summary.sentences for summary in summarize_documents(model, selection, length, reach)
-            ]
+        scored, budgets = [], [model.length.words for model in models]
+        for model in models:
+            summaries = [summary.sentences for summary in model.summarize_all(selection.documents)]
             scored.append(Scored(score_pairs(summaries, references, tokenizer, alternatives), summaries))
         warnings += selection.warnings
     systems, comparisons = side_results({name: side.system for name, side in found.items()}, scored, scoring)
@@ -307,9 +306,9 @@ def evaluate(
     predictions: str | Path | None = None,
     references: str | Path | None = None,
     perl: bool = False,
-    sentences: Amount | None = None,
+    sentences: CountOrAuto | None = None,
     words: int | None = None,
-    max_sentences: Amount | None = None,
+    max_sentences: CountOrAuto | None = None,
     tokenizer: str = "auto",
     text_field: str | None = None,
     summary_field: str | None = None,
@@ -372,15 +371,15 @@ def evaluate(
         require_perl()
     if model and data and not (predictions or references):
         loaded = model if isinstance(model, Model) else load_model(model)
-        length, reach = loaded.limits(sentences, words, max_sentences)
+        loaded = loaded.with_length(sentences, words, max_sentences)
         selection = select_documents({"the model": loaded}, data, split, reading, tokenizer)
         for warning in selection.warnings:
             logging.getLogger("leadsum").warning("%s", warning)
-        return score_model(loaded, selection, length, reach, perl)
+        return score_model(loaded, selection, perl)
     if predictions and references and not (model or data or split):
         if words is not None or max_sentences is not None:
             raise InputError("--words and --max-sentences need a MODEL. Predictions are scored as they are.")
-        lead = _LEAD if sentences is None else checked_length(sentences, None).sentences
+        lead = _LEAD if sentences is None else Length.parse(sentences).sentences
         return score_files(predictions, references, reading, tokenizer, lead, perl)
     raise InputError(
         "Give either MODEL and --data (with --split, if you like), or --predictions and --references."

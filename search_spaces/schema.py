@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, Po
 
 from search_spaces.distributions import Parameter, Strict, Value
 from trainables.corpus.readers import ReadOptions
-from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
+from trainables.length import MOST_PICKS, WHOLE_DOCUMENT, Length
 from trainables.rouge.objective import Measure, Objective
 
 _SECONDS = {
@@ -315,11 +315,10 @@ class Study(Strict):
     tracking: Tracking = Tracking()
 
     @property
-    def has_auto_length(self) -> bool:
-        """Whether the number of sentences is left to the models."""
-        return self.sentences == "auto" or (
-            self.words is not None and "sentences" not in self.model_fields_set
-        )
+    def length(self) -> Length:
+        """The length of a summary. A word budget leaves the number of sentences free, unless that is set."""
+        only_words = self.words is not None and "sentences" not in self.model_fields_set
+        return Length.parse(None if only_words else self.sentences, self.words)
 
     @property
     def scoring(self) -> Objective:

@@ -16,6 +16,7 @@ from trainables.corpus.example import analyse
 from trainables.corpus.split import Column, Rows, append_rows
 from trainables.corpus.store import ARRAYS, COLUMNS, Split
 from trainables.formats import digest
+from trainables.length import Length
 from trainables.registry import MODELS
 from trainables.rouge.oracle import oracle
 from trainables.rouge.scorer import match_counts
@@ -67,7 +68,9 @@ class Bench:
         train = self.data(name)[0] if train is None else train
         inputs = self.extractors if name == "matchsum" else {}
         torch.manual_seed(seed)
-        return MODELS[name](params, Context(k, 100, "unicode", self.folder / cache, train, inputs))
+        return MODELS[name](
+            params, Context(k, 100, "unicode", self.folder / cache, train, inputs, length=Length(k))
+        )
 
     def loop(self, name, train=None, validation=None, folder=None, workers=None, shuffled=None, **params):
         params = {"lr": 0.01, "batch_size": 8} | params

@@ -96,15 +96,15 @@ class Context:
     there is no corpus, so whatever it derives from the training documents must go through `asset`.
 
     Attributes:
-        sentences: K, the number of sentences in a summary.
+        sentences: K, the number of sentences in the summaries that a model is trained to pick.
         max_sentences: How many sentences of a document are read.
         tokenizer: The name of the tokenizer that ROUGE uses.
         folder: In training, a cache that the trials of a node share. Otherwise the saved model's assets.
         train: The training documents, or None when a saved model is being loaded.
         inputs: The folders of the trained models that this one is built on, by role.
         assets: The folders that `asset` has handed out, which the model is saved with.
-        auto_length: Whether the model may pick another number of sentences than K.
-        words: The word budget of a summary, if there is one.
+        length: What the study asks of a summary: K sentences or a number left to the model, and any word
+            budget.
         revisions: The commit that the study's keys hash, by a model's name on the Hugging Face Hub. Load
             that one: `revision=context.revisions.get(name)`.
         workers: How many workers share each batch in training. Results must not depend on it.
@@ -119,17 +119,11 @@ class Context:
     train: Split | None = None
     inputs: dict[str, Path] = field(default_factory=dict)
     assets: dict[str, Path] = field(default_factory=dict)
-    auto_length: bool = False
-    words: int | None = None
+    length: Length = field(kw_only=True)
     revisions: dict[str, str] = field(default_factory=dict)
     workers: int = 1
     initial: Path | None = None
     resumed: Path | None = None
-
-    @property
-    def length(self) -> Length:
-        """The length that the study asks of a summary."""
-        return Length(None if self.auto_length else self.sentences, self.words)
 
     @property
     def objective(self) -> Objective:

@@ -1,22 +1,32 @@
-"""How long a summary may be, and picking sentences within that."""
+"""How long a summary may be, and picking sentences within that.
+
+`Length` is the one form that a length takes in a program. A caller's `sentences` and `words` become one in
+`Length.parse`, a study's in `Study.length`, and a saved model's in `model_folder.stored_length`.
+"""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal
 
 import numpy as np
+
+from trainables.errors import InputError
+
+CountOrAuto = int | Literal["auto"]  # a number of sentences, as a user gives it
 
 MOST_PICKS = 100  # sentences in a summary that a study can ask for
 WHOLE_DOCUMENT = 5000  # sentences that `max_sentences: auto` reads
 
 _QUOTATION_MARK = re.compile("[\"'`‘’‚‛“”„‟«»‹›「」『』]")
-_CLOSING_MARKS = ".,;:!。、।"  # a question is not the statement that has the same words
+_FINAL_STOPS = ".,;:!。、।"  # a question is not the statement that has the same words
 
 
 @dataclass(frozen=True)
 class Length:
-    """With neither field set, the model chooses.
+    """The length of a summary. With neither field set, the model chooses.
 
     Attributes:
         sentences: Exactly this many, or at most this many beside a word budget.
@@ -26,11 +36,53 @@ class Length:
     sentences: int | None = None
     words: int | None = None
 
+    @classmethod
+    def parse(cls, sentences: CountOrAuto | None, words: int | None = None) -> "Length":
+        """The length that a caller's arguments ask for.
+
+        Args:
+            sentences: None and "auto" both leave the number to the model.
+            words: The word budget, if there is one.
+
+        Raises:
+            InputError: If either is not a whole number of at least 1.
+        """
+        return cls(
+            None if sentences in (None, "auto") else _at_least_one(sentences, "sentence"),
+            None if words is None else _at_least_one(words, "word"),
+        )
+
+    @property
+    def is_auto(self) -> bool:
+        """Whether the number of sentences is left to the model."""
+        return self.sentences is None
+
     def or_sentences(self, k: int) -> "Length":
         """This length for a system that cannot choose its own: `k` sentences, if neither field is set."""
         if self.sentences is None and self.words is None:
             return Length(k)
         return self
+
+
+def sentences_to_read(max_sentences: CountOrAuto) -> int:
+    """A caller's `max_sentences` as a number. Raises `InputError` if no model can read that many."""
+    if max_sentences == "auto":
+        return WHOLE_DOCUMENT
+    if not _is_whole(max_sentences) or not 1 <= max_sentences <= WHOLE_DOCUMENT:
+        raise InputError(f"max_sentences must be auto or from 1 to {WHOLE_DOCUMENT}, not {max_sentences!r}.")
+    return int(max_sentences)
+
+
+def _at_least_one(amount: Any, unit: str) -> int:
+    if not _is_whole(amount):
+        raise InputError(f"The number of {unit}s must be a whole number, not {amount!r}.")
+    if amount < 1:
+        raise InputError(f"A summary needs at least 1 {unit}, not {amount}.")
+    return int(amount)
+
+
+def _is_whole(amount: object) -> bool:
+    return isinstance(amount, Integral) and not isinstance(amount, bool)
 
 
 def count_words(sentence: str) -> int:
@@ -46,7 +98,7 @@ def word_counts(sentences: Sequence[str]) -> np.ndarray:
 def wording(sentence: str) -> str:
     """What copies of a sentence share: the text, less its case, spacing, quotation marks and last stop."""
     folded = _QUOTATION_MARK.sub("", unicodedata.normalize("NFKC", sentence).casefold())
-    return "".join(folded.split()).rstrip(_CLOSING_MARKS)
+    return "".join(folded.split()).rstrip(_FINAL_STOPS)
 
 
 def first_copies(sentences: Sequence[str]) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict, cast
 
 from trainables.errors import InputError
 from trainables.formats import digest, file_digest, read_description, write_description
+from trainables.length import Length
 from trainables.settings import Params
 
 FORMAT = 2  # format 1 has no checksums, word budget or decoding settings
@@ -77,6 +78,16 @@ def read_model_description(folder: Path) -> ModelDescription:
             'If you edited it on purpose, remove its "checksum".'
         )
     return cast(ModelDescription, stored)
+
+
+def stored_length(stored: ModelDescription) -> Length:
+    """The length that a saved model's study asked for."""
+    return Length(None if stored.get("auto_length") else stored["sentences"], stored.get("words"))
+
+
+def length_fields(length: Length) -> dict[str, Any]:
+    """How `model.json` records a length, beside its `sentences`, which is K even if the model may choose."""
+    return {"words": length.words, "auto_length": length.is_auto}
 
 
 def copy_decoding(source: Path, folder: Path) -> None:

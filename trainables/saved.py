@@ -11,7 +11,14 @@ from torch import Tensor
 from trainables.base import Trainable
 from trainables.context import Context
 from trainables.errors import InputError
-from trainables.model_folder import WEIGHTS, check_files, describe_model, read_model_description
+from trainables.model_folder import (
+    WEIGHTS,
+    check_files,
+    describe_model,
+    length_fields,
+    read_model_description,
+    stored_length,
+)
 from trainables.plugins import load_plugin, stored_plugins
 from trainables.registry import MODELS
 
@@ -39,8 +46,7 @@ def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str,
 
 
 def _decoding(model: Trainable) -> dict[str, object]:
-    context = model.context
-    settings = {"auto_length": context.auto_length, "words": context.words, "decoding": model.decoding}
+    settings = dict(sorted(length_fields(model.context.length).items())) | {"decoding": model.decoding}
     return {name: value for name, value in settings.items() if value} | {"fills_budget": model.fills_budget}
 
 
@@ -50,8 +56,8 @@ def load_trainable(folder: Path) -> Any:
     check_files(folder, stored.get("files", {}))
     for name, source in plugins.items():
         load_plugin(name, source)
-    context = Context(stored["sentences"], stored["max_sentences"], stored["tokenizer"], folder / "assets")
-    context.auto_length, context.words = stored.get("auto_length", False), stored.get("words")
+    reading = stored["sentences"], stored["max_sentences"], stored["tokenizer"]
+    context = Context(*reading, folder / "assets", length=stored_length(stored))
     try:
         model = MODELS[stored["model"]](stored["params"], context)
         model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
@@ -61,7 +67,7 @@ def load_trainable(folder: Path) -> Any:
         raise InputError(f"The model in {folder} is damaged: {type(error).__name__}: {error}") from error
     model.decoding = stored.get("decoding", {})
     # One that has a budget of its own, and does not say, was tuned and scored with that budget filled.
-    model.fills_budget = stored.get("fills_budget", context.words is not None)
+    model.fills_budget = stored.get("fills_budget", context.length.words is not None)
     return model.eval()
 
 

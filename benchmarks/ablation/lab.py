@@ -48,7 +48,7 @@ class Lab:
         """`after_step` gets the model and the total number of steps."""
         params, train = self.params | (changes or {}), self.corpus.split("train").sample(self.documents)
         torch.manual_seed(seed)
-        context = Context(1, WHOLE_DOCUMENT, self.corpus.tokenizer, self.cache, train, auto_length=True)
+        context = Context(1, WHOLE_DOCUMENT, self.corpus.tokenizer, self.cache, train, length=Length())
         model, config = kind(params, context), Training.from_params(params)
         optimizer, batches = config.optimizer(model), Batches(train, config.batch_size, seed)
         steps, began = config.total_steps(len(train)), time.process_time()

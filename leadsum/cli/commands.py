@@ -32,8 +32,8 @@ from trainables.errors import InputError, counted
 
 if TYPE_CHECKING:
     from orchestrator.storage.results import Results
-    from trainables.corpus.preparation import CountOrAuto
     from trainables.inference.summary import Summary
+    from trainables.length import CountOrAuto
 
 
 def amount(option: str, text: str | None) -> int | Literal["auto"] | None:

@@ -62,7 +62,7 @@ class StudyOutputs:
 
     @property
     def oracle_is_exact(self) -> bool:
-        is_free = self.study.has_auto_length or self.study.words
+        is_free = self.study.length.is_auto or self.study.words
         return not is_free and not self.context.prepared["inexact_oracles"]
 
     @property

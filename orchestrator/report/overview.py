@@ -280,7 +280,7 @@ def _of_study(report: ReportContext) -> Rows:
         else "The best on validation"
     )
     yield [_STUDY, "recommended", report.results["recommended"], how]
-    if study.has_auto_length:
+    if study.length.is_auto:
         yield [_STUDY, "sentences", data["sentences"], "From the corpus, for models of a fixed length"]
     if study.max_sentences == "auto":
         yield [_STUDY, "max_sentences", data["max_sentences"], "From the corpus"]

@@ -239,7 +239,7 @@ def routing_section(report: ReportContext) -> Iterator[Block]:
     if undefined := int(np.isnan(proportion).sum()):
         documents = counted(undefined, f"{report.split} document")
         text += f" The oracle scores 0 on {documents}, which neither side counts."
-    if report.outputs.study.has_auto_length:
+    if report.outputs.study.length.is_auto:
         text += f" The proportion score is taken at {counted(report.outputs.corpus.sentences, 'sentence')}"
         text += "." if report.outputs.study.words else ", which is also the length of a routed lead."
     yield Text(text)

@@ -10,7 +10,7 @@ from orchestrator.stages.keys import artifact_key, data_key, model_key
 from orchestrator.stages.routing import ROUTED, Router, choose_routers, classifiers, routed
 from orchestrator.storage.results import Chosen
 from trainables.length import Length
-from trainables.model_folder import ENSEMBLE, describe_model
+from trainables.model_folder import ENSEMBLE, describe_model, length_fields
 from trainables.rouge.scores import is_clear_gain
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 
@@ -35,8 +35,8 @@ class Assemble(DriverStage):
             found = {label: [c.search, model_key(c.kept)] for label, c in classifiers(context).items()}
             assembly = [study.assembly.base, context.swept, found]
         inputs = [data_key(context.data("validation")), study.seed, summarizers, assembly]
-        if study.has_auto_length or study.words:
-            inputs.append({"auto_length": study.has_auto_length, "words": study.words})
+        if study.length.is_auto or study.words:
+            inputs.append({"auto_length": study.length.is_auto, "words": study.words})
         if study.ensemble:
             inputs.append({"ensemble": artifact_key(context.manifest(Kind.ENSEMBLE).stored())})
         if study.prefer_lead:
@@ -149,8 +149,7 @@ def _save_models(
             length.sentences or corpus.sentences,
             corpus.max_sentences,
             corpus.tokenizer,
-            words=length.words,
-            auto_length=length.sentences is None,
+            **length_fields(length),
             **more,
         )
 

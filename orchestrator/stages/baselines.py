@@ -10,7 +10,7 @@ from trainables.corpus.example import Example
 from trainables.corpus.preparation import lead_k_curve
 from trainables.corpus.split import score_picks
 from trainables.corpus.store import Split
-from trainables.inference.choosers import baseline_pick
+from trainables.inference.pickers import baseline_pick
 from trainables.length import MOST_PICKS, Length, word_counts
 from trainables.rouge.oracle import free_oracle
 from trainables.rouge.scorer import rewards
@@ -29,8 +29,7 @@ class Baselines:
 
     @classmethod
     def of(cls, context: StudyContext) -> "Baselines":
-        study, k = context.study, context.corpus().sentences
-        return cls(Length(None if study.has_auto_length else k, study.words), k, study.seed)
+        return cls(context.study.length, context.corpus().sentences, context.study.seed)
 
     @property
     def lead_length(self) -> Length:

@@ -36,6 +36,7 @@ from trainables.corpus.example import Example
 from trainables.corpus.store import UNSPLIT, Corpus, Split, sample_indices
 from trainables.errors import InputError, MachineError, RunError
 from trainables.formats import digest
+from trainables.length import Length
 from trainables.plugins import load_plugin, trust
 from trainables.rouge.objective import MEAN_ROUGE, Objective
 from trainables.rouge.scores import Scores
@@ -301,8 +302,7 @@ class Task:
     initial: ArtifactRef | None = None  # the stored model that is fine-tuned
     plugins: dict[str, str] = field(default_factory=dict)  # those that the model needs
     keep_first: bool = False  # whether another system needs its model of the first round
-    auto_length: bool = False  # whether the model may pick another number of sentences than the corpus's K
-    words: int | None = None  # the word budget of a summary
+    length: Length | None = None  # of a summary; by default, the corpus's K sentences
     changed_defaults: Params = field(default_factory=dict)  # see `search_spaces.defaults`
 
 

@@ -44,8 +44,8 @@ def task_key(task: Task) -> Key:
             "initial": artifact_key(task.initial) if task.initial else None,
             "plugins": task.plugins,
             "keep_first": task.keep_first,
-            "auto_length": task.auto_length or None,
-            "words": task.words,
+            "auto_length": True if task.length and task.length.is_auto else None,
+            "words": task.length.words if task.length else None,
             "defaults": task.changed_defaults or None,
         }
     )

@@ -109,7 +109,7 @@ def write_derived_corpus(context: StudyContext, documents: Iterable[Document], f
 
 def preparation_of(study: Study) -> Preparation:
     return Preparation(
-        sentences="auto" if study.has_auto_length else study.sentences,
+        sentences=study.length.sentences or "auto",
         max_sentences=study.max_sentences,
         tokenizer=study.data.tokenizer,
         seed=study.seed,

@@ -38,6 +38,7 @@ from trainables.classifiers.base import Classifier, gain_targets, proportion_tar
 from trainables.context import Context
 from trainables.corpus.store import Split
 from trainables.errors import InputError, RunError
+from trainables.length import Length
 from trainables.model_folder import DESCRIPTION, WEIGHTS
 from trainables.plugins import module_name
 from trainables.registry import ENCODERS, MODELS, REGULARIZERS
@@ -86,8 +87,7 @@ class TrainingJob(Job):
             worker.cache,
             whole.take(rows),
             inputs,
-            auto_length=task.auto_length,
-            words=task.words,
+            length=task.length or Length(corpus.sentences),
             revisions=worker.hub_commits,
             workers=workers.count,
             initial=worker.fetch(task.initial.location) if task.initial else None,
@@ -156,8 +156,7 @@ def full_task(context: StudyContext, name: str, space: Space) -> Task:
         initial=_initial(context, space),
         plugins=plugins_used(space, context.worker.plugins),
         keep_first=any(name in other.inputs.values() for other in study.summarizers().values()),
-        auto_length=study.has_auto_length and not is_classifier,
-        words=None if is_classifier else study.words,
+        length=None if is_classifier else study.length,
         changed_defaults=changed_defaults(space),
     )
 

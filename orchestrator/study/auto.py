@@ -350,7 +350,7 @@ def starting_point(origin: StoredModel | EarlierStudy | None) -> list[Decision]:
 
 
 def _lengths(study: Study, facts: Facts) -> Decision:
-    choice = "chosen for each document" if study.has_auto_length else counted(facts.sizes.k, "sentence")
+    choice = "chosen for each document" if study.length.is_auto else counted(facts.sizes.k, "sentence")
     if study.words:
         choice += f", within {counted(study.words, 'word')}"
     read = (

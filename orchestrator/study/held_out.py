@@ -45,10 +45,8 @@ from trainables.corpus.readers import ReadOptions, SummaryText, read_corpus, rea
 from trainables.corpus.store import UNSPLIT, Corpus, Split
 from trainables.errors import InputError, counted, unknown
 from trainables.formats import digest, read_description
-from trainables.inference.choosers import lead
 from trainables.inference.model import Model
-from trainables.inference.summary import Summary
-from trainables.length import Length
+from trainables.inference.pickers import LeadPicker
 from trainables.model_folder import DESCRIPTION, read_model_description
 from trainables.rouge.tokenizers import get_tokenizer
 
@@ -336,7 +334,7 @@ def select_documents(
 
 def _training_of(model: Model) -> TrainingDocuments:
     if model.folder is None or not model.folder.is_dir():
-        return TrainingDocuments(is_known=model.choose is lead)
+        return TrainingDocuments(is_known=isinstance(model.picker, LeadPicker))
     return find_training(model.folder, model.name)
 
 
@@ -474,13 +472,11 @@ def _scorable(documents: Sequence[Document], tokenizer: str) -> list[Document]:
     return kept
 
 
-def score_model(
-    model: Model, selection: Selection, length: Length, max_sentences: int, perl: bool
-) -> Evaluation:
-    summaries = summarize_documents(model, selection, length, max_sentences)
+def score_model(model: Model, selection: Selection, perl: bool) -> Evaluation:
+    summaries = list(model.summarize_all(selection.documents))
     produced = [SummaryText(s.id, s.sentences, s.indices) for s in summaries]
     wanted = [SummaryText(d.id, list(d.reference), None, d.alternatives) for d in selection.documents]
-    result = score(produced, wanted, selection.tokenizer, length.sentences, perl)
+    result = score(produced, wanted, selection.tokenizer, model.length.sentences, perl)
     if unread := sum(summary.unread for summary in summaries):
         result["unread"] = unread
     if selection.left_out:
@@ -488,13 +484,3 @@ def score_model(
     if selection.unchecked:
         result["unchecked"] = True
     return result
-
-
-def summarize_documents(
-    model: Model, selection: Selection, length: Length, max_sentences: int
-) -> list[Summary]:
-    """Empty summaries and unread text are logged as warnings."""
-    stream = model.summarize_all(
-        selection.documents, length.sentences or "auto", words=length.words, max_sentences=max_sentences
-    )
-    return list(stream)

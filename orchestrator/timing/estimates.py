@@ -116,11 +116,7 @@ def _calibrating(stage: TrialStage, study: Study, sizes: Sizes, validation: int,
     """Milliseconds a round, to choose a model's length or its decoder in a few passes over a sample."""
     if stage.space.model == "coverage":
         return (each.predict + 12 * decoding(sizes)) * min(validation, 1e6 / sizes.words)
-    if (
-        stage.system in study.classifiers()
-        or study.objective.measure == "recall"
-        or not study.has_auto_length
-    ):
+    if stage.system in study.classifiers() or study.objective.measure == "recall" or not study.length.is_auto:
         return 0
     return 3.3 * each.predict * min(validation, 256, max(48, 8192 / sizes.sentences.mean()))
 

@@ -12,7 +12,7 @@ from importlib import metadata
 import pytest
 
 from tests import CHECKOUT
-from trainables.inference.choosers import save_lead
+from tests.lead_model import save_lead
 from trainables.inference.loading import load_summarizer
 from trainables.inference.requirements import distribution_name, light_requirements, model_requirements
 from trainables.saved import save_trainable

@@ -5,7 +5,6 @@ How many sentences a corpus's summaries should have.
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -14,13 +13,12 @@ from trainables.corpus.example import Example
 from trainables.corpus.split import Split, sample_indices
 from trainables.corpus.store import Corpus
 from trainables.errors import InputError, unknown
-from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
+from trainables.length import MOST_PICKS, WHOLE_DOCUMENT, CountOrAuto
 from trainables.rouge.oracle import free_oracle
 from trainables.rouge.scorer import lead_counts
 from trainables.rouge.scores import Scores
 from trainables.rouge.tokenizers import TOKENIZERS, choose_tokenizer
 
-CountOrAuto = int | Literal["auto"]
 _MOST_SENTENCES = 32_767  # picks are stored in 16 bits
 TOKENIZER_DOCUMENTS = 200
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 
 from trainables.errors import counted
-from trainables.model_folder import CARD, DESCRIPTION, ModelDescription, read_model_description
+from trainables.model_folder import CARD, DESCRIPTION, ModelDescription, read_model_description, stored_length
 from trainables.rouge.objective import MEAN_ROUGE, Objective
 
 Interval = tuple[float, float]  # of 95%
@@ -118,13 +118,13 @@ def body(facts: CardFacts, parts: dict[str, ModelDescription], has_plugins: bool
 
 
 def _length(stored: ModelDescription) -> str:
-    words, k = stored.get("words"), int(stored.get("decoding", {}).get("sentences", stored["sentences"]))
-    sentences = counted(k, "sentence")
-    if words and stored.get("auto_length"):
+    length, sentences = stored_length(stored), counted(stored["sentences"], "sentence")
+    words = length.words
+    if words and length.is_auto:
         return f"Unless you ask for another length, a summary has at most {words} words."
     if words:
         return f"Unless you ask for another length, a summary has at most {sentences} and {words} words."
-    if stored.get("auto_length") and stored["model"] not in ("lead", "random"):
+    if length.is_auto and stored["model"] not in ("lead", "random"):
         return (
             "Unless you ask for a length, the model chooses it, with settings that were chosen on validation."
         )

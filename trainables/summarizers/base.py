@@ -89,9 +89,9 @@ class Summarizer(Trainable):
             validation: The documents to choose on, of which a seeded sample is read.
         """
         context = self.context
-        if context.auto_length and not (context.words and self.fills_budget):
+        if context.length.is_auto and not (context.length.words and self.fills_budget):
             self.decoding["sentences"] = best_length(
-                self.summarize, validation, context.sentences, context.words
+                self.summarize, validation, context.sentences, context.length.words
             )
 
     def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:

@@ -24,7 +24,15 @@ from torch import nn
 from trainables.batching import batches_by_words, document_size
 from trainables.corpus.example import Example
 from trainables.length import Length, fit
-from trainables.model_folder import DESCRIPTION, ENSEMBLE, check_files, describe_model, read_model_description
+from trainables.model_folder import (
+    DESCRIPTION,
+    ENSEMBLE,
+    check_files,
+    describe_model,
+    length_fields,
+    read_model_description,
+    stored_length,
+)
 from trainables.rouge.scorer import rewards
 from trainables.rouge.scores import is_clear_gain
 from trainables.saved import load_trainable
@@ -170,8 +178,7 @@ def save_ensemble(members: Sequence[Path], weights: Sequence[float], folder: Pat
         first["sentences"],
         first["max_sentences"],
         first["tokenizer"],
-        words=first.get("words"),
-        auto_length=first.get("auto_length", False),
+        **length_fields(stored_length(first)),
         params={},
         members=[{"folder": name, "weight": weight} for name, weight in zip(names, weights, strict=True)],
     )

@@ -41,7 +41,7 @@ class MlflowLogger:
         self._tracker, self._context, study = tracker, context, context.study
         self._corpus_text = study.tracking.corpus_text
         self._stages: dict[str, Run] = {}  # by key
-        params = {"seed": study.seed, "sentences": "auto" if study.has_auto_length else study.sentences}
+        params = {"seed": study.seed, "sentences": study.length.sentences or "auto"}
         if study.words:
             params["words"] = study.words
         self._study = Run(

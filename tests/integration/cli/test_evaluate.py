@@ -15,9 +15,9 @@ from orchestrator.evaluation.scoring import require_perl
 from tests import CASES
 from tests.integration.cli.samples import NAMES, mean_rouge, records, rouge, write_lines
 from trainables.errors import InputError
-from trainables.inference.choosers import LengthChooser
 from trainables.inference.model import Model
 from trainables.inference.summary import Summary
+from trainables.length import Length
 from trainables.rouge.texts import score_pairs
 
 WORDS = st.sampled_from(["a", "b", "c", "runs", "running", "É", "."])
@@ -205,7 +205,7 @@ def test_a_word_budget_caps_the_summaries(command, score, tmp_path):
         command("evaluate", "lead", "--data", path, "--sentences", "few")
 
 
-class LastSentences(LengthChooser):
+class LastSentences:
     """Left to itself, it picks the last sentence that it read."""
 
     def summarize(self, examples, length):
@@ -214,7 +214,7 @@ class LastSentences(LengthChooser):
 
 def test_a_model_keeps_its_own_length_and_reports_unread_text(tmp_path, caplog):
     path = write_lines(tmp_path / "c.jsonl", records(3, best=5, split="test"))
-    model = Model(LastSentences(), sentences=3, max_sentences=4, auto_length=True)
+    model = Model(LastSentences(), Length(), max_sentences=4)
     cut = evaluate(model, data=path)
     assert (cut["words"], cut["mean"], cut["unread"]) == (6, 0, 6)
     assert "6 of 18 sentences" in caplog.text

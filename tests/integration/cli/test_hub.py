@@ -14,8 +14,8 @@ import pytest
 from leadsum.models import load_model
 from tests import CHECKOUT
 from tests.hub import HubHandler
+from tests.lead_model import save_lead
 from trainables.errors import InputError
-from trainables.inference.choosers import save_lead
 
 _REQUEST = re.compile(r"(?:/api/models)?/([^/]+/[^/?]+)(?:/(revision|tree|resolve)/([^/?]+)/?([^?]*))?")
 

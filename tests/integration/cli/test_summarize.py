@@ -13,9 +13,10 @@ from orchestrator.storage import open_storage
 from orchestrator.storage.corpora import open_corpus
 from tests import CHECKOUT, services
 from tests.integration.cli.samples import records, write_lines
+from tests.lead_model import save_lead
 from trainables.context import Context
 from trainables.errors import InputError
-from trainables.inference.choosers import save_lead
+from trainables.length import Length
 from trainables.model_folder import describe_model
 from trainables.registry import MODELS
 from trainables.saved import save_trainable
@@ -35,7 +36,9 @@ print(*sorted({"mlflow", "optuna", "pydantic", "ray", "torch"} & set(sys.modules
 
 
 def save_untrained(name, data, folder):
-    context = Context(3, 100, "english", folder.parent / "assets", open_corpus(data).part("all"))
+    context = Context(
+        3, 100, "english", folder.parent / "assets", open_corpus(data).part("all"), length=Length(3)
+    )
     save_trainable(MODELS[name]({}, context), name, folder, {})
     return folder
 

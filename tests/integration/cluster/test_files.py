@@ -21,8 +21,8 @@ from ray.runtime_env import RuntimeEnv
 from orchestrator.storage import open_storage
 from tests import CHECKOUT, services
 from tests.integration.tracking.records import STUDY, tracking
+from tests.lead_model import save_lead
 from tests.services import program
-from trainables.inference.choosers import save_lead
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray")
 

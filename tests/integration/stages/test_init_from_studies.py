@@ -10,8 +10,8 @@ import leadsum
 from search_spaces.spaces import StoredModel
 from tests.bench import Bench
 from tests.integration.stages.material import computed, trials_of
+from tests.lead_model import save_lead
 from trainables.errors import InputError
-from trainables.inference.choosers import save_lead
 from trainables.model_folder import WEIGHTS, describe_model
 from trainables.summarizers.ensemble import save_ensemble
 

@@ -16,8 +16,8 @@ from orchestrator.tracking.mlflow.registry import download_model
 from orchestrator.tracking.mlflow.ui import serve_ui
 from tests import services
 from tests.integration.tracking.records import STUDY, stored, tracking
+from tests.lead_model import save_lead
 from trainables.errors import InputError
-from trainables.inference.choosers import save_lead
 from trainables.inference.loading import load_summarizer
 
 OLDER = "b7e2c1a4d9f3"  # it lacks tables, which is what makes a client migrate it

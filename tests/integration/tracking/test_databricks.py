@@ -10,7 +10,7 @@ from orchestrator.tracking.mlflow.ui import serve_ui
 from tests import services
 from tests.integration.tracking.databricks_mock import TOKEN, USER, workspace
 from tests.integration.tracking.records import STUDY, stored, tracking
-from trainables.inference.choosers import save_lead
+from tests.lead_model import save_lead
 
 pytestmark = pytest.mark.slow
 

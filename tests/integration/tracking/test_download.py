@@ -5,8 +5,8 @@ from orchestrator.tracking.mlflow.destination import Destination
 from orchestrator.tracking.mlflow.registry import download_model
 from tests import services
 from tests.integration.tracking.records import tracking
+from tests.lead_model import save_lead
 from trainables.errors import InputError, RunError
-from trainables.inference.choosers import save_lead
 from trainables.inference.loading import load_summarizer
 
 

@@ -16,7 +16,7 @@ from orchestrator.tracking.mlflow.moved import make_servable
 from orchestrator.tracking.mlflow.runs import ModelFacts
 from tests import services
 from tests.integration.tracking.records import STUDY, stored, tracking
-from trainables.inference.choosers import save_lead
+from tests.lead_model import save_lead
 from trainables.inference.loading import load_summarizer
 
 ARTICLE = "Dr. Müller opened the bridge. It cost €4.5 million. Traffic began at noon. Tolls start in May."

@@ -10,7 +10,7 @@ from orchestrator.tracking.mlflow import tracker as tracker_module
 from orchestrator.tracking.mlflow.ui import serve_ui
 from tests import services
 from tests.integration.tracking.records import STUDY, steps, stored, tracking, trial
-from trainables.inference.choosers import save_lead
+from tests.lead_model import save_lead
 
 
 @pytest.fixture(scope="module")

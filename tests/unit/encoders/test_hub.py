@@ -18,6 +18,7 @@ from trainables.context import Context
 from trainables.encoders.hub import current_commit
 from trainables.encoders.pretrained import load_pretrained, load_tokenizer
 from trainables.errors import InputError, MachineError
+from trainables.length import Length
 from trainables.registry import MODELS
 
 NAME, OLD, NEW = "someone/bert", "a" * 40, "b" * 40
@@ -64,7 +65,7 @@ def embeddings(body):
 def test_the_commit_in_the_context_is_loaded_rather_than_the_latest(bench, hub, tmp_path):
     assert current_commit(NAME) == NEW
     train = bench.data("banditsum")[0]
-    context = Context(3, 100, "unicode", tmp_path / "cache", train, revisions={NAME: OLD})
+    context = Context(3, 100, "unicode", tmp_path / "cache", train, revisions={NAME: OLD}, length=Length(3))
     model = MODELS["banditsum"](SMALL | {"encoder": "transformer", "pretrained": NAME}, context)
     old, new = (embeddings(load_pretrained(str(hub.commits[commit]))) for commit in (OLD, NEW))
     assert torch.equal(embeddings(model.encoder.body), old)

@@ -12,10 +12,8 @@ from tests.bench import SMALL, SUMMARIZERS, example, examples
 from tests.planted import WORDS
 from trainables.context import Context
 from trainables.corpus.document import Document
-from trainables.inference.choosers import baseline_pick
 from trainables.inference.loading import load_summarizer
-from trainables.inference.model import Model
-from trainables.inference.summary import Summary
+from trainables.inference.pickers import baseline_pick
 from trainables.length import Length
 from trainables.model_folder import describe_model
 from trainables.rouge.objective import Objective
@@ -51,7 +49,10 @@ class Backwards(Summarizer):
 
 @pytest.fixture
 def backwards(bench):
-    return Backwards(SMALL, Context(3, 100, "unicode", bench.folder / "cache", bench.data("banditsum")[0]))
+    return Backwards(
+        SMALL,
+        Context(3, 100, "unicode", bench.folder / "cache", bench.data("banditsum")[0], length=Length(3)),
+    )
 
 
 @pytest.mark.parametrize("name", SUMMARIZERS)
@@ -109,16 +110,16 @@ def test_a_model_and_its_ensemble_fill_a_budget_only_if_trained_for_recall(bench
 @pytest.mark.parametrize(("auto_length", "words"), [(True, 25), (False, 25), (False, 4)])
 def test_a_budget_is_filled_alike_in_scoring_and_in_serving(bench, name, auto_length, words):
     made, trained = documents(), bench.model(name)
-    trained.context.auto_length, trained.context.words, trained.fills_budget = auto_length, words, True
+    trained.context.length, trained.fills_budget = Length(None if auto_length else 3, words), True
     served = list(load_summarizer(bench.saved(trained, name)).summarize_all(made))
     assert [s.indices for s in served] == rows(predict(trained, bench.split(made), Workers()).scores.picks)
     for summary in served:
-        room = words - len(" ".join(summary.sentences).split())
+        left = words - len(" ".join(summary.sentences).split())
         others = [text for text in summary.article if text not in summary.sentences]
-        assert room >= 0
+        assert left >= 0
         assert auto_length or len(summary.indices) <= 3
         if auto_length or len(summary.indices) < 3:
-            assert min(len(text.split()) for text in others) > room
+            assert min(len(text.split()) for text in others) > left
 
 
 def test_escaped_brackets_cost_no_words(bench):
@@ -152,13 +153,6 @@ def test_a_routed_model_keeps_the_length_on_both_routes(routed, folder):
     assert to_late.summarize(REPEATED, words=18).indices == own.indices
 
 
-def test_a_users_own_chooser_still_works_and_gets_a_budget():
-    model = Model(lambda examples, k: [Summary(list(range(len(e)))[-k:]) for e in examples], 2)
-    assert model.summarize(REPEATED).sentences == REPEATED[-2:]
-    assert model.summarize(REPEATED, 6).indices == [2, 3, 4, 5, 6, 7]
-    assert model.summarize(REPEATED, words=26).indices == [1, 6, 7]
-
-
 @pytest.mark.parametrize("good", [1, 3, 6])
 def test_calibration_finds_the_length_that_rouge_score_prefers(bench, backwards, good):
     made, scorer = documents(good=good), RougeScorer(["rouge1", "rouge2", "rougeLsum"])
@@ -169,18 +163,18 @@ def test_calibration_finds_the_length_that_rouge_score_prefers(bench, backwards,
 
     backwards.calibrate(bench.split(made))
     assert backwards.decoding == {}
-    backwards.context.auto_length = True
+    backwards.context.length = Length()
     backwards.calibrate(bench.split(made))
     assert backwards.decoding == {"sentences": max(range(1, 9), key=score)}
 
 
 def test_the_calibrated_length_is_the_saved_models_own(bench):
     made, trained = documents(good=9), bench.model("banditsum").eval()
-    trained.context.auto_length = True
+    trained.context.length = Length()
     with torch.no_grad():
         trained.calibrate(bench.split(made))
     model = load_summarizer(bench.saved(trained, "banditsum"))
-    assert model.sentences == 8  # as far as the search goes from 3
+    assert model.picker.summarizer.decoding == {"sentences": 8}  # as far as the search goes from 3
     served = [summary.indices for summary in model.summarize_all(made)]
     assert served == rows(predict(trained, bench.split(made), Workers()).scores.picks)
     assert [len(model.summarize(made[0].sentences, k).indices) for k in (None, "auto", 2)] == [8, 8, 2]

@@ -11,9 +11,9 @@ from tests.planted import planted_documents
 from trainables.batching import BATCH_WORDS
 from trainables.corpus.document import Document
 from trainables.errors import InputError
-from trainables.inference.choosers import lead
 from trainables.inference.loading import load_summarizer
 from trainables.inference.model import Model
+from trainables.inference.pickers import LeadPicker
 from trainables.inference.summary import Summary
 from trainables.summarizers.banditsum import BanditSum
 
@@ -37,10 +37,10 @@ def test_many_documents_get_the_summaries_that_each_would_get_alone(folder):
 
 def test_a_list_is_one_document_with_a_warning_if_it_looks_like_several():
     with pytest.warns(UserWarning, match="summarize_many") as caught:
-        assert Model(lead).summarize([ARTICLE, ARTICLE], 1).sentences == [ARTICLE]
+        assert Model(LeadPicker()).summarize([ARTICLE, ARTICLE], 1).sentences == [ARTICLE]
     assert caught[0].filename == __file__
     with warnings.catch_warnings(action="error"):
-        Model(lead).summarize(
+        Model(LeadPicker()).summarize(
             [ARTICLE, "A sentence, " + "and a very long one too, " * 30 + "ends.", "Dr. Li paid $1.5 m."]
         )
 
@@ -61,29 +61,30 @@ def test_a_list_is_one_document_with_a_warning_if_it_looks_like_several():
 )
 def test_a_wrong_argument_is_named(call, message):
     with pytest.raises(InputError, match=message):
-        call(Model(lead))
+        call(Model(LeadPicker()))
 
 
 def test_long_documents_make_smaller_batches():
     sizes = []
 
-    def choose(examples, k):
-        sizes.append(len(examples))
-        return [Summary([0]) for _ in examples]
+    class Counting:
+        def summarize(self, examples, length):
+            sizes.append(len(examples))
+            return [Summary([0]) for _ in examples]
 
     long = Document("long", ["word " * (BATCH_WORDS // 200)] * 100)
-    list(Model(choose).summarize_all([Document("short", numbered(5))] * 40 + [long] * 4))
+    list(Model(Counting()).summarize_all([Document("short", numbered(5))] * 40 + [long] * 4))
     assert sizes == [32, 8, 2, 2]
 
 
 def test_a_summary_says_how_much_was_not_read(bench, folder):
     model = load_summarizer(folder)
-    summaries = [model.summarize(numbered(130), max_sentences=reach) for reach in (None, 2, "auto")]
+    summaries = [model.summarize(numbered(130), max_sentences=most) for most in (None, 2, "auto")]
     assert [(len(s.scores), s.unread) for s in summaries] == [(100, 30), (2, 128), (130, 0)]
     assert [s.record().get("unread") for s in summaries] == [30, 128, None]
-    assert Model(lead, max_sentences=100).summarize(numbered(130)).unread == 0
-    assert Model(lead, max_sentences=100).summarize(numbered(130), words=1000).unread == 30
-    assert len(Model(lead).summarize(numbered(130), words=1000).indices) == 130
+    assert Model(LeadPicker(), max_sentences=100).summarize(numbered(130)).unread == 0
+    assert Model(LeadPicker(), max_sentences=100).summarize(numbered(130), words=1000).unread == 30
+    assert len(Model(LeadPicker()).summarize(numbered(130), words=1000).indices) == 130
 
     truncating = bench.model("banditsum", encoder="transformer", overflow="truncate", window=48)
     summary = load_summarizer(bench.saved(truncating, "banditsum")).summarize(numbered(130))

@@ -18,7 +18,7 @@ from trainables.summarizers.coverage.priors import find_grams, fold_of
 @pytest.fixture(scope="module")
 def trained(bench):
     loop = bench.loop("coverage", epochs=1)
-    loop.model.context.auto_length = True
+    loop.model.context.length = Length()
     return loop, finish(loop)[-1]
 
 
