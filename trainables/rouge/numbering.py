@@ -1,4 +1,4 @@
-"""A document and its reference as word numbers, which is all that ROUGE reads."""
+"""A document and its references as word numbers, which is all that ROUGE reads."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -7,6 +7,9 @@ import numpy as np
 
 from trainables.kernels import kernel
 from trainables.rouge.objective import Objective
+
+# What kernels get of a document: its words, their bounds, all references in a row, their ends and LCS masks.
+Packed = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Alternative(NamedTuple):
@@ -36,8 +39,8 @@ class Numbered(Protocol):
     def __len__(self) -> int: ...
 
 
-def packed(example: Numbered) -> tuple[np.ndarray, ...]:
-    """The arguments of `reference_tables`: words, bounds, all references in a row, their ends and masks."""
+def packed(example: Numbered) -> Packed:
+    """The arrays of `example` in the form that kernels take."""
     if not example.alternatives:
         ends = np.array([len(example.reference)])
         return example.words, example.bounds, example.reference, ends, example.lcs
@@ -48,7 +51,15 @@ def packed(example: Numbered) -> tuple[np.ndarray, ...]:
 
 @kernel
 def number_words(hashes: np.ndarray, sentences: int) -> tuple[np.ndarray, ...]:
-    """Number the hashes by first appearance, through an open-addressed table."""
+    """Number words by their first appearance, through an open-addressed table.
+
+    Args:
+        hashes: Those of `Tokenizer.hashes`: a document's sentences, and then its reference's.
+        sentences: How many of the sentences are the document's.
+
+    Returns:
+        The `words`, `bounds`, `stems`, `reference` and `reference_bounds` of an `Example`.
+    """
     size = 16
     while size < 2 * len(hashes):
         size *= 2

@@ -1,7 +1,4 @@
-"""JOINED: From match counts to the figures that are reported.
-
-Whether one system's lead over another is more than chance. The report's intervals are another matter.
-"""
+"""From match counts to the ROUGE figures that are reported, and a test of the gap between two systems."""
 
 import functools
 from dataclasses import dataclass
@@ -46,6 +43,7 @@ class Scores:
 
     @property
     def precision(self) -> np.ndarray:
+        """[documents, 3], in the order of ROUGE_NAMES, as are `recall` and `f1`."""
         return 100 * self.counts[:, :3] / np.maximum(self._summary_grams, 1)
 
     @property
@@ -54,7 +52,6 @@ class Scores:
 
     @property
     def f1(self) -> np.ndarray:
-        """[documents, 3], in the order of ROUGE_NAMES."""
         return 200 * self.counts[:, :3] / np.maximum(self._summary_grams + self._reference_grams, 1)
 
     @property
@@ -111,17 +108,22 @@ class Scores:
 
 
 def padded(picks: np.ndarray | list[int], k: int) -> np.ndarray:
+    """A summary's sentence indices as a row of `Scores.picks`: filled with -1 to the length `k`."""
     row = np.full(k, -1, np.int16)
     row[: len(picks)] = picks
     return row
 
 
-_STANDARD_ERRORS = 2.0
-
-
 def is_clear_gain(differences: np.ndarray) -> bool:
-    """Whether the mean of these differences, one a document, lies two standard errors above 0."""
+    """A paired t-test: whether one system beats another by more than two standard errors.
+
+    A study prefers the costlier of two choices only if it passes this test on validation. The confidence
+    intervals of the report are computed separately.
+
+    Args:
+        differences: For each document, the one system's score less the other's.
+    """
     if len(differences) < 2:
         return False
     error = differences.std(ddof=1) / np.sqrt(len(differences))
-    return bool(differences.mean() > _STANDARD_ERRORS * error + 1e-9)
+    return bool(differences.mean() > 2 * error + 1e-9)

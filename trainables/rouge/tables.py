@@ -1,12 +1,11 @@
-"""JOINED: Sets of positions, held as the bits of 64-bit *blocks*.
-
-Arithmetic on rows of match counts, for kernels. `Scores` names the columns.
-
-What each sentence shares with the reference, laid out so that a subset costs a few popcounts.
+"""What each sentence shares with a reference, laid out so that scoring a subset costs a few popcounts.
 
 A *gram* is a word or a bigram of the reference. One that occurs c times there owns c adjacent bits, and a
 sentence that holds it h times sets the first min(h, c) of them. With the bits that earlier sentences have
-used up cleared from the top, `popcount(sentence & free)` is the clipped number of new matches.
+used up cleared from the top, `popcount(sentence & free)` is the clipped number of new matches. Bits are held
+in 64-bit *blocks*.
+
+The arithmetic that kernels do on bits and on rows of match counts follows the tables.
 """
 
 from typing import NamedTuple
@@ -14,82 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from trainables.kernels import kernel
+from trainables.rouge.numbering import Packed
 from trainables.rouge.objective import Terms
 
 
-@kernel(inline="always")
-def popcount(bits: np.uint64) -> np.int64:
-    """LLVM turns this idiom into one instruction."""
-    bits = bits - ((bits >> np.uint64(1)) & np.uint64(0x5555555555555555))
-    bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((bits * np.uint64(0x0101010101010101)) >> np.uint64(56))
-
-
-@kernel(inline="always")
-def bit(position: int) -> np.uint64:
-    return np.uint64(1) << np.uint64(position & 63)
-
-
-@kernel(inline="always")
-def up_to_highest(bits: np.uint64) -> np.uint64:
-    """The highest bit that is set, and every bit below it."""
-    bits |= bits >> np.uint64(1)
-    bits |= bits >> np.uint64(2)
-    bits |= bits >> np.uint64(4)
-    bits |= bits >> np.uint64(8)
-    bits |= bits >> np.uint64(16)
-    return bits | (bits >> np.uint64(32))
-
-
-@kernel
-def keep_best(best: np.ndarray, counts: np.ndarray, first: bool) -> None:
-    """Take into `best` each type of ROUGE for which one more reference, with these `counts`, scores higher.
-
-    Args:
-        best: [summaries, COUNTS], against the references so far.
-        counts: [summaries, 5], against the next.
-        first: Whether there was none so far.
-    """
-    for row in range(len(best)):
-        length = best[row, 3] = counts[row, 3]
-        for kind in range(3):
-            new, old = (counts[row, kind], counts[row, 4]), (best[row, kind], best[row, 4 + kind])
-            if first or _f_measure(kind, length, *new) > _f_measure(kind, length, *old):
-                best[row, kind], best[row, 4 + kind] = new
-
-
-@kernel(inline="always")
-def weighted_sum(counts: np.ndarray, row: int, terms: Terms) -> float:
-    """The weighted sum of a row's three scores, each from 0 to 100. See `Objective.terms`."""
-    total, own = 0.0, terms[3]
-    for kind in range(3):
-        fewer = int(kind == 1)  # a text has one bigram fewer than it has words
-        grams = own * max(counts[row, 3] - fewer, 0) + max(counts[row, 4 + kind] - fewer, 0)
-        total += terms[kind] * (100 * (1 + own) * counts[row, kind] / max(grams, 1))
-    return total
-
-
-@kernel
-def weighted_sums(counts: np.ndarray, terms: Terms) -> np.ndarray:
-    """The `weighted_sum` of every row."""
-    sums = np.empty(len(counts))
-    for row in range(len(counts)):
-        sums[row] = weighted_sum(counts, row, terms)
-    return sums
-
-
-@kernel
-def _f_measure(kind: int, length: int, matches: int, reference_length: int) -> float:
-    """Rounded as in rouge-score, so that references which tie are chosen between alike."""
-    if not matches:
-        return 0.0
-    fewer = int(kind == 1)
-    precision, recall = matches / (length - fewer), matches / (reference_length - fewer)
-    return 2 * precision * recall / (precision + recall)
-
-
 class Tables(NamedTuple):
+    """A document against one reference."""
+
     lengths: np.ndarray  # [sentences] words
     reference_length: int
     shared_words: int  # grams below this are words, the rest are bigrams
@@ -108,21 +38,20 @@ class Tables(NamedTuple):
 
 
 @kernel
-def reference_tables(
-    words: np.ndarray, bounds: np.ndarray, references: np.ndarray, ends: np.ndarray, lcs: np.ndarray
-) -> list[Tables]:
-    """The tables of each reference of a document. The arguments are what `packed` gives."""
+def reference_tables(document: Packed) -> list[Tables]:
+    """The tables of each reference of a document."""
+    words, bounds, references, ends, lcs = document
     tables, start, block = [], 0, 0
     for end in ends:
         blocks = (end - start + 63) // 64
         own = lcs[:, block : block + blocks].copy()
-        tables.append(build_tables(words, bounds, references[start:end], own))
+        tables.append(_build_tables(words, bounds, references[start:end], own))
         start, block = end, block + blocks
     return tables
 
 
 @kernel
-def build_tables(words: np.ndarray, bounds: np.ndarray, reference: np.ndarray, lcs: np.ndarray) -> Tables:
+def _build_tables(words: np.ndarray, bounds: np.ndarray, reference: np.ndarray, lcs: np.ndarray) -> Tables:
     sentences, blocks = lcs.shape
     word_gram, bigram_gram, quota, shared = _number_grams(words, reference)
     first_bit, owned, places = _lay_out(word_gram, reference, quota, shared, blocks)
@@ -209,3 +138,65 @@ def _lay_out(
         if word_gram[word] >= 0:
             places[word_gram[word], r >> 6] |= bit(r)
     return first_bit, owned, places
+
+
+@kernel(inline="always")
+def popcount(bits: np.uint64) -> np.int64:
+    """The number of bits that are set. LLVM turns this idiom into one instruction."""
+    bits = bits - ((bits >> np.uint64(1)) & np.uint64(0x5555555555555555))
+    bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64((bits * np.uint64(0x0101010101010101)) >> np.uint64(56))
+
+
+@kernel(inline="always")
+def bit(position: int) -> np.uint64:
+    """The bit that stands for `position` in its block, which is block `position >> 6`."""
+    return np.uint64(1) << np.uint64(position & 63)
+
+
+@kernel
+def keep_best(best: np.ndarray, counts: np.ndarray, first: bool) -> None:
+    """Take into `best` each type of ROUGE for which one more reference, with these `counts`, scores higher.
+
+    Args:
+        best: [summaries, COUNTS], against the references so far.
+        counts: [summaries, 5], against the next.
+        first: Whether there was none so far.
+    """
+    for row in range(len(best)):
+        length = best[row, 3] = counts[row, 3]
+        for kind in range(3):
+            new, old = (counts[row, kind], counts[row, 4]), (best[row, kind], best[row, 4 + kind])
+            if first or _f_measure(kind, length, *new) > _f_measure(kind, length, *old):
+                best[row, kind], best[row, 4 + kind] = new
+
+
+@kernel
+def _f_measure(kind: int, length: int, matches: int, reference_length: int) -> float:
+    """Rounded as in rouge-score, so that references which tie are chosen between alike."""
+    if not matches:
+        return 0.0
+    fewer = int(kind == 1)
+    precision, recall = matches / (length - fewer), matches / (reference_length - fewer)
+    return 2 * precision * recall / (precision + recall)
+
+
+@kernel(inline="always")
+def weighted_sum(counts: np.ndarray, row: int, terms: Terms) -> float:
+    """The weighted sum of a row's three scores, each from 0 to 100. See `Objective.terms`."""
+    total, own = 0.0, terms[3]
+    for kind in range(3):
+        fewer = int(kind == 1)  # a text has one bigram fewer than it has words
+        grams = own * max(counts[row, 3] - fewer, 0) + max(counts[row, 4 + kind] - fewer, 0)
+        total += terms[kind] * (100 * (1 + own) * counts[row, kind] / max(grams, 1))
+    return total
+
+
+@kernel
+def weighted_sums(counts: np.ndarray, terms: Terms) -> np.ndarray:
+    """The `weighted_sum` of every row."""
+    sums = np.empty(len(counts))
+    for row in range(len(counts)):
+        sums[row] = weighted_sum(counts, row, terms)
+    return sums

@@ -20,7 +20,7 @@ from trainables.corpus.example import Example
 from trainables.errors import InputError
 from trainables.kernels import kernel
 from trainables.registry import REGULARIZERS
-from trainables.rouge.numbering import packed
+from trainables.rouge.numbering import Packed, packed
 from trainables.rouge.scorer import rewards as subset_rewards
 from trainables.rouge.scorer import score_references, sentence_rewards
 from trainables.rouge.tables import reference_tables
@@ -46,11 +46,7 @@ def _log_distribution(affinity: Tensor, mask: Tensor) -> Tensor:
 
 @kernel
 def explore(
-    words: np.ndarray,
-    bounds: np.ndarray,
-    references: np.ndarray,
-    ends: np.ndarray,
-    lcs: np.ndarray,
+    document: Packed,
     affinity: np.ndarray,
     uniforms: np.ndarray,
     epsilon: float,
@@ -70,7 +66,7 @@ def explore(
             for j in range(i, 0, -1):
                 if subsets[row, j] < subsets[row, j - 1]:
                     subsets[row, j], subsets[row, j - 1] = subsets[row, j - 1], subsets[row, j]
-    tables = reference_tables(words, bounds, references, ends, lcs)
+    tables = reference_tables(document)
     score_references(tables, subsets, rewards)
     score_references(tables, np.arange(len(affinity), dtype=np.int16).reshape(-1, 1), sentence_rewards)
 
@@ -165,7 +161,7 @@ class BanditSum(Summarizer):
         rewards, scores = np.empty((len(counts), config.samples + 1)), np.zeros(affinities.shape)
         for d, (example, rng, n) in enumerate(zip(batch.examples, batch.rngs, counts, strict=True)):
             uniforms, filled = rng.random((config.samples, min(k, n))), (draws[d], rewards[d], scores[d])
-            explore(*packed(example), affinities[d, :n], uniforms, config.epsilon, *filled)
+            explore(packed(example), affinities[d, :n], uniforms, config.epsilon, *filled)
             if not example.objective.is_default:  # the kernel's rewards are the default objective's
                 subsets = np.vstack([np.sort(draws[d, :, : min(k, n)]), top_k(affinities[d, :n], k)])
                 rewards[d], scores[d, :n] = subset_rewards(example, subsets), sentence_rewards(example)[:n]

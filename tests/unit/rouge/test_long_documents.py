@@ -65,7 +65,7 @@ def test_rows_stack_whatever_the_number_of_references():
     one, two = example_of(["a b"], [["a c"]]), example_of(["a b"], [["a c"], ["a b"]])
     rows = np.stack([summary_counts(one, [0]), summary_counts(two, [0]), summary_counts(two, [])])
     assert Scores(rows).f1.tolist() == [[50, 0, 50], [100, 100, 100], [0, 0, 0]]
-    assert match_counts(one, np.array([[0]])).tolist() == [[1, 0, 1, 2, 2]]
+    assert match_counts(one, np.array([[0]])).tolist() == [[1, 0, 1, 2, 2, 2, 2]]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -98,7 +98,7 @@ def test_the_greedy_searches_follow_their_definitions(references):
         assert greedy_oracle(example, k) == plain_greedy(example, k, kinds=2)
 
         terms = example.objective.terms()
-        found, subsets = np.flatnonzero(greedy_search(*packed(example), k, terms, True)), all_subsets(12, k)
+        found, subsets = np.flatnonzero(greedy_search(packed(example), k, terms, True)), all_subsets(12, k)
         rivals = [np.arange(k), *subsets[np.isin(subsets, found).sum(axis=1) == k - 1]]
         assert rewards(example, found[None])[0] >= rewards(example, np.array(rivals)).max() - 1e-9
 

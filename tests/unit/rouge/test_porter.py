@@ -4,7 +4,7 @@ import sys
 
 from nltk.stem.porter import PorterStemmer
 
-from trainables.rouge.tokenizers import porter_stemmer
+from trainables.rouge.tokenizers import porter_stem
 
 
 def test_the_shortcut_changes_no_stem():
@@ -13,7 +13,7 @@ def test_the_shortcut_changes_no_stem():
     words = [
         root + ending for root in ("general", "relat", "operat", "opera", "contro") for ending in endings
     ]
-    assert list(map(porter_stemmer(), words)) == list(map(PorterStemmer().stem, words))
+    assert list(map(porter_stem, words)) == list(map(PorterStemmer().stem, words))
 
 
 def test_nltk_is_imported_only_for_a_word_to_stem():

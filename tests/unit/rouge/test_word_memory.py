@@ -11,7 +11,7 @@ def test_each_distinct_word_is_coded_once():
     assert sorted(asked) == [b"ab", b"ba", b"c"]
 
 
-def test_more_words_than_it_has_room_for():
+def test_more_words_than_it_can_hold():
     memory, numbers = WordMemory(int), list(range(tokenizers._SLOTS // 2 + 1))
     assert memory.codes(b"7").tolist() == [7]
     assert memory.codes(" ".join(map(str, numbers)).encode()).tolist() == numbers

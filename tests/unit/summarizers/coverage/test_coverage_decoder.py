@@ -151,6 +151,6 @@ def test_a_perfect_forecast_expects_the_matches_that_rouge_counts():
     truth = read_targets([text])
     forecast = Forecast.of(text, truth.stems, truth.bigrams, np.zeros(3, np.float32), 6.0)
     every = np.array([[0], [1], [2]])
-    stems, bigrams, _, length, reference = match_counts(document, every).T
+    stems, bigrams, _, length, reference = match_counts(document, every)[:, :5].T
     expected = (1.9 * stems + bigrams) / (length + reference)
     np.testing.assert_allclose(Decoder().values(forecast, every), expected, rtol=1e-6)
