@@ -21,7 +21,7 @@ _FINISHED_ROWS = 8
 log = logging.getLogger("leadsum")
 
 
-class Lines:
+class _Lines:
     """A line for each stage and each trial that ends."""
 
     def __init__(self, progress: Progress, level: int) -> None:
@@ -57,8 +57,9 @@ class Lines:
 
 @contextmanager
 def display(progress: Progress, title: str) -> Iterator[None]:
+    """Show `progress` for as long as the block runs."""
     is_live = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
-    progress.listeners.append(Lines(progress, logging.DEBUG if is_live else logging.INFO))
+    progress.listeners.append(_Lines(progress, logging.DEBUG if is_live else logging.INFO))
     if not is_live:
         yield
         return

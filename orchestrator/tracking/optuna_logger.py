@@ -14,12 +14,12 @@ from orchestrator.storage import Storage
 from orchestrator.tracking.progress import Progress, StageState
 
 _PERIOD_SECONDS = 5
-_HASTE_SECONDS = 2  # that a study which has been stopped gives the last write
+_GRACE_SECONDS = 2  # for the last write, when the study was stopped
 
 log = logging.getLogger("leadsum")
 
 
-class OptunaLogger:
+class _OptunaLogger:
     def __init__(self, storage: Storage, stages: list[Stage]) -> None:
         self._storage = storage
         self._spaces = {stage.name: stage.space for stage in stages if isinstance(stage, SearchStage)}
@@ -63,14 +63,15 @@ class OptunaLogger:
 
 @contextmanager
 def logging_to_optuna(storage: Storage, stages: list[Stage], progress: Progress) -> Iterator[None]:
-    logger = OptunaLogger(storage, stages)
+    """Copy the trials of the searches among `stages` to `optuna.db`, for as long as the block runs."""
+    logger = _OptunaLogger(storage, stages)
     progress.listeners.append(logger)
     thread = threading.Thread(target=logger.write_until_stopped, name="leadsum-optuna", daemon=True)
     thread.start()
-    patience: float | None = _HASTE_SECONDS
+    timeout: float | None = _GRACE_SECONDS
     try:
         yield
-        patience = None
+        timeout = None
     finally:
         logger.stopped.set()
-        thread.join(patience)
+        thread.join(timeout)

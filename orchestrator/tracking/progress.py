@@ -1,8 +1,7 @@
-"""JOINED: Times and parameters, short enough for a line of progress.
+"""How far each stage of a study is, and `status.json`, which tells other processes.
 
-The state of every stage, kept by the driver and read by whoever shows it.
-
-`status.json`, which the driver rewrites every few seconds and `leadsum status` reads.
+The driver keeps one `Progress`, and the terminal, MLflow and `optuna.db` follow it as listeners. A thread
+writes it to `status.json` every few seconds, which is what `leadsum status` reads.
 """
 
 import threading
@@ -24,23 +23,17 @@ from search_spaces.schema import Resources
 from trainables.errors import InputError, RunError
 from trainables.formats import check_format
 
-
-def waiting_sentence(what: str, seconds: float, limit: float | None) -> str:
-    if limit is None:
-        return f"Waiting for {what} ({duration(seconds)} so far, with no limit)."
-    return f"Waiting for {what} ({duration(seconds)} of at most {duration(limit)}; see cluster.wait_minutes)."
-
-
-def time_left(seconds: float, is_waiting: bool) -> str:
-    """The end of a line. Nothing is known of the time left during a wait, or before the corpus is read."""
-    return "" if is_waiting or seconds < 1 else f", about {duration(seconds)} left"
-
-
-_PRIOR_SECONDS = 30  # the weight of the plan's estimate against the pace seen so far
+FORMAT = 1
+STATUS = "status.json"
+_HEARTBEAT_SECONDS = 3
+_SILENT_SECONDS = 60  # after which a driver is taken for dead
+_PRIOR_SECONDS = 30  # the weight of the plan's estimate against the speed seen so far
 
 
 @dataclass(kw_only=True)
 class StageState:
+    """One stage, as far as it has come."""
+
     name: str
     planned: int = 0  # trials
     estimate: float = 0  # seconds of one worker
@@ -91,19 +84,23 @@ class Wait:
 
 
 class Listener(Protocol):
+    """Told when a stage starts or ends, and when a trial starts, reports or ends. It must not block."""
+
     def stage_changed(self, stage: StageState) -> None: ...
     def trial_changed(self, stage: StageState, trial: Trial) -> None: ...
 
 
 @dataclass
 class Progress:
+    """The state of a whole study, which the scheduler updates."""
+
     stages: dict[str, StageState]
     parallelism: float = 1  # as planned
     listeners: list[Listener] = field(default_factory=list)
     began: float = field(default_factory=time.time)
     deadline: float | None = None  # of a study with a time limit
     waiting: Wait | None = None
-    idle: float = 0  # seconds in which the cluster gave the study nothing, which say nothing of its pace
+    idle: float = 0  # seconds in which the cluster gave the study nothing, which say nothing of its speed
 
     def wait(self, reason: Wait | None) -> Wait | None:
         """Note what the study is waiting for. A wait for the same request keeps its start."""
@@ -141,7 +138,7 @@ class Progress:
             listener.stage_changed(stage)
 
     def seconds_left(self) -> float:
-        """The plan's estimate of what is left, at the pace that this run has kept."""
+        """The plan's estimate of what is left, at the speed that this run has kept."""
         stages = self.stages.values()
         left = sum(stage.estimate * (1 - stage.share_done) for stage in stages)
         covered = sum(stage.estimate * (stage.share_done - stage.inherited) for stage in stages)
@@ -153,14 +150,6 @@ class Progress:
         stage.state, stage.started = "running", time.time()
         for listener in self.listeners:
             listener.stage_changed(stage)
-
-
-FORMAT = 1
-STATUS = "status.json"
-_BEAT_SECONDS = 3
-_SILENT_SECONDS = 60
-
-State = Literal["running", "finished", "failed", "interrupted"]
 
 
 class StageStatus(StageRecord):
@@ -181,7 +170,7 @@ class Status(TypedDict):
     """What `leadsum.status` returns."""
 
     study: str
-    state: State
+    state: Literal["running", "finished", "failed", "interrupted"]
     error: str | None
     stages: dict[str, StageStatus]
     format: NotRequired[int]  # these three are missing before the driver's first heartbeat
@@ -191,27 +180,28 @@ class Status(TypedDict):
 
 
 @contextmanager
-def keeping_status(storage: Storage, progress: "Progress") -> Iterator[None]:
+def keeping_status(storage: Storage, progress: Progress) -> Iterator[None]:
+    """Write `status.json` every few seconds, and once more with how the block ended."""
     driver, stopped = Holder.this_process().encode().decode(), threading.Event()
 
     def write(state: str, error: str | None = None) -> None:
+        stages = {
+            name: {"state": stage.state, **stage.record(), "planned": stage.planned, "best": stage.best}
+            for name, stage in progress.stages.items()
+        }
+        status: dict[str, object] = {"state": state, "error": error, "stages": stages}
+        status["seconds_left"] = progress.seconds_left()
+        if state == "running" and (wait := progress.waiting):
+            status["waiting"] = Waiting(what=wait.what, seconds=wait.seconds, limit_seconds=wait.limit)
         with suppress(RunError, InputError, OSError):  # the study itself reports a fault of storage
-            status: dict[str, object] = {
-                "state": state,
-                "error": error,
-                "stages": _stages(progress),
-                "seconds_left": progress.seconds_left(),
-            }
-            if state == "running" and (wait := progress.waiting):
-                status["waiting"] = Waiting(what=wait.what, seconds=wait.seconds, limit_seconds=wait.limit)
             storage.write_json(STATUS, {"format": FORMAT, **status, "updated": time.time(), "driver": driver})
 
-    def beat() -> None:
+    def heartbeat() -> None:
         write("running")
-        while not stopped.wait(_BEAT_SECONDS):
+        while not stopped.wait(_HEARTBEAT_SECONDS):
             write("running")
 
-    thread = threading.Thread(target=beat, name="leadsum-status", daemon=True)
+    thread = threading.Thread(target=heartbeat, name="leadsum-status", daemon=True)
     thread.start()
     ending: tuple[str, str | None] = ("interrupted", None)
     try:
@@ -222,13 +212,13 @@ def keeping_status(storage: Storage, progress: "Progress") -> Iterator[None]:
         raise
     finally:
         stopped.set()
-        thread.join(_BEAT_SECONDS)
-        if not thread.is_alive():  # else storage is out of reach, and this would wait for it too
+        thread.join(_HEARTBEAT_SECONDS)
+        if not thread.is_alive():  # else storage is not answering, and this would wait for it too
             write(*ending)
 
 
 def read_status(storage: Storage, study: str) -> Status:
-    """A study whose driver has died, or has fallen silent, is interrupted."""
+    """The status of the study of this name. One whose driver has died or fallen silent is interrupted."""
     try:
         status = check_format(storage.read_json(STATUS), FORMAT, f"{storage.location}/{STATUS}")
     except FileNotFoundError:
@@ -245,8 +235,13 @@ def read_status(storage: Storage, study: str) -> Status:
     return cast(Status, {"study": study} | status)
 
 
-def _stages(progress: "Progress") -> dict[str, StageStatus]:
-    return {
-        name: {"state": stage.state, **stage.record(), "planned": stage.planned, "best": stage.best}
-        for name, stage in progress.stages.items()
-    }
+def waiting_sentence(what: str, seconds: float, limit: float | None) -> str:
+    """What the study has been waiting for, for how long, and how long it will."""
+    if limit is None:
+        return f"Waiting for {what} ({duration(seconds)} so far, with no limit)."
+    return f"Waiting for {what} ({duration(seconds)} of at most {duration(limit)}; see cluster.wait_minutes)."
+
+
+def time_left(seconds: float, is_waiting: bool) -> str:
+    """The end of a line. Nothing is known of the time left during a wait, or before the corpus is read."""
+    return "" if is_waiting or seconds < 1 else f", about {duration(seconds)} left"

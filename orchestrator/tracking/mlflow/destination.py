@@ -1,15 +1,11 @@
-"""JOINED: MLflow's own settings, made quiet and quick to fail.
+"""Where a study is tracked: in its own SQLite database, in another database, on a server or on Databricks.
 
-What differs when the tracking URI is `databricks` or `databricks://PROFILE`.
-
-MLflow's databases. A study's own is made, mended, upgraded and followed; any other is only checked.
-
-Which database or server a study is tracked in, and where its artifacts go.
-
-What an error of MLflow's means, and how to word it.
+A study's own database is created, upgraded and repaired here. Any other is only checked, because a
+migration would lock its other users out. MLflow is imported late, once `configure_mlflow` has run.
 """
 
 import functools
+import hashlib
 import itertools
 import logging
 import os
@@ -22,20 +18,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from databricks.sdk import WorkspaceClient
-
-from orchestrator.storage import Storage
-from orchestrator.storage.base import TRACKING_ARTIFACTS, TRACKING_DATABASE, replacing
-from orchestrator.storage.study_folder import DESCRIPTION
+from orchestrator.storage.base import TRACKING_ARTIFACTS, TRACKING_DATABASE, Storage, replacing
+from orchestrator.tracking.mlflow.moved import sqlite_file, study_database
 from orchestrator.wording import redact
 from trainables.errors import InputError, RunError
 
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
-DEFAULTS = {
+_ENVIRONMENT = {
     "MLFLOW_CONFIGURE_LOGGING": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -45,57 +35,8 @@ DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
-
-
-class _PassOn(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        logging.getLogger("leadsum").warning("MLflow: %s", redact(record.getMessage()))
-
-
-def configure_mlflow() -> None:
-    """Call before MLflow is imported. A variable that the user has set stands."""
-    for name, value in DEFAULTS.items():
-        os.environ.setdefault(name, value)
-    for name in ("mlflow", "alembic", "databricks.sdk"):
-        logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [logging.NullHandler()], False
-    # What MLflow says of a database, such as that it migrates one, is the user's to know.
-    logging.getLogger("mlflow.store.db").handlers = [_PassOn(logging.WARNING)]
-    warnings.filterwarnings("ignore", module=r"(mlflow|alembic)\b")
-
-
-UNITY_CATALOG = "databricks-uc"
-
-
-def registry_uri(tracking_uri: str) -> str:
-    """As in MLflow: Unity Catalog under the same profile, unless MLFLOW_REGISTRY_URI names another."""
-    return os.environ.get("MLFLOW_REGISTRY_URI") or UNITY_CATALOG + tracking_uri.removeprefix("databricks")
-
-
-def experiment_path(tracking_uri: str, name: str) -> str:
-    """An experiment is named by an absolute path in the workspace. Others go into the user's own folder."""
-    if name.startswith("/"):
-        return name
-    return f"/Users/{_workspace(tracking_uri).current_user.me().user_name}/{name}"
-
-
-def workspace_address(tracking_uri: str) -> str:
-    return _workspace(tracking_uri).config.host.rstrip("/")
-
-
-def check_model_name(registry: str, name: str) -> None:
-    if registry.startswith(UNITY_CATALOG) and name.count(".") != 2:
-        raise InputError(
-            f"Unity Catalog names a model as catalog.schema.name, so {name} is logged but not registered. "
-            "Add --set tracking.registered_model=CATALOG.SCHEMA.NAME"
-        )
-
-
-def _workspace(tracking_uri: str) -> WorkspaceClient:
-    return WorkspaceClient(profile=tracking_uri.partition("://")[2].strip("/") or None)
-
-
-DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+_SERVERS = ("http", "https", "databricks")
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 _ARTIFACT_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -109,53 +50,182 @@ _SIGNS_OF_DAMAGE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLIT
 log = logging.getLogger("leadsum")
 
 
-def open_database(database: Path, artifacts: str) -> str:
-    """The URI to give MLflow, once the database exists and keeps its artifacts under `artifacts`."""
-    if not database.exists():
-        with _fresh(artifacts) as fresh:
-            if not database.exists():
-                with replacing(database) as file:
-                    file.write(fresh.read_bytes())
-    upgrade(database)
-    _follow_move(database, artifacts)
-    return _sqlite_uri(database)
+def configure_mlflow() -> None:
+    """Make MLflow quiet and quick to fail. Call it before the import. The user's own variables stand."""
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    for name in ("mlflow", "alembic", "databricks.sdk"):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [logging.NullHandler()], False
+    # The user should hear what MLflow says of a database, such as that it migrates one.
+    logging.getLogger("mlflow.store.db").handlers = [_PassOn(logging.WARNING)]
+    warnings.filterwarnings("ignore", module=r"(mlflow|alembic)\b")
 
 
-def scheme(uri: str) -> str:
-    return uri.partition(":")[0].partition("+")[0]
+class _PassOn(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        log.warning("MLflow: %s", redact(record.getMessage()))
 
 
-def sqlite_file(uri: str) -> Path | None:
-    from sqlalchemy import make_url
+def describe_error(error: Exception) -> str:
+    """One line that holds no secret."""
+    text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return redact(text).splitlines()[0][:300]
 
-    return Path(make_url(uri).database or "").absolute() if scheme(uri) == "sqlite" else None
 
+@dataclass(frozen=True, repr=False)
+class Destination:
+    """A tracking URI, with the study whose runs go there."""
 
-def study_database(uri: str) -> Path | None:
-    """The file that `uri` names, if it is the database in a study's folder and no link to another."""
-    file = sqlite_file(uri)
-    if file and file.name == TRACKING_DATABASE and file.is_file() and not file.is_symlink():
-        return file if file.with_name(DESCRIPTION).is_file() else None
-    return None
+    storage: Storage
+    uri: str | None  # None for the database in the study's own folder
+
+    def __post_init__(self) -> None:
+        if self.uri and _scheme(self.uri) not in _DATABASES + _SERVERS:
+            raise InputError(
+                "A tracking URI must name a server (http://, https://, databricks) or a database "
+                f"(sqlite:///, postgresql://), but got {redact(self.uri)!r}."
+            )
+
+    def __str__(self) -> str:
+        return redact(self.uri) if self.uri else str(self.storage.path(TRACKING_DATABASE))
+
+    @property
+    def is_server(self) -> bool:
+        return _scheme(self.uri) in _SERVERS
+
+    @property
+    def is_databricks(self) -> bool:
+        return _scheme(self.uri) == "databricks"
+
+    @property
+    def artifacts(self) -> str | None:
+        """The URI that artifacts go under, or None to leave the choice to the server."""
+        if self.is_databricks:
+            return None
+        if self.uri and not self.storage.is_local:
+            return f"{self.storage.location}/{TRACKING_ARTIFACTS}"
+        return None if self.is_server else self.storage.path(TRACKING_ARTIFACTS).as_uri()
+
+    def client(self) -> Any:
+        """An `MlflowClient`, once the database is ready."""
+        from mlflow import MlflowClient
+
+        self.check()
+        uri = self.open()
+        return MlflowClient(uri, registry_uri=self.registry_uri() or uri)
+
+    def registry_uri(self) -> str | None:
+        """None where the registry lies with the runs. Databricks has two, and MLflow's default is taken."""
+        if not self.is_databricks:
+            return None
+        unity_catalog = str(self.uri).replace("databricks", "databricks-uc", 1)  # under the same profile
+        return os.environ.get("MLFLOW_REGISTRY_URI") or unity_catalog
+
+    def workspace(self) -> Any:
+        """A client of the Databricks workspace that `databricks` or `databricks://PROFILE` names."""
+        from databricks.sdk import WorkspaceClient
+
+        return WorkspaceClient(profile=str(self.uri).partition("://")[2].strip("/") or None)
+
+    def check(self) -> None:
+        """Refuse a database that is not the study's own, if MLflow would migrate it."""
+        if not self._is_own_database():
+            for uri in filter(None, (self.uri, self.registry_uri())):
+                check_schema(uri)
+
+    def open(self) -> str:
+        """The URI to give MLflow. If it is the study's own database, that is created or upgraded first."""
+        if not self._is_own_database():
+            return str(self.uri)
+        database, artifacts = self.storage.path(TRACKING_DATABASE), str(self.artifacts)
+        if not database.exists():
+            with _empty_database(artifacts) as empty:
+                if not database.exists():
+                    with replacing(database) as file:
+                        file.write(empty.read_bytes())
+        upgrade(database)
+        # MLflow stores absolute paths, so a study that was copied would write into its original.
+        with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+            previous = connection.execute(_DEFAULT_LOCATION).fetchone()[0].removesuffix("/0")
+            if previous != artifacts:
+                for table, column in _ARTIFACT_COLUMNS:
+                    update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
+                    connection.execute(update, (previous, artifacts))
+        return _sqlite_uri(database)
+
+    def open_experiment(self, client: Any, name: str) -> str:
+        """The id of the experiment that takes this study's runs. It is created or restored if need be."""
+        if self.is_databricks and not name.startswith("/"):  # there, a name is a path in the workspace
+            name = f"/Users/{self.workspace().current_user.me().user_name}/{name}"
+        artifacts, found = self.artifacts, client.get_experiment_by_name(name)
+        if found and self.uri:
+            # An experiment has one artifact location. If that is another study's, this one needs its own.
+            location = found.artifact_location
+            if location != artifacts and (artifacts or location.endswith(f"/{TRACKING_ARTIFACTS}")):
+                name = f"{name}-{hashlib.sha256(str(artifacts).encode()).hexdigest()[:8]}"
+                found = client.get_experiment_by_name(name)
+        if found is None:
+            tags = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on its traces
+            return client.create_experiment(name, artifacts, tags)
+        if found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+        return found.experiment_id
+
+    def replace_if_damaged(self) -> None:
+        """Set the study's own database aside if it is damaged. The caller then writes every run again."""
+        database = self.storage.path(TRACKING_DATABASE)
+        if self.uri or not database.exists() or not _is_damaged(database):
+            return
+        copies = (database.with_name(f"{database.name}.damaged-{number}") for number in itertools.count(1))
+        copy = shutil.copyfile(database, next(path for path in copies if not path.exists()))
+        with _empty_database(str(self.artifacts)) as empty:
+            database.write_bytes(b"")
+            _copy(empty, database)
+        log.warning(
+            "%s was damaged, so it is set aside as %s and built again from the study's stages. "
+            "What you added in MLflow yourself, such as an alias, is not carried over.",
+            database,
+            copy.name,
+        )
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turn a failure to read MLflow into one message."""
+        from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
+
+        try:
+            yield
+        except InputError:
+            raise
+        # Databricks raises ValueError for missing credentials, and a database's driver may not be installed.
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ValueError, ImportError) as error:
+            raise RunError(f"Cannot read MLflow at {self} ({describe_error(error)}).") from error
+
+    def _is_own_database(self) -> bool:
+        if not self.uri:
+            return True
+        named = study_database(self.uri) if self.storage.is_local else None
+        return named is not None and named.resolve() == self.storage.path(TRACKING_DATABASE).resolve()
 
 
 def check_schema(uri: str) -> None:
     """Refuse a database of another MLflow version. A client would migrate an older one on opening it."""
     if (found := _schema(uri)) in (None, _known_schemas()[0]):
         return
-    version = metadata.version("mlflow")
     remedy = "Install the MLflow that wrote it"
     if found in _known_schemas():
         remedy += ", or have its owner run `mlflow db upgrade`"
     raise InputError(
         f"leadsum leaves the database at {redact(uri)} as it is: its schema ({found}) is not that of MLflow "
-        f"{version}, and a migration would lock its other users out. {remedy}, or name its server's http(s) "
-        "address."
+        f"{metadata.version('mlflow')}, and a migration would lock its other users out. {remedy}, or name "
+        "its server's http(s) address."
     )
 
 
 def upgrade(database: Path) -> None:
-    """Bring a study's own database up to the installed MLflow. One that is cut short changes nothing."""
+    """Bring a study's own database up to the installed MLflow. An interruption changes nothing."""
     if database.is_symlink() or _schema(_sqlite_uri(database)) not in _known_schemas()[1:]:
         check_schema(_sqlite_uri(database))
         return
@@ -170,14 +240,14 @@ def upgrade(database: Path) -> None:
 
 
 def _schema(uri: str) -> str | None:
-    """Its revision, or None where MLflow has yet to make its tables. Nothing is written."""
+    """The database's revision, or None where MLflow has yet to make its tables. Nothing is written."""
     from alembic.migration import MigrationContext
     from sqlalchemy import NullPool, create_engine, inspect
 
-    if scheme(uri) not in DATABASES or ((file := sqlite_file(uri)) and not file.is_file()):
+    if _scheme(uri) not in _DATABASES or ((file := sqlite_file(uri)) and not file.is_file()):
         return None
-    patience = {"postgresql": {"connect_timeout": 10}, "sqlite": {"timeout": 30}}.get(scheme(uri), {})
-    with create_engine(uri, poolclass=NullPool, connect_args=patience).connect() as connection:
+    timeout = {"postgresql": {"connect_timeout": 10}, "sqlite": {"timeout": 30}}.get(_scheme(uri), {})
+    with create_engine(uri, poolclass=NullPool, connect_args=timeout).connect() as connection:
         revision = MigrationContext.configure(connection).get_current_revision()
         return revision or ("none" if inspect(connection).has_table("experiments") else None)
 
@@ -192,28 +262,16 @@ def _known_schemas() -> list[str]:
     return [script.revision for script in scripts.walk_revisions()]
 
 
-def _copy(source: Path, target: Path) -> None:
-    """In place, because MLflow keeps its connections to a file for as long as the process lives."""
-    with closing(sqlite3.connect(source)) as read, closing(sqlite3.connect(target, timeout=30)) as written:
-        read.backup(written)
+@contextmanager
+def _empty_database(artifacts: str) -> Iterator[Path]:
+    """It is made in a temporary folder, because a migration that is interrupted or raced ruins a database."""
+    # MlflowClient cannot be told where a new database keeps its artifacts, and would make ./mlruns.
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-
-def replace_if_damaged(database: Path, artifacts: str) -> None:
-    """Keep a copy of a damaged database beside it, and start an empty one."""
-    if not database.exists() or not _is_damaged(database):
-        return
-    copies = (database.with_name(f"{database.name}.damaged-{number}") for number in itertools.count(1))
-    copy = next(path for path in copies if not path.exists())
-    shutil.copyfile(database, copy)
-    with _fresh(artifacts) as fresh:
-        database.write_bytes(b"")
-        _copy(fresh, database)
-    log.warning(
-        "%s was damaged, so it is set aside as %s and built again from the study's stages. "
-        "What you added in MLflow yourself, such as an alias, is not carried over.",
-        database,
-        copy.name,
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        empty = Path(folder, "empty.db")
+        SqlAlchemyStore(_sqlite_uri(empty), artifacts).engine.dispose()
+        yield empty
 
 
 def _is_damaged(database: Path) -> bool:
@@ -228,132 +286,17 @@ def _is_damaged(database: Path) -> bool:
         raise
 
 
-@contextmanager
-def _fresh(artifacts: str) -> Iterator[Path]:
-    """An empty database, made elsewhere: a migration that is interrupted, or raced, ruins one for good."""
-    # MlflowClient cannot be told where a new database keeps its artifacts, and would make ./mlruns.
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    with tempfile.TemporaryDirectory() as folder:
-        fresh = Path(folder, "fresh.db")
-        SqlAlchemyStore(_sqlite_uri(fresh), artifacts).engine.dispose()
-        yield fresh
+def _copy(source: Path, target: Path) -> None:
+    """In place, because MLflow keeps its connections to a file for as long as the process lives."""
+    with closing(sqlite3.connect(source)) as read, closing(sqlite3.connect(target, timeout=30)) as written:
+        read.backup(written)
 
 
-def _follow_move(database: Path, artifacts: str) -> None:
-    """MLflow stores absolute paths, so a study that was copied would write into its original."""
-    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
-        previous = connection.execute(_DEFAULT_LOCATION).fetchone()[0].removesuffix("/0")
-        if previous != artifacts:
-            for table, column in _ARTIFACT_COLUMNS:
-                update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
-                connection.execute(update, (previous, artifacts))
+def _scheme(uri: str | None) -> str:
+    return (uri or "").partition(":")[0].partition("+")[0]
 
 
 def _sqlite_uri(database: Path) -> str:
     from sqlalchemy import URL
 
     return URL.create("sqlite", database=str(database)).render_as_string()
-
-
-_SERVERS = ("http", "https", "databricks")
-
-
-@dataclass(frozen=True, repr=False)
-class Destination:
-    storage: Storage
-    uri: str | None  # None for the database in the study's own folder
-
-    def __post_init__(self) -> None:
-        if self.uri and self._scheme not in DATABASES + _SERVERS:
-            raise InputError(
-                "A tracking URI must name a server (http://, https://, databricks) or a database "
-                f"(sqlite:///, postgresql://), but got {redact(self.uri)!r}."
-            )
-
-    def __str__(self) -> str:
-        return redact(self.uri) if self.uri else str(self.storage.path(TRACKING_DATABASE))
-
-    @property
-    def is_server(self) -> bool:
-        return self._scheme in _SERVERS
-
-    @property
-    def is_databricks(self) -> bool:
-        return self._scheme == "databricks"
-
-    @property
-    def artifacts(self) -> str | None:
-        """The URI that artifacts go under, or None to leave the choice to the server."""
-        if self.is_databricks:
-            return None
-        if self.uri and not self.storage.is_local:
-            return f"{self.storage.location}/{TRACKING_ARTIFACTS}"
-        return None if self.is_server else self.storage.path(TRACKING_ARTIFACTS).as_uri()
-
-    def mend(self) -> None:
-        """Start the study's own database anew if it is damaged. The caller then writes every run again."""
-        if not self.uri:
-            replace_if_damaged(self.storage.path(TRACKING_DATABASE), str(self.artifacts))
-
-    def open(self) -> str:
-        """The URI to give MLflow, once the study's own database, if that is the one, is ready."""
-        if self.uri and not self._names_own_database():
-            return self.uri
-        return open_database(self.storage.path(TRACKING_DATABASE), str(self.artifacts))
-
-    def check(self) -> None:
-        """Refuse a database that is not the study's own, if MLflow would migrate it."""
-        if self.uri and not self._names_own_database():
-            for uri in {self.uri, self.registry()}:
-                check_schema(uri)
-
-    def registry(self) -> str:
-        """The URI of the model registry. It lies with the runs, but Databricks has two to choose from."""
-        if self.is_databricks:
-            return registry_uri(self.open())
-        return self.open()
-
-    def client(self) -> "MlflowClient":
-        from mlflow import MlflowClient
-
-        self.check()
-        return MlflowClient(self.open(), registry_uri=self.registry())
-
-    def _names_own_database(self) -> bool:
-        named = study_database(self.uri or "") if self.storage.is_local else None
-        return named is not None and named.resolve() == self.storage.path(TRACKING_DATABASE).resolve()
-
-    @property
-    def _scheme(self) -> str:
-        return scheme(self.uri or "")
-
-
-_REFUSALS = ("INVALID_PARAMETER_VALUE", "BAD_REQUEST", "PERMISSION_DENIED", "FEATURE_DISABLED")
-
-
-def is_refusal(error: Exception) -> bool:
-    """Whether the fault lies in what was written, so that trying again cannot help."""
-    code = getattr(error, "error_code", None)
-    return code in _REFUSALS or isinstance(error, FileNotFoundError | InputError)
-
-
-def describe_error(error: Exception) -> str:
-    """One line that holds no secret."""
-    text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    return redact(text).splitlines()[0][:300]
-
-
-@contextmanager
-def reading(destination: Destination) -> Iterator[None]:
-    """Turn a failure to read MLflow into one message."""
-    from mlflow.exceptions import MlflowException
-    from sqlalchemy.exc import SQLAlchemyError
-
-    try:
-        yield
-    except InputError:
-        raise
-    # Databricks raises ValueError for missing credentials, and a database's driver may not be installed.
-    except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ValueError, ImportError) as error:
-        raise RunError(f"Cannot read MLflow at {destination} ({describe_error(error)}).") from error

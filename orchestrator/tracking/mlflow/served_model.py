@@ -12,7 +12,7 @@ from trainables.inference.loading import load_summarizer
 from trainables.inference.summary import Summary
 
 
-class Summarizer(PythonModel):
+class ServedModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         """All that is slow the first time happens here, before the server takes a request."""
         self._model = load_summarizer(Path(context.artifacts["model"])).warm_up()
@@ -55,11 +55,11 @@ class FolderModel:
     """The same for a model's own folder, whose `MLmodel` leaves the code to the installed leadsum."""
 
     def __init__(self, folder: str) -> None:
-        self._context, self._summarizer = PythonModelContext({"model": folder}, {}), Summarizer()
-        self._summarizer.load_context(self._context)
+        self._context, self._served = PythonModelContext({"model": folder}, {}), ServedModel()
+        self._served.load_context(self._context)
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, int] | None = None) -> pd.DataFrame:
-        return self._summarizer.predict(self._context, model_input, params)
+        return self._served.predict(self._context, model_input, params)
 
 
-set_model(Summarizer())
+set_model(ServedModel())

@@ -1,6 +1,7 @@
-"""JOINED: Making a study's own database fit to be looked at, where no driver has left it so.
+"""`leadsum ui`: MLflow's UI for one study, opened at the study's own run.
 
-The MLflow UI for a study.
+A study that was copied, damaged or run on another machine may lack its runs, so they are first written
+again from its stages. The server itself is `guarded_server`, in a process of its own.
 """
 
 import json
@@ -18,16 +19,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
-from orchestrator.stages.context import Kind, StudyContext
+from orchestrator.stages.context import StudyContext
 from orchestrator.storage import Storage, open_storage
 from orchestrator.storage.base import TRACKING_ARTIFACTS, TRACKING_DATABASE
-from orchestrator.tracking.mlflow.destination import Destination, configure_mlflow, reading
-from orchestrator.tracking.mlflow.logger import MlflowLogger
-from orchestrator.tracking.mlflow.runs import DESCRIPTION_TAG
-from orchestrator.tracking.mlflow.tracker import Tracker
+from orchestrator.tracking.mlflow.destination import Destination, configure_mlflow
+from orchestrator.tracking.mlflow.logger import DESCRIPTION_TAG, STUDY_KEY, MlflowLogger
+from orchestrator.tracking.mlflow.tracker import KEY_TAG, STUDY_TAG, Tracker
 from orchestrator.tracking.progress import Progress, StageState
 from trainables.errors import InputError, RunError
+
+_HOST = "127.0.0.1"
+_EXPERIMENTS_PER_PAGE = 100  # the most that Databricks takes
+_NO_TRACES = "workflowType=machine_learning"  # without it, the UI shows its pages for traces
 
 log = logging.getLogger("leadsum")
 
@@ -52,12 +58,10 @@ def writable(storage: Storage) -> Iterator[Storage]:
 def holds_answer(home: Storage, study_id: str) -> bool:
     """Whether the database in `home` has the study's run with its results. A damaged one is started anew."""
     configure_mlflow()
-    from orchestrator.tracking.mlflow.session import find_study_run
-
     destination = Destination(home, None)
-    with reading(destination):
-        destination.mend()
-        run = find_study_run(destination, study_id)
+    with destination.reading():
+        destination.replace_if_damaged()
+        run = _find_study_run(destination, study_id)
     return run is not None and DESCRIPTION_TAG in run.data.tags
 
 
@@ -73,10 +77,7 @@ def replay(context: StudyContext, study_id: str, home: Storage, report: Path) ->
         progress = Progress({name: StageState(name=name) for name in context.done}, listeners=[logger])
         for name, done in context.done.items():
             progress.finished(name, done)
-        logger.close("FINISHED", context.manifest(Kind.REPORT).result, report)
-
-
-HOST = "127.0.0.1"
+        logger.close("FINISHED", context.done["report"].result, report)
 
 
 def serve_ui(storage: Storage, uri: str | None, port: int, study_id: str = "") -> None:
@@ -84,6 +85,12 @@ def serve_ui(storage: Storage, uri: str | None, port: int, study_id: str = "") -
 
     The address holds a token, without which nothing is served. A tracking server has its own UI, which is
     only pointed to.
+
+    Args:
+        storage: The study's folder.
+        uri: The tracking server or database. None is the database in the study's folder.
+        port: The port to serve on.
+        study_id: The study whose run the address leads to.
     """
     destination = Destination(storage, uri)
     if destination.is_server:
@@ -92,7 +99,7 @@ def serve_ui(storage: Storage, uri: str | None, port: int, study_id: str = "") -
     token = secrets.token_hex(24)
     with suppress(KeyboardInterrupt), _listen(port) as listener, _signals_interrupt():
         port = listener.getsockname()[1]
-        address = _address(destination, study_id, f"http://{HOST}:{port}/{token}")
+        address = _address(destination, study_id, f"http://{_HOST}:{port}/{token}")
         settings = {"database": destination.open(), "artifacts": destination.artifacts, "token": token}
         log.info("Starting the MLflow UI. Its address follows when it is ready, and Ctrl-C stops it.")
         with _server(listener, settings) as server:
@@ -102,21 +109,35 @@ def serve_ui(storage: Storage, uri: str | None, port: int, study_id: str = "") -
                 raise RunError(f"The MLflow UI stopped with status {status}.")
 
 
-def _address(destination: Destination, study_id: str, base: str = "") -> str:
+def _address(destination: Destination, study_id: str, base: str | None = None) -> str:
+    """The page of the study's run, or else the list of experiments, at `base` or on the tracking server."""
     configure_mlflow()
-    from orchestrator.tracking.mlflow.session import find_study_run, run_address, server_address
-
-    with reading(destination):
-        if (run := find_study_run(destination, study_id)) is None:
+    with destination.reading():
+        if (run := _find_study_run(destination, study_id)) is None:
             log.warning("MLflow at %s has no run of this study. `leadsum run` writes it.", destination)
-        if destination.is_server:
-            return server_address(destination, run)
-        return run_address(base, run)
+        page = f"experiments/{run.info.experiment_id}/runs/{run.info.run_id}" if run else "experiments"
+        if destination.is_databricks:
+            return f"{destination.workspace().config.host.rstrip('/')}/ml/{page}"
+    parts = urlsplit(base or str(destination.uri))
+    without_login = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="")
+    return f"{without_login.geturl().rstrip('/')}/#/{page}?{_NO_TRACES}"
+
+
+def _find_study_run(destination: Destination, study_id: str) -> Any:
+    """The study's own run, in whichever experiment holds it, or None."""
+    client, token = destination.client(), None
+    query = f"tags.`{STUDY_TAG}` = '{study_id}' AND tags.`{KEY_TAG}` = '{STUDY_KEY}'"
+    while True:
+        page = client.search_experiments(max_results=_EXPERIMENTS_PER_PAGE, page_token=token)
+        if page and (runs := client.search_runs([each.experiment_id for each in page], query, max_results=1)):
+            return runs[0]
+        if not (token := page.token):
+            return None
 
 
 def _answers(port: int, path: str) -> bool:
     """Waits, since the socket listens before the server has started."""
-    with suppress(OSError), closing(HTTPConnection(HOST, port)) as connection:
+    with suppress(OSError), closing(HTTPConnection(_HOST, port)) as connection:
         connection.request("GET", path)
         return connection.getresponse().status == 200
     return False
@@ -125,7 +146,7 @@ def _answers(port: int, path: str) -> bool:
 def _listen(port: int) -> socket.socket:
     """The port is ours from here on, so that the token cannot reach another program."""
     try:
-        return socket.create_server((HOST, port))
+        return socket.create_server((_HOST, port))
     except (OSError, OverflowError):
         raise InputError(f"The UI needs a free port, but {port} is not one.") from None
 

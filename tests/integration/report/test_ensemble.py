@@ -16,7 +16,7 @@ from orchestrator.report.overview import answer, definition
 from orchestrator.report.positions import index_slices
 from orchestrator.report.results import caveats
 from orchestrator.storage.study_folder import open_study
-from orchestrator.tracking.mlflow.runs import answer_params, answer_text
+from orchestrator.tracking.mlflow.logger import answer_params, answer_text
 from tests.integration.report.hostile import SCRIPT, read_table, write_corpus
 from trainables.rouge.objective import Objective
 

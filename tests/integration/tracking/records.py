@@ -1,7 +1,6 @@
 """Writing a study's runs, and reading back what MLflow holds."""
 
-from orchestrator.tracking.mlflow.runs import Run
-from orchestrator.tracking.mlflow.tracker import Tracker
+from orchestrator.tracking.mlflow.tracker import Run, Tracker
 
 STUDY = Run(key="study", name="demo")
 

@@ -5,7 +5,6 @@ import os
 import pytest
 from mlflow import MlflowClient
 
-from orchestrator.tracking.mlflow.runs import ModelFacts
 from orchestrator.tracking.mlflow.ui import serve_ui
 from tests import services
 from tests.integration.tracking.databricks_mock import TOKEN, USER, workspace
@@ -40,8 +39,8 @@ def test_a_study_is_tracked_in_the_users_folder_and_registered_in_unity_catalog(
     for _ in range(2):
         with tracking(storage, uri, name, experiment=name) as tracker:
             tracker.sync(STUDY)
-            facts = ModelFacts("lead", scores={"study": {"test/mean": 30}})
-            tracker.register_model("study", f"main.news.{name}", folder, facts)
+            scores = {"study": {"test/mean": 30}}
+            tracker.register_model("study", f"main.news.{name}", folder, scores=scores)
         assert tracker.complete
     assert len(mock.models[f"main.news.{name}"]) == 1
     assert mock.files[f"/Models/main/news/{name}/1/artifacts/model/model.json"] == storage.read(

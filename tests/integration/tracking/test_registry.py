@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import quote
@@ -13,7 +14,6 @@ import requests
 from orchestrator.storage import open_storage
 from orchestrator.tracking.mlflow.destination import Destination
 from orchestrator.tracking.mlflow.moved import make_servable
-from orchestrator.tracking.mlflow.runs import ModelFacts
 from tests import services
 from tests.integration.tracking.records import STUDY, stored, tracking
 from tests.lead_model import save_lead
@@ -51,9 +51,7 @@ def test_a_model_has_its_name_its_scores_and_its_version_and_a_new_card_changes_
     for card, scores in [("A", {"study": {"validation/mean": 30}}), ("B", {"test": {"test/mean": 29}})] * 2:
         (folder / "README.md").write_text(card)
         with tracking(storage) as tracker:
-            tracker.register_model(
-                "study", "café-新闻.v2", folder, ModelFacts(folder.name, {"lr": 1}, scores)
-            )
+            tracker.register_model("study", "café-新闻.v2", folder, {"lr": 1}, scores)
         assert tracker.complete
     (model,) = client.search_logged_models([stored(client)["study"].info.experiment_id])
     assert (model.name, model.params) == ("modèle_1", {"lr": "1"})
@@ -143,3 +141,14 @@ def test_the_served_model_answers_like_the_folder(served):
         response = post(**body)
         assert response.status_code == 400
         assert message in response.json()["message"]
+
+
+def test_mlflow_runs_a_registered_model_with_the_code_that_it_carries(storage, client, tmp_path):
+    """A model that another release registered imports modules that this one may not have."""
+    register(storage, sentences=2)
+    code = (
+        "import mlflow, sys; mlflow.pyfunc.load_model(sys.argv[1]); print(sys.modules['trainables'].__file__)"
+    )
+    source = client.get_model_version("demo lead", "1").source
+    used = subprocess.check_output([sys.executable, "-c", code, source], cwd=tmp_path, text=True)
+    assert Path(used.strip()).is_relative_to(storage.path("mlartifacts"))

@@ -60,7 +60,7 @@ def test_ui_prints_the_address_of_the_run_on_the_server(storage, server, capsys)
 
 
 def test_an_absent_server_delays_exit_only_so_long(storage, caplog, monkeypatch):
-    monkeypatch.setattr(tracker_module, "GRACE_SECONDS", 0.5)
+    monkeypatch.setattr(tracker_module, "_GRACE_SECONDS", 0.5)
     with (
         services.unanswered_port() as port,
         tracking(storage, f"http://me:hunter2@127.0.0.1:{port}") as tracker,

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.storage import open_storage
-from orchestrator.tracking.mlflow.runs import Run
+from orchestrator.tracking.mlflow.tracker import Run
 from orchestrator.wording import redact
 from tests.integration.tracking.records import STUDY, steps, stored, tracking, trial
 from tests.services import wait_until
@@ -142,7 +142,7 @@ def test_a_write_whose_answer_was_lost_is_not_repeated(storage, client, monkeypa
 
         monkeypatch.setattr(type(client), method, lossy)
 
-    monkeypatch.setattr("orchestrator.tracking.mlflow.tracker.RETRY_SECONDS", 0)
+    monkeypatch.setattr("orchestrator.tracking.mlflow.tracker._RETRY_SECONDS", 0)
     lose_first_answer("create_run")
     lose_first_answer("log_batch")
     sync(storage, trial(3))
@@ -193,9 +193,9 @@ def test_a_kill_during_the_first_migration_does_no_harm_and_mlflow_is_silent(tmp
     code = f"""
 import os, sys
 from orchestrator.storage import open_storage
-from orchestrator.tracking.mlflow.runs import Run
+from orchestrator.tracking.mlflow.tracker import Run
 from orchestrator.tracking.mlflow.tracker import Tracker
-assert "mlflow" not in sys.modules
+assert not {{"mlflow", "databricks.sdk", "boto3"}} & sys.modules.keys()
 if "die" in sys.argv:
     import alembic.command
     alembic.command.upgrade = lambda *_: os._exit(9)
