@@ -1,11 +1,8 @@
-"""JOINED: Why a model picked what it did, as text for a terminal.
+"""What a model gives for one document, and the explanation of why it picked those sentences.
 
-Why a model picked what it did, as a page that runs no script and fetches nothing.
-
-What a model gives for one document.
+An explanation has three forms, which say the same: lines for a terminal, a JSON record, and a page that runs
+no script and fetches nothing.
 """
-
-from __future__ import annotations
 
 import functools
 import math
@@ -21,148 +18,7 @@ from trainables.summarizers.weighing import Basis
 
 _CONTROL = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x1f\x7f-\x9f]")
 _SCORE_WIDTH = 7
-EXPECTED = "Words that it expects in the reference:"
-
-
-def heading_lines(summary: Summary) -> Iterator[str]:
-    """What the documents of a file have in common."""
-    if summary.file:
-        yield f"File: {flat(summary.file)}"
-    if summary.model:
-        yield f"Model: {flat(summary.model)}"
-    if summary.scores:
-        yield summary.basis.meaning
-
-
-def explanation_lines(summary: Summary) -> Iterator[str]:
-    """Any route and expected words, and then each sentence with its index and score. Picks are starred."""
-    if summary.route:
-        yield route_line(summary)
-    if expected := summary.expected_words():
-        yield f"{EXPECTED} {', '.join(f'{flat(word)} {chance:.0%}' for word, chance in expected.items())}"
-    scores, picked, reasons = summary.scores or [], set(summary.indices), summary.passed_over()
-    for index, sentence in enumerate(summary.article):
-        if index == len(summary.article) - summary.unread:
-            yield f"  --- {unread_line(summary)}"
-        score = ""
-        if scores:
-            score = f"{scores[index]:.3f}" if index < len(scores) else ""
-            score = score.rjust(_SCORE_WIDTH)
-        yield f"{'*' if index in picked else ' '} {index:3} {score}  {flat(sentence)}"
-        if index in reasons:
-            yield f"{'':{8 + _SCORE_WIDTH}}^ Passed over: {reasons[index]}."
-
-
-def passed_over(summary: Summary) -> dict[int, str]:
-    """Why each sentence that scores above a pick was left out."""
-    scores, article, budget = summary.scores or [], summary.article, summary.budget
-    picks = [(scores[i], count_words(article[i])) for i in summary.indices if i < len(scores)]
-    picked, words, reasons = set(summary.indices), summary.words, {}
-    copies = {wording(article[index]): index for index in summary.indices}
-    for index, (sentence, score) in enumerate(zip(article, scores, strict=False)):
-        below = [cost for other, cost in picks if other < score]
-        if index in picked or not below:
-            continue
-        if (text := wording(sentence)) in copies:
-            reasons[index] = f"it repeats sentence {copies[text]}"
-        elif budget is not None and words - max(below) + count_words(sentence) > budget:
-            reasons[index] = f"it would break the cap of {budget:,} words, even in place of a lower pick"
-        elif not sentence.strip() or (summary.basis.stems and not _stems(sentence, summary.basis.tokenizer)):
-            reasons[index] = "the model finds no word in it"
-        else:
-            reasons[index] = summary.basis.rule
-    return reasons
-
-
-def expected_words(summary: Summary) -> dict[str, float]:
-    """Each expected stem, as the first word of the document that has it."""
-    basis = summary.basis
-    words = _stems(" ".join(summary.article), basis.tokenizer) if basis.stems else {}
-    return {words[stem]: chance for stem, chance in basis.stems if stem in words}
-
-
-def _stems(text: str, tokenizer_name: str) -> dict[int, str]:
-    """The first word that has each stem, by the stem's hash in an `Example`."""
-    from trainables.rouge.tokenizers import BREAK, get_tokenizer
-
-    tokenizer, text = get_tokenizer(tokenizer_name), text.replace(BREAK, " ")
-    hashes = (tokenizer.hashes(f"{text} ") >> 32).astype("uint32").tolist()
-    return dict(zip(reversed(hashes), map(bytes.decode, reversed(tokenizer.split(text))), strict=True))
-
-
-def route_line(summary: Summary) -> str:
-    chance = "" if summary.probability is None else f"; P(the lead will do) = {summary.probability:.3f}"
-    if summary.cutoff is not None:
-        rule = "sends nothing to the lead" if summary.cutoff >= 1 else "is the least that goes to the lead"
-        chance += f"; the cutoff, {summary.cutoff:.3f}, {rule}"
-    return f"Route: {summary.route}{chance}"
-
-
-def unread_line(summary: Summary) -> str:
-    return f"The model did not read the rest: {summary.unread:,} of {len(summary.article):,} sentences."
-
-
-def flat(text: str) -> str:
-    """On one line, and with nothing that a terminal would obey."""
-    return _CONTROL.sub("", " ".join(text.split()))
-
-
-def page(summary: Summary) -> str:
-    """The page of one document."""
-    return f"{_parts().head(summary)}{_section(summary, set())}{_parts().foot()}"
-
-
-def writing_page(summaries: Iterator[Summary], path: Path) -> Iterator[Summary]:
-    """Pass summaries on, and write each into the page at `path`, which is not touched until there is one."""
-    summary = next(summaries, None)
-    if summary is None:
-        return
-    try:
-        file = path.open("w", encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(f"The page cannot be written to {path}: {error.strerror}.") from error
-    with file:
-        said: set[str] = set()
-        file.write(_parts().head(summary))
-        try:
-            while summary is not None:
-                file.write(_section(summary, said))
-                file.flush()
-                yield summary
-                summary = next(summaries, None)
-        finally:
-            file.write(_parts().foot())
-
-
-@functools.cache
-def _parts() -> Any:
-    """The template's macros. Jinja is imported only when a page is wanted."""
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters["flat"] = flat
-    names = {"route_line": route_line, "unread_line": unread_line, "EXPECTED": EXPECTED}
-    return environment.get_template("page.html.j2", globals=names).module
-
-
-def _section(summary: Summary, said: set[str]) -> str:
-    """What the scores mean is left out if it is among the things `said`."""
-    meaning = summary.basis.meaning if summary.scores and summary.basis.meaning not in said else ""
-    said.add(meaning)
-    return str(_parts().section(summary, meaning, _bars(summary.scores or [])))
-
-
-def _bars(scores: list[float]) -> list[tuple[int, int]]:
-    """Where each bar starts and how long it is, in percent. All run from 0."""
-    finite = [score if math.isfinite(score) else 0.0 for score in scores]
-    low = min([0.0, *finite])
-    span = max([0.0, *finite]) - low or 1.0
-    return [(int(100 * (min(score, 0) - low) / span), int(100 * abs(score) / span)) for score in finite]
+_EXPECTED = "Words that it expects in the reference:"
 
 
 class SummaryRecord(TypedDict):
@@ -223,11 +79,32 @@ class Summary:
 
     def passed_over(self) -> dict[int, str]:
         """By index, why each sentence that scores above a pick was left out."""
-        return passed_over(self)
+        scores, article, budget = self.scores or [], self.article, self.budget
+        picks = [(scores[i], count_words(article[i])) for i in self.indices if i < len(scores)]
+        picked, words, reasons = set(self.indices), self.words, {}
+        copies = {wording(article[index]): index for index in self.indices}
+        for index, (sentence, score) in enumerate(zip(article, scores, strict=False)):
+            below = [cost for other, cost in picks if other < score]
+            if index in picked or not below:
+                continue
+            if (text := wording(sentence)) in copies:
+                reasons[index] = f"it repeats sentence {copies[text]}"
+            elif budget is not None and words - max(below) + count_words(sentence) > budget:
+                reasons[index] = f"it would break the cap of {budget:,} words, even in place of a lower pick"
+            elif not sentence.strip() or (self.basis.stems and not _stems(sentence, self.basis.tokenizer)):
+                reasons[index] = "the model finds no word in it"
+            else:
+                reasons[index] = self.basis.rule
+        return reasons
 
     def expected_words(self) -> dict[str, float]:
-        """The words that a coverage model most expects in the reference, and their chances."""
-        return expected_words(self)
+        """The words that a coverage model most expects in the reference, and their chances.
+
+        The model predicts stems. Each is shown as the first word of the document that has it.
+        """
+        basis = self.basis
+        words = _stems(" ".join(self.article), basis.tokenizer) if basis.stems else {}
+        return {words[stem]: chance for stem, chance in basis.stems if stem in words}
 
     def explain(self) -> str:
         """The document as `summarize --explain` prints it: each sentence and its score, picks starred."""
@@ -235,7 +112,7 @@ class Summary:
 
     def html(self) -> str:
         """The same as a self-contained page, as `summarize --html` writes it. Save it as UTF-8."""
-        return page(self)
+        return f"{_macros().head(self)}{_section(self, set())}{_macros().foot()}"
 
     def record(self, explain: bool = False) -> SummaryRecord:
         """A line of `summarize --json`.
@@ -258,3 +135,111 @@ class Summary:
         if explain and self.basis.stems:
             record["expected_words"] = self.expected_words()
         return record
+
+
+def _stems(text: str, tokenizer_name: str) -> dict[int, str]:
+    """The first word that has each stem, by the stem's hash in an `Example`."""
+    from trainables.rouge.tokenizers import BREAK, get_tokenizer
+
+    tokenizer, text = get_tokenizer(tokenizer_name), text.replace(BREAK, " ")
+    hashes = (tokenizer.hashes(f"{text} ") >> 32).astype("uint32").tolist()
+    return dict(zip(reversed(hashes), map(bytes.decode, reversed(tokenizer.split(text))), strict=True))
+
+
+def heading_lines(summary: Summary) -> Iterator[str]:
+    """The lines above an explanation: its file, its model and what the scores mean. Documents share them."""
+    if summary.file:
+        yield f"File: {flat(summary.file)}"
+    if summary.model:
+        yield f"Model: {flat(summary.model)}"
+    if summary.scores:
+        yield summary.basis.meaning
+
+
+def explanation_lines(summary: Summary) -> Iterator[str]:
+    """Any route and expected words, and then each sentence with its index and score. Picks are starred."""
+    if summary.route:
+        yield _route_line(summary)
+    if expected := summary.expected_words():
+        yield f"{_EXPECTED} {', '.join(f'{flat(word)} {chance:.0%}' for word, chance in expected.items())}"
+    scores, picked, reasons = summary.scores or [], set(summary.indices), summary.passed_over()
+    for index, sentence in enumerate(summary.article):
+        if index == len(summary.article) - summary.unread:
+            yield f"  --- {_unread_line(summary)}"
+        score = ""
+        if scores:
+            score = f"{scores[index]:.3f}" if index < len(scores) else ""
+            score = score.rjust(_SCORE_WIDTH)
+        yield f"{'*' if index in picked else ' '} {index:3} {score}  {flat(sentence)}"
+        if index in reasons:
+            yield f"{'':{8 + _SCORE_WIDTH}}^ Passed over: {reasons[index]}."
+
+
+def _route_line(summary: Summary) -> str:
+    chance = "" if summary.probability is None else f"; P(the lead will do) = {summary.probability:.3f}"
+    if summary.cutoff is not None:
+        rule = "sends nothing to the lead" if summary.cutoff >= 1 else "is the least that goes to the lead"
+        chance += f"; the cutoff, {summary.cutoff:.3f}, {rule}"
+    return f"Route: {summary.route}{chance}"
+
+
+def _unread_line(summary: Summary) -> str:
+    return f"The model did not read the rest: {summary.unread:,} of {len(summary.article):,} sentences."
+
+
+def flat(text: str) -> str:
+    """The text on one line, without the escape codes and control characters that a terminal would obey."""
+    return _CONTROL.sub("", " ".join(text.split()))
+
+
+def writing_page(summaries: Iterator[Summary], path: Path) -> Iterator[Summary]:
+    """Pass summaries on, and write each into the page at `path`, which is not touched until there is one."""
+    summary = next(summaries, None)
+    if summary is None:
+        return
+    try:
+        file = path.open("w", encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"The page cannot be written to {path}: {error.strerror}.") from error
+    with file:
+        said: set[str] = set()
+        file.write(_macros().head(summary))
+        try:
+            while summary is not None:
+                file.write(_section(summary, said))
+                file.flush()
+                yield summary
+                summary = next(summaries, None)
+        finally:
+            file.write(_macros().foot())
+
+
+@functools.cache
+def _macros() -> Any:
+    """The page's head, section and foot. Jinja is imported only when a page is wanted."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters["flat"] = flat
+    names = {"route_line": _route_line, "unread_line": _unread_line, "EXPECTED": _EXPECTED}
+    return environment.get_template("page.html.j2", globals=names).module
+
+
+def _section(summary: Summary, said: set[str]) -> str:
+    """One document's part of the page. `said` has the meanings of scores that earlier parts have given."""
+    meaning = summary.basis.meaning if summary.scores and summary.basis.meaning not in said else ""
+    said.add(meaning)
+    return str(_macros().section(summary, meaning, _bars(summary.scores or [])))
+
+
+def _bars(scores: list[float]) -> list[tuple[int, int]]:
+    """Where each bar starts and how long it is, in percent. All run from 0."""
+    finite = [score if math.isfinite(score) else 0.0 for score in scores]
+    low = min([0.0, *finite])
+    span = max([0.0, *finite]) - low or 1.0
+    return [(int(100 * (min(score, 0) - low) / span), int(100 * abs(score) / span)) for score in finite]

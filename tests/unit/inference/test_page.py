@@ -1,10 +1,12 @@
 import math
+import re
 import shutil
 from dataclasses import replace
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+import leadsum
 from trainables.inference.summary import Summary
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -54,3 +56,14 @@ def test_the_page_shows_text_as_text_on_a_phone(tmp_path):
         ]
         assert page.locator(".reason").count() == 1
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+@pytest.mark.parametrize(("cutoff", "route"), [(0.0, "lead"), (1.0, "late")])
+def test_a_routed_documents_page_names_its_file_model_and_cutoff(routed, tmp_path, cutoff, route):
+    folder, article, page = routed(cutoff), tmp_path / "article.txt", tmp_path / "why.html"
+    article.write_text("The river rose overnight. Two roads are closed. Nobody was hurt. More rain is due.")
+    (summary,) = leadsum.summarize(folder, article, html=page)
+    for shown in (summary.explain(), re.sub("<.*?>", "", page.read_text())):
+        assert f"File: {article}" in shown
+        assert f"Model: {folder}" in shown
+        assert re.search(f"Route: {route}; .* the cutoff, {cutoff:.3f}", shown)
