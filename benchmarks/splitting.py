@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
 
+from trainables.text.repair import decode_entities
 from trainables.text.sentences import split_sentences
 
 Splitter = Callable[[str, str], Iterable[str]]
@@ -30,7 +31,8 @@ def read_documents(file: Path) -> Iterator[Paragraphs]:
         if line.startswith("# newpar") and paragraphs[-1]:
             paragraphs.append([])
         elif line.startswith("# text = "):
-            paragraphs[-1].append(line.removeprefix("# text = "))
+            # Some treebanks have entities, which leadsum decodes. Ends are compared by their position.
+            paragraphs[-1].append(decode_entities(line.removeprefix("# text = ")))
             if sum(map(len, paragraphs)) == DOCUMENT_SENTENCES:
                 yield paragraphs
                 paragraphs = [[]]

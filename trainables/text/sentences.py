@@ -13,6 +13,7 @@ from trainables.text.boundaries import cut_unpunctuated
 from trainables.text.decoding import TERMINAL_CODE
 from trainables.text.layout import paragraphs
 from trainables.text.markup import Markup, find_markup, prose_of
+from trainables.text.repair import decode_entities, expand_ligatures, restore_line_breaks
 
 _SAMPLE = 200  # characters
 _SURE = 0.3  # a few words fit many languages, and are then taken for English
@@ -50,10 +51,10 @@ def split_sentences(text: str, language: str | None = None, markup: Markup | Non
         language: A code such as "de", which selects the abbreviations. It is guessed when not given.
         markup: "html" or "markdown", where that is known. Otherwise it is told from the text.
     """
-    text = TERMINAL_CODE.sub("", text)
+    text = restore_line_breaks(TERMINAL_CODE.sub("", text))
     markup = markup or find_markup(text)
     if markup is None:
-        return cut_unpunctuated(_split_plain(text, language))
+        return cut_unpunctuated(_split_plain(decode_entities(text), language))
     sentences = _split_plain(prose_of(text, markup), language, flowing=markup == "markdown")
     return cut_unpunctuated([" ".join(filter(None, map(str.strip, s.split("\n")))) for s in sentences])
 
@@ -65,11 +66,13 @@ def split_summary(text: str, language: str | None = None) -> list[str]:
         text: The summary. No sentence of it is cut for being long.
         language: A code such as "de". It is guessed when not given.
     """
-    text = TERMINAL_CODE.sub("", text)
+    text = restore_line_breaks(TERMINAL_CODE.sub("", text))
     if markup := find_markup(text):
         text = prose_of(text, markup)
         if not _SENTENCE_MARKER.search(text):
             return [sentence for line in text.split("\n") for sentence in _split_plain(line, language)]
+    else:
+        text = decode_entities(text)
     parts = _SUMMARY_BREAK.split(text.strip())
     if len(parts) > 1:
         return strip_markers(parts)
@@ -80,11 +83,13 @@ def split_summary(text: str, language: str | None = None) -> list[str]:
 
 
 def strip_markers(sentences: Iterable[str]) -> list[str]:
-    """Sentences that came already split, without markers, terminal codes, padding or blanks."""
+    """Sentences that came already split, repaired, and without markers, terminal codes, padding or blanks."""
     kept = []
     for sentence in sentences:
         if "\x1b" in sentence:
             sentence = TERMINAL_CODE.sub("", sentence)
+        if "&" in sentence or not sentence.isascii():
+            sentence = expand_ligatures(decode_entities(sentence))
         for part in _between_markers(sentence):
             if stripped := part.strip():
                 kept.append(stripped)
@@ -104,6 +109,7 @@ def _between_markers(text: str) -> list[str]:
 def _split_plain(text: str, language: str | None, *, flowing: bool = False) -> list[str]:
     if not text.strip():
         return []
+    text = expand_ligatures(text)
     tokenised = boundaries.is_tokenised(text)
     language = language or ("en" if tokenised else guess_language(text))
     cased = not text.islower()

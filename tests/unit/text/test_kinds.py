@@ -18,6 +18,22 @@ OPENINGS = {
     "science.txt": ["Okoro", "As Fig. 2", "Lindqvist", "Samples", "The effect"],
     "footnotes.txt": ["The bridge", "It carries", "Repairs", "Traffic", "The toll", "Nobody"],
     "french-quotes.txt": ["M. Durand", "« Le pont", "Mme Petit", "Les travaux", "École"],
+    "german-ordinals.txt": ["Die Bibliothek", "Der Bau", "Der Lesesaal", "Das Dach", "Danach"],
+    "arabic-title.txt": ["أغلقت", "قال", "هل", "يأمل"],
+    "latex-factorial.txt": ["We bound", "The sum", "Since"],
+    "emoji-after-stop.txt": ["The new", "The queue", "We sold", "See you"],
+    "word-a-line.txt": ["The town", "Councillors", "Staff"],
+    "dot-leaders.txt": [
+        "Contents",
+        "1 The",
+        "2 The",
+        "3 The",
+        "The town",
+        "Coun",
+        "Books",
+        "The rep",
+        "Staff",
+    ],
 }
 
 
@@ -78,6 +94,73 @@ KINDS = {
     "parentheses": (" ", ["It rained (a lot.", "We left (at ten) by car.", "(Laughter.)", "Nobody minded."]),
     "a loose comma in Hindi": (" ", ["हाँ , शर्मा आज आए।", "मौसम अच्छा है।"]),
     "a year after a full-width stop": ("", ["他出生在北京。", "1956年，他搬到了上海。"]),
+    "German ordinals": (
+        " ",
+        [
+            "Zwischen dem 17. und 18. Jahrhundert wuchs die Stadt.",
+            "Ende 19./20. Jahrhundert kam die Bahn.",
+            "Beethovens 9. Sinfonie erklang zum 250. Geburtstag.",
+            "Der 1. FC Köln spielt in der 2. Bundesliga.",
+            "Nach dem II. Weltkrieg blieb wenig.",
+        ],
+    ),
+    "German numbers that end sentences": (
+        " ",
+        [
+            "Der Verein kam auf Platz 3.",
+            "Trainer Roth blieb bis 2019.",
+            "Nachfolger wurde sein Sohn, damals 34.",
+            "Er kam am 12.",
+            "Danach stieg die Zahl auf 250.",
+            "Experten staunten.",
+        ],
+    ),
+    "Arabic titles and an era": (
+        " ",
+        ["التقى أ.د. خالد ود. منى مع م. علي في المكتبة.", "بنيت المكتبة عام 1920م.", "وهي مغلقة اليوم."],
+    ),
+    "a Persian initial": (" ", ["این کتاب را م. امید نوشته است.", "همه آن را خوانده‌اند."]),
+    "formulas": (
+        " ",
+        [
+            r"Take \(n! (n+1)! > 2\) and $ k! \cdot M $ as given.",
+            r"Then $$\forall x. P(x) \to Q(x).$$",
+            r"Hence \[ m! \ge N. \]",
+            r"The map $\lambda x. F(x)$ is $O(n!)$.",
+            "That ends the proof.",
+        ],
+    ),
+    "prices": (
+        " ",
+        ["It cost $5.", "Tea was US$6 or $ 7.", "Cake cost 8 $ more.", "$ACME fell.", "So did $BETA."],
+    ),
+    "emoji": (
+        " ",
+        [
+            "We won!🎉🎉",
+            "The team came home. 👩🏽‍🚒 🇳🇴",
+            "Did you see it? ❤️",
+            'She said "yes!" 😀',
+            "We 💙 it.",
+        ],
+    ),
+    "emoji in Chinese": ("", ["今天开业了！🎉", "队伍很长。😅", "明天见。"]),
+    "emoji as bullets": ("\n", ["We did three things today.", "✅ Fixed the roof.", "✅ Opened the doors."]),
+    "contents": (
+        "\n",
+        [
+            "Preface ........................................ vii",
+            "The closure of the library ....................... 2",
+            "Costs. . . . . . . . . . . . . . . . . . . . . . . 15",
+            "The roof leaks.",
+        ],
+    ),
+    "a list of words": ("\n", ["eggs", "milk", "flour", "butter", "sugar", "salt"]),
+    "short answers": ("\n", ["Yes.", "No.", "Maybe.", "Never.", "Twice.", "Tomorrow.", "Fine."]),
+    "Chinese headings": (
+        "\n",
+        ["图书馆闭馆", "市图书馆将从下周一起闭馆九周。", "维修费用", "工程预计耗资三十一万英镑。"],
+    ),
 }
 
 
@@ -91,6 +174,41 @@ def test_a_number_on_a_line_of_its_own_stays_with_its_heading():
         "IV. Remedies",
         "The court agrees.",
     ]
+
+
+def test_wrapped_chinese():
+    [document] = read_inputs(CASES / "chinese-wrapped.txt")
+    assert [sentence[0] + sentence[-1] for sentence in document.sentences] == ["市。", "市。", "闭。", "工。"]
+
+
+@pytest.mark.parametrize("width", [15, 20, 27, 35, 40])
+def test_wrapped_japanese(width):
+    sentences = [
+        "市立図書館は、屋根の取り替え工事のため、来週の月曜日から九週間にわたって休館します。",
+        "閲覧室では昨年の冬に雨漏りが続き、2024年には数百冊の本が傷みました。",
+        "休館中は、移動図書館の車が毎週四つの村を回ります。",
+    ]
+    found = split_sentences("\n".join(textwrap.wrap("".join(sentences), width)))
+    assert [sentence.replace("\n", "") for sentence in found] == sentences
+
+
+@pytest.mark.parametrize("space", ["\n", "\n\n", "\n \n", " \n", "\r\n \r\n"])
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        [
+            "Dr. Anna Berg will close 12 rooms in Leeds on Monday.",
+            "The roof costs 310 pounds.",
+            "Staff agree.",
+        ],
+        ["Die Bibliothek aus dem 19. Jahrhundert schließt für neun Wochen.", "Das Dach ist undicht."],
+    ],
+    ids=["english", "german"],
+)
+def test_a_line_break_for_every_space(space, sentences):
+    around = "This paragraph was read from the page as it should be."
+    text = f"{around}\n\n{space.join(' '.join(sentences).split())}\n\n{around}"
+    assert unwrapped(split_sentences(text)) == [around, *sentences, around]
 
 
 def test_text_from_a_pdf(caplog):

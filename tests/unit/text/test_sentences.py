@@ -1,10 +1,12 @@
+import random
 import re
 import textwrap
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import leadsum
 from trainables.text.markup import find_markup
 from trainables.text.sentences import split_sentences, split_summary
 
@@ -98,9 +100,10 @@ def test_summaries(text, sentences):
 
 
 def is_plain(text):
-    """Without markup, markers, terminal codes or what printing adds, all of which are meant to go."""
+    """Without markup, markers, terminal codes, damage or what printing adds, all of which are meant to go."""
     return not (
-        find_markup(text) or re.search(r"<|\x1b|\|{5}|NEWLINE_CHAR|[\d‐\xad-]\s*?[\n\f]|\n\s*\d", text)
+        find_markup(text)
+        or re.search(r"[<\x1bﬀ-ﬆ]|&#?\w+;|\\n|\|{5}|NEWLINE_CHAR|[\d‐\xad-]\s*?[\n\f]|\n\s*\d", text)
     )
 
 
@@ -108,8 +111,52 @@ PIECES = ["Dog", "cat", "Mr.", "г.", "好", "İ", "😀", "\0", "   ", " . ", *
 
 
 @pytest.mark.parametrize("split", [split_sentences, split_summary])
+@settings(derandomize=True)
 @given(st.lists(st.sampled_from(PIECES), max_size=60).map("".join) | st.text().filter(is_plain))
 def test_sentences_are_verbatim_and_lose_nothing(split, text):
     sentences = split(text)
     assert all(sentence and sentence == sentence.strip() and sentence in text for sentence in sentences)
     assert "".join("".join(sentences).split()) == "".join(text.split())
+
+
+PROSE = [
+    *ENGLISH[:5],
+    *(sentence for _, sentences in OTHERS.values() for sentence in sentences),
+    "It holds 10⁶ cells, or 2*3*4 times more, at R&D's cost of £5–6.",
+    r"Since $k! Q(k) \ne 1$, the claim follows.[3]",
+    "We sold out by noon! 🎉",
+    "Der Bau stammt aus dem 19. Jahrhundert.",
+    "Costs . . . . . . . . 15a",
+    "so we went on and on " * 12,
+]
+
+
+def typed(rng):
+    """A plain text: paragraphs that are wrapped at any width, or have a word a line, or are not wrapped."""
+    paragraphs = []
+    for _ in range(rng.randint(1, 5)):
+        paragraph = rng.choice([" ", "  ", "\xa0"]).join(rng.choices(PROSE, k=rng.randint(1, 6)))
+        width = rng.choice([1, 30, 72, 10_000])
+        lines = textwrap.wrap(paragraph, width, break_long_words=width > 1, break_on_hyphens=False)
+        paragraphs.append(rng.choice(["", "  ", "\t"]) + rng.choice(["\n", "\r\n", " \n"]).join(lines))
+    return rng.choice(["\n", "\n\n", "\r\n\r\n", "\n \n"]).join(paragraphs)
+
+
+def test_plain_text_is_its_sentences_in_order_with_only_white_space_between_them():
+    """A sentence keeps the line breaks inside it, so it is a substring, character for character."""
+    for seed in range(300):
+        rest = text = typed(random.Random(seed))
+        for sentence in split_sentences(text):
+            between, found, rest = rest.partition(sentence)
+            assert found, (seed, sentence)
+            assert not between.strip(), (seed, between)
+        assert not rest.strip(), (seed, rest)
+
+
+def test_a_summary_quotes_its_input():
+    lead = leadsum.load_model("lead")
+    for seed in range(30):
+        text = typed(random.Random(seed))
+        sentences = lead.summarize(text, sentences=3).sentences
+        assert sentences
+        assert all(sentence in text for sentence in sentences), seed
