@@ -1,7 +1,4 @@
-"""JOINED: Arrays that are computed once for each document, and shared by all the trials of a node.
-
-What a component may ask for while it is being built: files derived from the training set, and caches.
-"""
+"""What a model or an encoder may ask for while it is built: files made from the training set, and caches."""
 
 import functools
 import hashlib
@@ -22,70 +19,9 @@ from trainables.formats import digest
 from trainables.length import Length
 from trainables.rouge.objective import MEAN_ROUGE, Objective
 
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, np.ndarray]  # what a cache holds of one document, by name
 
 _one_thread = threading.Lock()  # a step and the prefetching of the next share a connection
-
-
-def text_key(example: Example) -> bytes:
-    return hashlib.sha256("\0".join(example.sentences).encode()).digest()
-
-
-def scoring_key(example: Example) -> bytes:
-    """Equal for two documents only if all their summaries have the same ROUGE."""
-    arrays = [example.words, example.bounds, example.reference, example.lcs]
-    arrays += [array for alternative in example.alternatives for array in alternative]
-    sizes = repr([array.shape for array in arrays]).encode()
-    return hashlib.sha256(b"".join([sizes, *(array.tobytes() for array in arrays)])).digest()
-
-
-class FeatureCache:
-    """A table of arrays by document, in SQLite. `Context.memo` and `Context.target_cache` make one.
-
-    Args:
-        path: The database. With None, nothing is kept.
-        key: What tells two documents apart: by default, their sentences.
-    """
-
-    def __init__(self, path: Path | None, key: Callable[[Example], bytes] = text_key) -> None:
-        self._database, self._key = None, key
-        if path is not None:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{path}.lock"):
-                self._database = sqlite3.connect(path, timeout=600, check_same_thread=False)
-                self._database.executescript(
-                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
-                    "CREATE TABLE IF NOT EXISTS memo (key BLOB PRIMARY KEY, arrays BLOB)"
-                )
-
-    def get(
-        self, examples: Sequence[Example], compute: Callable[[list[Example]], list[Arrays]]
-    ) -> list[Arrays]:
-        """Each document's arrays, by name.
-
-        Args:
-            examples: A batch of documents.
-            compute: Gets those that are not in the cache, and returns the arrays of each.
-        """
-        if self._database is None:
-            return compute(list(examples))
-        keys, query = list(map(self._key, examples)), "SELECT arrays FROM memo WHERE key = ?"
-        with _one_thread:
-            rows = [self._database.execute(query, [key]).fetchone() for key in keys]
-        stored = {key: row[0] for key, row in zip(keys, rows, strict=True) if row}
-        missing = {key: example for key, example in zip(keys, examples, strict=True) if key not in stored}
-        if missing:
-            computed = map(safetensors.numpy.save, compute(list(missing.values())))
-            new = dict(zip(missing, computed, strict=True))
-            with _one_thread, self._database:
-                self._database.executemany("INSERT OR IGNORE INTO memo VALUES (?, ?)", new.items())
-            stored |= new
-        return [safetensors.numpy.load(stored[key]) for key in keys]
-
-
-__all__ = ["Arrays", "Context", "FeatureCache", "Memo"]
-
-Memo = FeatureCache  # the name that earlier plug-ins import
 
 
 @dataclass
@@ -168,15 +104,16 @@ class Context:
                 partial.rename(path)
         return path
 
-    def memo(self, *recipe: object) -> FeatureCache:
+    def memo(self, *recipe: object) -> "FeatureCache":
         """A cache for what depends on a document's text alone, such as its tokens.
 
         Args:
             *recipe: JSON values: all else that the arrays depend on. Equal recipes share one cache.
         """
-        return FeatureCache(None if self.train is None else self.folder / f"memo-{digest(recipe)}.sqlite")
+        path = self.folder / f"memo-{digest(recipe)}.sqlite"
+        return FeatureCache(None if self.train is None else path, text_key)
 
-    def target_cache(self, *recipe: object) -> FeatureCache:
+    def target_cache(self, *recipe: object) -> "FeatureCache":
         """A cache for what depends on ROUGE against a document's references, such as the oracle's labels.
 
         Args:
@@ -185,8 +122,67 @@ class Context:
         if not self.objective.is_default:
             recipe = (*recipe, self.objective.to_array().tolist())
         path = self.folder / f"targets-{digest(recipe)}.sqlite"
-        return FeatureCache(None if self.train is None else path, scoring_key)
+        return FeatureCache(None if self.train is None else path, _scoring_key)
 
 
 def _copy(source: Path, train: Split, folder: Path) -> None:
     shutil.copytree(source, folder, dirs_exist_ok=True)
+
+
+def text_key(example: Example) -> bytes:
+    """Equal for two documents only if their sentences are."""
+    return hashlib.sha256("\0".join(example.sentences).encode()).digest()
+
+
+def _scoring_key(example: Example) -> bytes:
+    """Equal for two documents only if all their summaries have the same ROUGE."""
+    arrays = [example.words, example.bounds, example.reference, example.lcs]
+    arrays += [array for alternative in example.alternatives for array in alternative]
+    sizes = repr([array.shape for array in arrays]).encode()
+    return hashlib.sha256(b"".join([sizes, *(array.tobytes() for array in arrays)])).digest()
+
+
+class FeatureCache:
+    """Arrays that are computed once for each document, and shared by a node's trials through SQLite.
+
+    `Context.memo` and `Context.target_cache` make one.
+
+    Args:
+        path: The database. With None, nothing is kept.
+        key: What tells two documents apart.
+    """
+
+    def __init__(self, path: Path | None, key: Callable[[Example], bytes]) -> None:
+        self._database, self._key = None, key
+        if path is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{path}.lock"):
+                self._database = sqlite3.connect(path, timeout=600, check_same_thread=False)
+                self._database.executescript(
+                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
+                    "CREATE TABLE IF NOT EXISTS memo (key BLOB PRIMARY KEY, arrays BLOB)"
+                )
+
+    def get(
+        self, examples: Sequence[Example], compute: Callable[[list[Example]], list[Arrays]]
+    ) -> list[Arrays]:
+        """Each document's arrays, by name.
+
+        Args:
+            examples: A batch of documents.
+            compute: Gets those that are not in the cache, and returns the arrays of each.
+        """
+        if self._database is None:
+            return compute(list(examples))
+        keys, query = list(map(self._key, examples)), "SELECT arrays FROM memo WHERE key = ?"
+        with _one_thread:
+            rows = [self._database.execute(query, [key]).fetchone() for key in keys]
+        stored = {key: row[0] for key, row in zip(keys, rows, strict=True) if row}
+        missing = {key: example for key, example in zip(keys, examples, strict=True) if key not in stored}
+        if missing:
+            computed = map(safetensors.numpy.save, compute(list(missing.values())))
+            new = dict(zip(missing, computed, strict=True))
+            with _one_thread, self._database:
+                self._database.executemany("INSERT OR IGNORE INTO memo VALUES (?, ?)", new.items())
+            stored |= new
+        return [safetensors.numpy.load(stored[key]) for key in keys]

@@ -1,11 +1,15 @@
-"""JOINED: Early and late documents: the two sides of a threshold T on the proportion score (thesis, §4.1).
+"""Which documents the lead will do for: the labels that classifiers learn, and the routing that they drive.
 
-Choosing the probability at which a document goes to the lead, and what that choice is worth.
+A document is *early* if its proportion score is at least a threshold T, and otherwise *late* (thesis, §4.1).
+It is routed to the lead if the classifier's probability is at least a *cutoff*, chosen on validation.
 """
 
 from typing import Literal
 
 import numpy as np
+
+_FOLDS = 5
+_QUANTILES = np.linspace(0, 1, 41)  # of the probabilities, at which cutoffs are tried
 
 Trimming = Literal["nearest", "balanced"]
 
@@ -37,27 +41,27 @@ def extractive_index(oracle_picks: np.ndarray, sentence_counts: np.ndarray) -> n
     return (oracle_picks * picked).sum(axis=1) / (np.maximum(picked.sum(axis=1), 1) * sentence_counts)
 
 
-_FOLDS = 5
-_QUANTILES = np.linspace(0, 1, 41)
+def to_lead(probability: np.ndarray, cutoff: float | np.ndarray) -> np.ndarray:
+    """A mask of the documents that go to the lead. A cutoff of 1 sends none, whatever their probability."""
+    return (probability.astype(np.float64) >= cutoff) & (np.asarray(cutoff) < 1)
 
 
 def best_cutoff(probability: np.ndarray, gain: np.ndarray) -> float:
-    """`gain` is the lead's score less the specialist's. Of equal cutoffs, the one nearest 0.5 wins."""
+    """The cutoff that gives the highest total score. Of equal ones, the nearest to 0.5 wins.
+
+    Args:
+        probability: The classifier's, for each document.
+        gain: The lead's score less the specialist's, for each document.
+    """
     cutoffs = np.unique([0.0, 0.5, 1.0, *np.quantile(probability, _QUANTILES[1:-1])])
     cutoffs = cutoffs[np.argsort(np.abs(cutoffs - 0.5), kind="stable")]
     return float(cutoffs[np.argmax(to_lead(probability, cutoffs[:, None]) @ gain)])
-
-
-def to_lead(probability: np.ndarray, cutoff: float | np.ndarray) -> np.ndarray:
-    """A cutoff of 1 sends nothing to the lead, however sure the classifier is."""
-    return (probability.astype(np.float64) >= cutoff) & (np.asarray(cutoff) < 1)
 
 
 def cross_fitted_routes(probability: np.ndarray, gain: np.ndarray) -> np.ndarray:
     """Route each fold by the cutoff that is best on the others, so that no document chooses its own."""
     routes, fold = to_lead(probability, 0.5), np.arange(len(gain)) % _FOLDS
     for held_out in (fold == f for f in range(_FOLDS) if len(gain) > 1):
-        routes[held_out] = to_lead(
-            probability[held_out], best_cutoff(probability[~held_out], gain[~held_out])
-        )
+        cutoff = best_cutoff(probability[~held_out], gain[~held_out])
+        routes[held_out] = to_lead(probability[held_out], cutoff)
     return routes

@@ -1,7 +1,4 @@
-"""JOINED: Copies to a GPU that do not wait for it. An ordinary copy first lets all the queued work finish.
-
-The interface of an encoder.
-"""
+"""The interface of an encoder, and how the arrays that it reads get to its device."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -13,17 +10,6 @@ from torch import Tensor, nn
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.settings import Settings
-
-
-def staged(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
-    """A tensor on the host: in pinned memory if it is bound for a GPU, which can then read it by itself."""
-    tensor = torch.as_tensor(array, dtype=dtype)
-    return tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor
-
-
-def to_device(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
-    """torch keeps the pinned memory alive until the copy is done."""
-    return staged(array, device, dtype).to(device, non_blocking=device.type == "cuda")
 
 
 class Encoded(NamedTuple):
@@ -77,14 +63,6 @@ class Component(nn.Module):
             dtype: By default, that of the data.
         """
         return to_device(array, next(self.parameters()).device, dtype)
-
-
-class Prefetched(list[Example]):
-    """A batch's documents, together with what `encoder.collate` has made of them."""
-
-    def __init__(self, examples: Sequence[Example], encoder: "Encoder") -> None:
-        super().__init__(examples)
-        self.encoder, self.inputs = encoder, encoder.collate(examples)
 
 
 class Encoder(Component):
@@ -148,3 +126,25 @@ class Encoder(Component):
     def parameter_groups(self) -> list[dict[str, Any]]:
         """torch's optimiser groups, for the parameters that need settings of their own, such as an `lr`."""
         return []
+
+
+class Prefetched(list[Example]):
+    """A batch's documents, together with what `encoder.collate` has made of them."""
+
+    def __init__(self, examples: Sequence[Example], encoder: Encoder) -> None:
+        super().__init__(examples)
+        self.encoder, self.inputs = encoder, encoder.collate(examples)
+
+
+def to_device(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """Copy to a device without waiting for it. An ordinary copy to a GPU first lets all queued work finish.
+
+    torch keeps the pinned memory alive until the copy is done.
+    """
+    return staged(array, device, dtype).to(device, non_blocking=device.type == "cuda")
+
+
+def staged(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """A tensor on the host: in pinned memory if it is bound for a GPU, which can then read it by itself."""
+    tensor = torch.as_tensor(array, dtype=dtype)
+    return tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor

@@ -1,11 +1,14 @@
-"""BanditSum's encoder: a BiLSTM over words, their mean, and a BiLSTM over sentences (thesis, §3.1.1)."""
+"""BanditSum's encoder: a BiLSTM over words, their mean, and a BiLSTM over sentences (thesis, §3.1.1).
+
+The words' embeddings may start from a GloVe text file.
+"""
 
 import itertools
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -18,16 +21,17 @@ from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Encoded, Encoder, staged
-from trainables.encoders.vocabulary import MIN_DOCUMENTS, glove_width, new_sentences, read_glove
+from trainables.encoders.vocabulary import MIN_DOCUMENTS, new_sentences
+from trainables.errors import InputError
 from trainables.settings import Count, FileName, Settings
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[\w\u0300-\u036f\u0900-\u0dff]+|\S")
-_LONGEST_SENTENCE = 200
+_LONGEST_SENTENCE = 200  # words
 _GROUP, _SMALLEST_GROUP = 96, 24  # sentences of similar length that are padded together
 
 
 class BiLstm(nn.Module):
-    """Exact on padded input without packing, which is several times slower on a CPU.
+    """A bidirectional LSTM that is exact on padded input without packing, which is much slower on a CPU.
 
     It always runs in fp32. Under autocast cuDNN would use fp16 even where bf16 is asked for, and small
     gradients would vanish, since nothing scales the loss.
@@ -51,7 +55,7 @@ class BiLstm(nn.Module):
         return states * mask[..., None]
 
 
-class Words(NamedTuple):
+class _Words(NamedTuple):
     """A batch's words, and its sentences in groups of similar length."""
 
     rows: Tensor  # [words] into the embedding
@@ -60,6 +64,8 @@ class Words(NamedTuple):
 
 
 class BiLstmEncoder(Encoder):
+    """`encoder: bilstm`."""
+
     @dataclass(frozen=True, kw_only=True)
     class Config(Settings):
         glove: FileName | None = None  # without it, the embeddings start at random
@@ -87,11 +93,11 @@ class BiLstmEncoder(Encoder):
         self.over_words = BiLstm(stored["width"], config.units, config.word_layers)
         self.over_sentences = BiLstm(self.width, config.units, config.sentence_layers)
         if context.fresh and config.glove:
-            for word, vector in read_glove(Path(config.glove), self.rows.__contains__):
+            for word, vector in _read_glove(Path(config.glove), self.rows.__contains__):
                 self.embedding.weight.data[self.rows[word]] = torch.from_numpy(vector)
 
     def forward(self, examples: Sequence[Example]) -> Encoded:
-        words: Words = self.collated(examples)
+        words: _Words = self.collated(examples)
         embedded, means = self.embedding(self.tensor(words.rows)), []
         for group in words.groups:
             at, mask = map(self.tensor, group)
@@ -100,7 +106,7 @@ class BiLstmEncoder(Encoder):
         encoded = Encoded.pad(torch.cat(means)[self.tensor(words.places)], [len(e) for e in examples])
         return encoded.replace(self.over_sentences(encoded.vectors, encoded.mask))
 
-    def collate(self, examples: Sequence[Example]) -> Words:
+    def collate(self, examples: Sequence[Example]) -> _Words:
         documents = self.memo.get(examples, lambda missing: [self._number(e) for e in missing])
         rows, lengths = (np.concatenate([d[name] for d in documents]) for name in ("rows", "lengths"))
         starts, order = lengths.cumsum() - lengths, np.argsort(lengths, kind="stable")
@@ -110,7 +116,7 @@ class BiLstmEncoder(Encoder):
             steps = np.arange(lengths[group].max())
             at = np.minimum(starts[group, None] + steps, len(rows) - 1)
             groups.append((staged(at, device), staged(steps < lengths[group, None], device)))
-        return Words(staged(rows, device), groups, staged(order.argsort(), device))
+        return _Words(staged(rows, device), groups, staged(order.argsort(), device))
 
     def _number(self, example: Example) -> Arrays:
         sentences = [_WORD.findall(text.lower())[:_LONGEST_SENTENCE] or [""] for text in example.sentences]
@@ -125,5 +131,31 @@ class BiLstmEncoder(Encoder):
         # Ties go by spelling: in order of appearance, the list would spell out the text.
         common = sorted(word for word, count in documents.items() if count >= MIN_DOCUMENTS)
         words = sorted(common, key=lambda word: -documents[word])[: self.config.vocabulary]
-        width = glove_width(Path(self.config.glove)) if self.config.glove else self.config.embedding
+        width = _glove_width(Path(self.config.glove)) if self.config.glove else self.config.embedding
         (folder / "words.json").write_text(json.dumps({"width": width, "words": words}))
+
+
+def _glove_width(path: Path) -> int:
+    for _, vector in _read_glove(path, lambda word: True):
+        return len(vector)
+    raise InputError(f"The GloVe file {path} has no vectors.")
+
+
+def _read_glove(path: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, np.ndarray]]:
+    """Lines of a word and its numbers. word2vec's header line, a count and a width, is passed over."""
+    width = 0
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, start=1):
+            if not width and line.strip().count(" ") < 2:
+                continue
+            width = width or line.strip().count(" ")
+            if wanted(line.partition(" ")[0]):
+                word, *values = line.rstrip().rsplit(" ", width)
+                if " " in word:
+                    continue
+                try:
+                    vector = np.array(values, np.float32).reshape(width)
+                except ValueError as error:
+                    expected = f"a word and {width} numbers, as in a GloVe text file"
+                    raise InputError(f"{path}, line {number}: expected {expected}.") from error
+                yield word, vector

@@ -1,8 +1,7 @@
-"""JOINED: Where a document repeats itself: the statistics behind the sentence and word features.
+"""Features of sentences and words that need no training: position, length, rarity and repetition.
 
-How alike a document's sentences are: cosines between their sets of words, each word weighted.
-
-Cheap, telling numbers about each sentence, each scaled to be of the order of 1.
+Each is scaled to be of the order of 1. Most rest on where a document repeats its n-grams (`find_repeats`), or
+on the cosines between its sentences' weighted sets of words (`similarities`).
 """
 
 from typing import NamedTuple
@@ -12,9 +11,15 @@ import numpy as np
 from trainables.corpus.example import MARKS
 from trainables.kernels import kernel
 
+_MEASURED = 27  # sentence features, besides the counts of punctuation
+SENTENCE_FEATURES = _MEASURED + len(MARKS)
+WORD_FEATURES = 20
+_LEAD = 3  # sentences
+_MOST_LINKS = 100  # a word links a sentence to this many earlier ones that hold it, and to the lead
+
 
 class Repeats(NamedTuple):
-    """Of the n-grams of one length. The n-gram at a word is the one that starts there."""
+    """Where a document uses its n-grams of one length. The n-gram at a word is the one that starts there."""
 
     gram: np.ndarray  # [words] its number; 0 where it would run past the end of the sentence
     new_in_sentence: np.ndarray  # [words] whether this is the sentence's first use of it
@@ -26,6 +31,7 @@ class Repeats(NamedTuple):
 
 @kernel
 def find_repeats(words: np.ndarray, bounds: np.ndarray, n: int) -> Repeats:
+    """Number the n-grams within each sentence, from 1, and count them. The arrays are an `Example`'s."""
     size = 16
     while size < 2 * len(words):
         size *= 2
@@ -52,12 +58,8 @@ def find_repeats(words: np.ndarray, bounds: np.ndarray, n: int) -> Repeats:
     return Repeats(gram, new_in_sentence, count[:grams], spread[:grams], first[:grams], last[:grams])
 
 
-_LEAD = 3
-_REACH = 100  # a word links a sentence to this many earlier ones that hold it, and to the lead
-
-
 class Similarities(NamedTuple):
-    """A sentence is not compared with itself."""
+    """Cosines between a document's sentences. A sentence is not compared with itself."""
 
     total: np.ndarray  # [sentences] over all others
     before: np.ndarray  # [sentences] the largest with an earlier one
@@ -68,7 +70,10 @@ class Similarities(NamedTuple):
 
 @kernel
 def similarities(unigrams: Repeats, bounds: np.ndarray, weights: np.ndarray) -> Similarities:
-    """In linear time. The two maxima leave out the commonest words of sentences that lie far apart."""
+    """The cosines, in linear time. `weights` has an entry for each word.
+
+    The two maxima leave out the commonest words of sentences that lie far apart.
+    """
     n = len(bounds) - 1
     gram, new_in_sentence, _, spread = unigrams[:4]
     total, before, after = np.zeros(n), np.zeros(n), np.zeros(n)
@@ -90,7 +95,7 @@ def similarities(unigrams: Repeats, bounds: np.ndarray, weights: np.ndarray) -> 
                     linked[links] = other
                     links += linked_to[other] != s
                     linked_to[other] = s
-                    h = h + 1 if other < _LEAD else max(h + 1, ends[g] - _REACH)
+                    h = h + 1 if other < _LEAD else max(h + 1, ends[g] - _MOST_LINKS)
                 holders[ends[g]] = s
                 ends[g] += 1
         norms[s] = np.sqrt(norms[s])
@@ -107,7 +112,7 @@ def similarities(unigrams: Repeats, bounds: np.ndarray, weights: np.ndarray) -> 
                 to_lead[other, s] = cosine
             if other == s - 1:
                 to_previous[s] = cosine
-    if n > _REACH:
+    if n > _MOST_LINKS:
         total = _totals(unigrams, bounds, weights, norms)
     return Similarities(total, before, after, to_lead, to_previous)
 
@@ -126,10 +131,6 @@ def _totals(unigrams: Repeats, bounds: np.ndarray, weights: np.ndarray, norms: n
             if new_in_sentence[t]:
                 total[s] += weights[t] ** 2 * (summed[gram[t]] - 1 / norms[s]) / norms[s]
     return total
-
-
-_MEASURED = 27
-SENTENCE_FEATURES = _MEASURED + len(MARKS)
 
 
 @kernel(error_model="numpy")
@@ -175,3 +176,51 @@ def sentence_features(
         for m in range(marks.shape[1]):
             out[s, _MEASURED + m] = np.log1p(np.float32(marks[s, m]))
     return out
+
+
+@kernel(error_model="numpy")
+def word_features(words: np.ndarray, bounds: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Describe each word of a document. `idf` has an entry for each distinct word.
+
+    Returns:
+        features: [words, WORD_FEATURES].
+        sentence: [words] the one that holds it.
+        counted: [words, 2] whether the word, and the bigram that it starts, are new in that sentence.
+        column: [words, 2] their numbers, from 1, among those that several sentences hold; or else 0.
+    """
+    n = len(bounds) - 1
+    gram, new_word, count, spread, first, last = find_repeats(words, bounds, 1)
+    bigram, new_bigram, _, bigram_spread, bigram_first, bigram_last = find_repeats(words, bounds, 2)
+    trigram, _, _, trigram_spread, _, _ = find_repeats(words, bounds, 3)
+    fivegram_spread = _spread_of_five(trigram, bounds)
+    word_column = np.cumsum(spread > 1) * (spread > 1)
+    bigram_column = np.cumsum(bigram_spread > 1) * (bigram_spread > 1)
+    log = np.log(np.arange(1, 130))  # log[c] = log(1 + c)
+    features, sentence = np.empty((len(words), WORD_FEATURES), np.float32), np.empty(len(words), np.int64)
+    counted, column = np.empty((len(words), 2), np.float32), np.empty((len(words), 2), np.int64)
+    for s in range(n):
+        for t in range(bounds[s], bounds[s + 1]):
+            g, b, rarity = gram[t], bigram[t], np.float64(idf[words[t]])
+            frequency, place = log[min(count[g] - 1, 128)], t - bounds[s]
+            described = (
+                4 * rarity - 1, frequency, 3 * rarity * frequency, 4 * spread[g] / n,
+                2 / (first[g] + 2), log[min(first[g], 128)] / 2 - 1, (last[g] - first[g]) / n,
+                1.0 * (first[g] == s), 1.0 * new_word[t],
+                log[min(max(bigram_spread[b] - 1, 0), 128)], 2 * (b > 0) / (bigram_first[b] + 2),
+                1.0 * (b > 0 and bigram_first[b] == s), (bigram_last[b] - bigram_first[b]) / n,
+                log[min(max(trigram_spread[trigram[t]] - 1, 0), 128)], log[min(fivegram_spread[t], 128)],
+                1.0 * (place == 0), log[min(place, 128)] / 2 - 1, 1.0 * (b == 0),
+                place / (bounds[s + 1] - bounds[s]), log[min(n, 128)] - 3,
+            )  # fmt: skip
+            for f in range(WORD_FEATURES):
+                features[t, f] = described[f]
+            sentence[t], counted[t, 0], counted[t, 1] = s, new_word[t], new_bigram[t]
+            column[t, 0], column[t, 1] = word_column[g] * new_word[t], bigram_column[b] * new_bigram[t]
+    return features, sentence, counted, column
+
+
+@kernel
+def _spread_of_five(trigram: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """How many other sentences hold the five words from here on: three trigrams in a row."""
+    gram, _, _, spread, _, _ = find_repeats(trigram, bounds, 3)
+    return np.maximum(spread[gram] - 1, 0) * (trigram > 0)

@@ -15,7 +15,7 @@ _REFUSALS = (400, 401, 403, 404, 410)
 
 
 def current_commit(name: str) -> str:
-    """The commit in the local cache, if there is one, so that a finished study reruns offline."""
+    """The commit that a model's name stands for: the cached one first, so that a study reruns offline."""
     with _explained(name):
         cached = huggingface_hub.try_to_load_from_cache(name, "config.json")
         config = cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, "config.json")
@@ -52,9 +52,8 @@ def _explained(name: str) -> Iterator[None]:
         if refusal := next(filter(_is_refusal, _causes(error)), None):
             message = f"{name!r} is neither a model's folder nor on the Hugging Face Hub"
             raise InputError(f"{message} ({_named(refusal)}).") from error
-        raise MachineError(
-            f"The download of {name!r} failed ({_named(error.__cause__ or error)})."
-        ) from error
+        cause = _named(error.__cause__ or error)
+        raise MachineError(f"The download of {name!r} failed ({cause}).") from error
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -17,6 +17,8 @@ from trainables.settings import Count, Settings, Share, Whole
 
 
 class LightEncoder(Encoder):
+    """`encoder: light`, the default."""
+
     @dataclass(frozen=True, kw_only=True)
     class Config(Settings):
         width: Count = 48
@@ -52,12 +54,12 @@ class LightEncoder(Encoder):
         return encoded
 
     def _read(self, examples: Sequence[Example]) -> list[Tensor]:
+        """Each sentence's features, each word's row in the embedding, and each sentence's length."""
         features, rows, lengths = [], [], []
         for example in examples:
             row, idf = self.vocabulary.look_up(example.stems, self.config.vocabulary)
-            features.append(
-                sentence_features(example.words, example.bounds, example.marks, idf[example.words])
-            )
-            rows.append(row[example.words])
-            lengths.append(example.bounds[1:] - example.bounds[:-1])
+            words, bounds = example.words, example.bounds
+            features.append(sentence_features(words, bounds, example.marks, idf[words]))
+            rows.append(row[words])
+            lengths.append(bounds[1:] - bounds[:-1])
         return [self.tensor(np.concatenate(arrays)) for arrays in (features, rows, lengths)]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer
@@ -14,9 +15,8 @@ from transformers.utils import logging
 
 from trainables.encoders.hub import model_folder
 from trainables.errors import InputError
-from trainables.formats import digest
+from trainables.rouge.tokenizers import get_tokenizer
 
-_FULL_ATTENTION = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 # A configuration may name a kernel on the Hub, which transformers would fetch and import. With None it takes
 # torch's own: for attention, sdpa where the architecture has it, and otherwise eager.
 _OWN_CODE = {"trust_remote_code": False, "attn_implementation": None, "experts_implementation": None}
@@ -30,6 +30,12 @@ logging.disable_progress_bar()
 
 
 def load_pretrained(name: str, revision: str | None = None) -> Any:
+    """An encoder with its pretrained weights, in fp32.
+
+    Args:
+        name: A folder, or a name on the Hugging Face Hub.
+        revision: Its commit on the Hub.
+    """
     folder = model_folder(name, revision)
     with _explained(name):
         config = _configuration(folder)
@@ -51,38 +57,26 @@ def load_tokenizer(name: str, revision: str | None = None) -> tuple[Any, Any]:
 
 
 def load_architecture(folder: Path) -> Any:
+    """The encoder that the configuration in `folder` describes, with random weights."""
     with _explained(str(folder)):
         return AutoModel.from_config(_configuration(folder), dtype=torch.float32, **_OWN_CODE)
 
 
-def usable_positions(model: Any) -> int:
-    """RoBERTa and its kin number positions from after the padding's: of their 514, 512 are left."""
-    table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
-    padding = getattr(table, "padding_idx", None)
-    return model.config.max_position_embeddings - (0 if padding is None else padding + 1)
-
-
-def attention_mask(model: Any, attended: torch.Tensor) -> torch.Tensor:
-    """Given [windows, tokens], transformers waits for the GPU to learn whether any token is padding.
-
-    It takes a mask of four dimensions as it is. That is right only where all layers attend to all tokens.
-    """
-    if model.config.model_type not in _FULL_ATTENTION:
-        return attended.long()
-    bias = torch.zeros_like(attended, dtype=torch.float32).masked_fill_(~attended, -torch.inf)
-    return bias[:, None, None, :]
-
-
-def set_dropout(model: Any, share: float) -> None:
-    for module in model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = share
-
-
-def fingerprint(model: Any) -> str:
-    """From a few numbers of each weight. The pooler is unused, and random where a checkpoint has none."""
-    weights = (weight for name, weight in model.named_parameters() if "pooler" not in name)
-    return digest([weight.flatten()[-16:].tolist() for weight in weights])
+def stem_vectors(
+    name: str, tokenizer: str, width: int, revision: str | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The stems that are whole words of a Hugging Face encoder, and its vectors for them, reduced by PCA."""
+    pieces = load_tokenizer(name, revision)[1].get_vocab()
+    table = load_pretrained(name, revision).get_input_embeddings().weight.detach().numpy()
+    rows: dict[int, int] = {}
+    for piece, row in sorted(pieces.items(), key=lambda item: item[1]):  # the commonest form of a stem wins
+        word = piece.lstrip("Ġ▁")
+        if word.isalnum() and len(hashes := get_tokenizer(tokenizer).hashes(word)) == 1:
+            rows.setdefault((int(hashes[0]) >> 32) & 0xFFFFFFFF, row)
+    vectors = table[list(rows.values())]
+    vectors = vectors - vectors.mean(axis=0)
+    reduced = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :width]
+    return np.array(list(rows), np.uint32), reduced / reduced.std()
 
 
 def _configuration(folder: Path) -> Any:

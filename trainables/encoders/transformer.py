@@ -1,6 +1,7 @@
-"""JOINED: Packing whole sentences into a transformer's fixed number of tokens.
+"""Any Hugging Face encoder, reading `[CLS] sentence [SEP]` after one another, as BertSum does.
 
-Any Hugging Face encoder, reading `[CLS] sentence [SEP]` after one another, as BertSum does.
+A document's sentences are packed whole into *windows* of a fixed number of tokens. Windows of similar length
+are padded together, and go through the transformer in one *pass*.
 """
 
 import json
@@ -19,93 +20,33 @@ from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.encoders.base import Encoded, Encoder, staged
-from trainables.encoders.pretrained import (
-    attention_mask,
-    fingerprint,
-    load_architecture,
-    load_pretrained,
-    load_tokenizer,
-    set_dropout,
-    usable_positions,
-)
+from trainables.encoders.pretrained import load_architecture, load_pretrained, load_tokenizer
 from trainables.errors import InputError
-from trainables.formats import file_digest
+from trainables.formats import digest, file_digest
 from trainables.model_folder import WEIGHTS
 from trainables.settings import Count, ModelName, Positive, Settings, Share
 
+_POSITIONS = 128  # sentences with an embedding of their position; later ones share the last
+_CPU_TOKENS, _GPU_TOKENS = 2048, 16_384  # in a pass
+_FULL_ATTENTION = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 
-class Windows(NamedTuple):
-    """The arrays are [windows, size]."""
-
-    ids: np.ndarray
-    sentence: np.ndarray  # each token's sentence, numbered through the batch; -1 in the padding
-    offset: np.ndarray  # its place in that sentence
-    segment: np.ndarray  # 0 and 1 by turns
-    counts: list[int]  # sentences of each document that found a place
+_Window = list[np.ndarray]  # the token ids of each of its sentences
 
 
-class Pass(NamedTuple):
+class _Pass(NamedTuple):
     """Windows of similar length, which go through the transformer together."""
 
     ids: Tensor  # [windows, tokens]
-    segment: Tensor
+    segment: Tensor  # 0 and 1 for sentences by turns
     attended: Tensor  # false in the padding
     pooled: Tensor  # the tokens that make up sentences' vectors, as indices into the flattened windows
     sentence: Tensor  # that of each of those tokens
     sizes: Tensor  # [sentences of the batch] how many of them each has, and at least 1
 
 
-def pack_windows(documents: Sequence[Arrays], size: int, truncate: bool, pad: int) -> Windows:
-    """A sentence that no window can hold keeps its start and its closing token."""
-    windows: list[list[np.ndarray]] = []
-    counts = []
-    for document in documents:
-        used, count = size, 0
-        for ids in np.split(document["ids"], document["lengths"].cumsum()[:-1]):
-            ids = ids if len(ids) <= size else np.append(ids[: size - 1], ids[-1])
-            if used + len(ids) > size:
-                if truncate and count:
-                    break
-                windows.append([])
-                used = 0
-            windows[-1].append(ids)
-            used, count = used + len(ids), count + 1
-        counts.append(count)
-    return _lay_out(windows, size, pad, counts)
-
-
-def split_passes(windows: Windows, tokens: int, first_only: bool, device: torch.device) -> list[Pass]:
-    """Passes of about `tokens` tokens, ready to be copied to `device`. `first_only` pools just each [CLS]."""
-    lengths, passes = (windows.sentence >= 0).sum(axis=1), []
-    count = min(len(lengths), math.ceil(lengths.sum() / tokens))
-    for group in np.array_split(np.argsort(lengths, kind="stable"), count):
-        ids, sentence, offset, segment = (array[group, : lengths[group].max()] for array in windows[:4])
-        attended = sentence >= 0
-        pooled = attended & (offset == 0) if first_only else attended
-        sizes = np.bincount(sentence[pooled], minlength=sum(windows.counts)).clip(min=1)
-        arrays = ids, segment, attended, np.flatnonzero(pooled), sentence[pooled], sizes
-        passes.append(Pass(*(staged(array, device) for array in arrays)))
-    return passes
-
-
-def _lay_out(windows: list[list[np.ndarray]], size: int, pad: int, counts: list[int]) -> Windows:
-    ids, sentence, offset, segment = (np.full((len(windows), size), fill) for fill in (pad, -1, 0, 0))
-    number = 0
-    for row, sentences in enumerate(windows):
-        end = 0
-        for turn, tokens in enumerate(sentences):
-            span = row, slice(end, end + len(tokens))
-            ids[span], offset[span] = tokens, np.arange(len(tokens))
-            sentence[span], segment[span] = number, turn % 2
-            end, number = end + len(tokens), number + 1
-    return Windows(ids, sentence, offset, segment, counts)
-
-
-_POSITIONS = 128
-_CPU_TOKENS, _GPU_TOKENS = 2048, 16_384  # a pass; windows of similar length are padded together
-
-
 class TransformerEncoder(Encoder):
+    """`encoder: transformer`."""
+
     @dataclass(frozen=True, kw_only=True)
     class Config(Settings):
         pretrained: ModelName = "google-bert/bert-base-uncased"
@@ -124,7 +65,7 @@ class TransformerEncoder(Encoder):
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)
         self.revision = context.revisions.get(config.pretrained)
-        folder = context.asset("transformer", (config.pretrained, self.revision), self._describe)
+        folder = context.asset("transformer", (config.pretrained, self.revision), self._save_tokenizer)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.encode_special_tokens = True  # "[SEP]" in a text is text
         self.special = json.loads((folder / "special.json").read_bytes())
@@ -132,14 +73,16 @@ class TransformerEncoder(Encoder):
             self.body = load_pretrained(config.pretrained, self.revision)
         else:
             self.body = load_architecture(folder)
-        self.window = min(config.window, self.special["longest"], usable_positions(self.body))
+        self.window = min(config.window, self.special["longest"], _usable_positions(self.body))
         self.body.requires_grad_(not config.frozen)
         if config.gradient_checkpointing and not config.frozen:
             if not self.body.supports_gradient_checkpointing:
                 raise InputError(f"{config.pretrained} does not support gradient_checkpointing.")
             self.body.activation_checkpointing_enable({"use_reentrant": False})
         if config.pretrained_dropout is not None:
-            set_dropout(self.body, config.pretrained_dropout)
+            for module in self.body.modules():
+                if isinstance(module, nn.Dropout):
+                    module.p = config.pretrained_dropout
         self.width = self.body.config.hidden_size
         self.position = nn.Embedding(_POSITIONS, self.width)  # a window does not know where it lies
         nn.init.zeros_(self.position.weight)
@@ -148,7 +91,7 @@ class TransformerEncoder(Encoder):
         self.pieces = context.memo(reading)
         if config.frozen:
             # A stored model's weights are loaded only once the whole model has been built.
-            weights = file_digest(context.initial / WEIGHTS) if context.initial else fingerprint(self.body)
+            weights = file_digest(context.initial / WEIGHTS) if context.initial else _fingerprint(self.body)
             recipe = reading, weights, self.window, config.overflow, config.pooling
             self.frozen_vectors = {kind: context.memo(recipe, kind) for kind in ("fp32", "bf16")}
 
@@ -164,7 +107,7 @@ class TransformerEncoder(Encoder):
         positions = self.tensor(np.arange(max(counts)).clip(max=_POSITIONS - 1))
         return encoded.replace(encoded.vectors + self.position(positions))
 
-    def collate(self, examples: Sequence[Example]) -> tuple[list[Pass], list[int]] | None:
+    def collate(self, examples: Sequence[Example]) -> tuple[list[_Pass], list[int]] | None:
         """A frozen encoder reads only the documents that its cache lacks, so nothing is done ahead."""
         return None if self.config.frozen else self._pack(examples)
 
@@ -177,21 +120,20 @@ class TransformerEncoder(Encoder):
         rate = self.config.pretrained_lr
         return [{"params": list(self.body.parameters()), "lr": rate}] if rate else []
 
-    def _pack(self, examples: Sequence[Example]) -> tuple[list[Pass], list[int]]:
+    def _pack(self, examples: Sequence[Example]) -> tuple[list[_Pass], list[int]]:
         config, device = self.config, self.position.weight.device
         documents = self.pieces.get(examples, lambda missing: [self._tokenize(e) for e in missing])
-        windows = pack_windows(documents, self.window, config.overflow == "truncate", self.special["pad"])
-        tokens = _GPU_TOKENS if device.type == "cuda" else _CPU_TOKENS
-        return split_passes(windows, tokens, config.pooling == "cls", device), windows.counts
+        windows, counts = _pack_windows(documents, self.window, config.overflow == "truncate")
+        return _passes(windows, self.special["pad"], config.pooling == "cls", device), counts
 
     def _encode(self, examples: Sequence[Example]) -> tuple[Tensor, list[int]]:
         passes, counts = self.collated(examples) or self._pack(examples)
         return torch.stack([self._read(windows) for windows in passes]).sum(dim=0), counts
 
-    def _read(self, windows: Pass) -> Tensor:
+    def _read(self, windows: _Pass) -> Tensor:
         """[sentences of the batch, width], filled in for those that lie in these windows."""
         ids, segment, attended, pooled, sentence, sizes = map(self.tensor, windows)
-        inputs = {"input_ids": ids, "attention_mask": attention_mask(self.body, attended)}
+        inputs = {"input_ids": ids, "attention_mask": _attention_mask(self.body, attended)}
         if getattr(self.body.config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = segment
         states = self.body(**inputs).last_hidden_state.flatten(0, 1).index_select(0, pooled).float()
@@ -206,12 +148,11 @@ class TransformerEncoder(Encoder):
     def _tokenize(self, example: Example) -> Arrays:
         encodings = self.tokenizer.encode_batch_fast(list(example.sentences), add_special_tokens=False)
         sentences = [[self.special["cls"], *encoding.ids, self.special["sep"]] for encoding in encodings]
-        return {
-            "ids": np.concatenate(sentences).astype(np.int32),
-            "lengths": np.array([*map(len, sentences)]),
-        }
+        lengths = np.array([len(sentence) for sentence in sentences])
+        return {"ids": np.concatenate(sentences).astype(np.int32), "lengths": lengths}
 
-    def _describe(self, train: Split, folder: Path) -> None:
+    def _save_tokenizer(self, train: Split, folder: Path) -> None:
+        """Store all of the pretrained model but its weights, so that a saved model loads offline."""
         name = self.config.pretrained
         config, tokenizer = load_tokenizer(name, self.revision)
         if tokenizer.cls_token_id is None or tokenizer.sep_token_id is None:
@@ -223,3 +164,73 @@ class TransformerEncoder(Encoder):
         special = {token: getattr(tokenizer, f"{token}_token_id") or 0 for token in ("cls", "sep", "pad")}
         special["longest"] = min(tokenizer.model_max_length, config.max_position_embeddings)
         (folder / "special.json").write_text(json.dumps(special))
+
+
+def _pack_windows(documents: Sequence[Arrays], size: int, truncate: bool) -> tuple[list[_Window], list[int]]:
+    """The windows of a batch, and how many sentences of each document found a place.
+
+    A sentence that no window can hold keeps its start and its closing token.
+    """
+    windows: list[_Window] = []
+    counts = []
+    for document in documents:
+        used, count = size, 0
+        for ids in np.split(document["ids"], document["lengths"].cumsum()[:-1]):
+            ids = ids if len(ids) <= size else np.append(ids[: size - 1], ids[-1])
+            if used + len(ids) > size:
+                if truncate and count:
+                    break
+                windows.append([])
+                used = 0
+            windows[-1].append(ids)
+            used, count = used + len(ids), count + 1
+        counts.append(count)
+    return windows, counts
+
+
+def _passes(windows: list[_Window], pad: int, first_only: bool, device: torch.device) -> list[_Pass]:
+    """The windows in passes, ready to be copied to `device`. `first_only` pools just each [CLS]."""
+    lengths = np.array([sum(map(len, window)) for window in windows])
+    firsts = np.cumsum([0, *map(len, windows)])  # sentences are numbered through the batch
+    count = math.ceil(lengths.sum() / (_GPU_TOKENS if device.type == "cuda" else _CPU_TOKENS))
+    passes = []
+    for group in np.array_split(np.argsort(lengths, kind="stable"), min(count, len(windows))):
+        shape = len(group), lengths[group].max()
+        ids, sentence, offset, segment = (np.full(shape, fill) for fill in (pad, -1, 0, 0))
+        for row, window in enumerate(group):
+            end = 0
+            for turn, tokens in enumerate(windows[window]):
+                span, end = (row, slice(end, end + len(tokens))), end + len(tokens)
+                ids[span], offset[span] = tokens, np.arange(len(tokens))
+                sentence[span], segment[span] = firsts[window] + turn, turn % 2
+        attended = sentence >= 0
+        pooled = attended & (offset == 0) if first_only else attended
+        sizes = np.bincount(sentence[pooled], minlength=firsts[-1]).clip(min=1)
+        arrays = ids, segment, attended, np.flatnonzero(pooled), sentence[pooled], sizes
+        passes.append(_Pass(*(staged(array, device) for array in arrays)))
+    return passes
+
+
+def _usable_positions(model: Any) -> int:
+    """RoBERTa and its kin number positions from after the padding's: of their 514, 512 are left."""
+    table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return model.config.max_position_embeddings - (0 if padding is None else padding + 1)
+
+
+def _attention_mask(model: Any, attended: torch.Tensor) -> torch.Tensor:
+    """The mask for these [windows, tokens], in a form that does not stall a GPU, where there is one.
+
+    Given two dimensions, transformers waits for the GPU to learn whether any token is padding. It takes a
+    mask of four dimensions as it is, but that is right only where all layers attend to all tokens.
+    """
+    if model.config.model_type not in _FULL_ATTENTION:
+        return attended.long()
+    bias = torch.zeros_like(attended, dtype=torch.float32).masked_fill_(~attended, -torch.inf)
+    return bias[:, None, None, :]
+
+
+def _fingerprint(model: Any) -> str:
+    """A hash of a few numbers of each weight, but for the pooler's: it is unused, and may be random."""
+    weights = (weight for name, weight in model.named_parameters() if "pooler" not in name)
+    return digest([weight.flatten()[-16:].tolist() for weight in weights])

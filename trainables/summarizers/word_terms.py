@@ -14,12 +14,10 @@ from torch.nn import functional
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.encoders.base import Component, Encoded
-from trainables.encoders.features import find_repeats
-from trainables.encoders.vocabulary import Vocabulary, stem_vectors
+from trainables.encoders.features import WORD_FEATURES, word_features
+from trainables.encoders.vocabulary import Vocabulary
 from trainables.kernels import kernel
 from trainables.summarizers.layers import SharedWords, sum_by
-
-WORD_FEATURES = 20
 
 
 class WordBatch(NamedTuple):
@@ -38,7 +36,7 @@ def read_words(examples: Sequence[Example], longest: int, vocabulary: Vocabulary
     documents, stems = [], 0
     for d, example in enumerate(examples):
         row, idf = vocabulary.look_up(example.stems[: example.words.max(initial=-1) + 1], limit)
-        features, sentence, counted, column = _describe(example.words, example.bounds, idf)
+        features, sentence, counted, column = word_features(example.words, example.bounds, idf)
         stem = example.words + np.int64(stems)
         documents.append((features, sentence + d * longest, stem, counted, column, row, np.full(len(row), d)))
         stems += len(row)
@@ -62,46 +60,6 @@ def _label(words: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.nda
                 if reference[r] == words[t] and reference[r + 1] == words[t + 1]:
                     bigrams[t] = 1
     return stems, bigrams
-
-
-@kernel(error_model="numpy")
-def _describe(words: np.ndarray, bounds: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, ...]:
-    n = len(bounds) - 1
-    gram, new_word, count, spread, first, last = find_repeats(words, bounds, 1)
-    bigram, new_bigram, _, bigram_spread, bigram_first, bigram_last = find_repeats(words, bounds, 2)
-    trigram, _, _, trigram_spread, _, _ = find_repeats(words, bounds, 3)
-    fivegram_spread = _spread_of_five(trigram, bounds)
-    word_column = np.cumsum(spread > 1) * (spread > 1)
-    bigram_column = np.cumsum(bigram_spread > 1) * (bigram_spread > 1)
-    log = np.log(np.arange(1, 130))  # log[c] = log(1 + c)
-    features, sentence = np.empty((len(words), WORD_FEATURES), np.float32), np.empty(len(words), np.int64)
-    counted, column = np.empty((len(words), 2), np.float32), np.empty((len(words), 2), np.int64)
-    for s in range(n):
-        for t in range(bounds[s], bounds[s + 1]):
-            g, b, rarity = gram[t], bigram[t], np.float64(idf[words[t]])
-            frequency, place = log[min(count[g] - 1, 128)], t - bounds[s]
-            described = (
-                4 * rarity - 1, frequency, 3 * rarity * frequency, 4 * spread[g] / n,
-                2 / (first[g] + 2), log[min(first[g], 128)] / 2 - 1, (last[g] - first[g]) / n,
-                1.0 * (first[g] == s), 1.0 * new_word[t],
-                log[min(max(bigram_spread[b] - 1, 0), 128)], 2 * (b > 0) / (bigram_first[b] + 2),
-                1.0 * (b > 0 and bigram_first[b] == s), (bigram_last[b] - bigram_first[b]) / n,
-                log[min(max(trigram_spread[trigram[t]] - 1, 0), 128)], log[min(fivegram_spread[t], 128)],
-                1.0 * (place == 0), log[min(place, 128)] / 2 - 1, 1.0 * (b == 0),
-                place / (bounds[s + 1] - bounds[s]), log[min(n, 128)] - 3,
-            )  # fmt: skip
-            for f in range(WORD_FEATURES):
-                features[t, f] = described[f]
-            sentence[t], counted[t, 0], counted[t, 1] = s, new_word[t], new_bigram[t]
-            column[t, 0], column[t, 1] = word_column[g] * new_word[t], bigram_column[b] * new_bigram[t]
-    return features, sentence, counted, column
-
-
-@kernel
-def _spread_of_five(trigram: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """How many other sentences hold the five words from here on: three trigrams in a row."""
-    gram, _, _, spread, _, _ = find_repeats(trigram, bounds, 3)
-    return np.maximum(spread[gram] - 1, 0) * (trigram > 0)
 
 
 _EXPECTATIONS = 7
@@ -134,6 +92,8 @@ class WordTerms(Component):
         nn.init.constant_(self.bigram_output.bias, -3)
 
     def start_from(self, pretrained: str, context: Context) -> None:
+        from trainables.encoders.pretrained import stem_vectors  # transformers is slow to import
+
         width, revision = self.embedding.embedding_dim, context.revisions.get(pretrained)
         stems, vectors = stem_vectors(pretrained, context.tokenizer, width, revision)
         rows = self.vocabulary.look_up(stems, self.limit)[0]

@@ -1,1 +1,1 @@
-"""The training loop, checkpoints and saved models."""
+"""The training loop, with its batches, schedule, checkpoints and validation."""

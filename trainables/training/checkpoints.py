@@ -1,11 +1,8 @@
-"""JOINED: How far a worker has got within a round, and the state of its random numbers.
+"""Saving and restoring all that it takes to go on exactly where training stopped.
 
-What it takes to go on exactly where training stopped.
-
-A checkpoint is a folder: `<round>/` at the end of a round, and `step-<step>/` within one. Its `state.json`
-is written last, and holds the checksum of its tensors.
-
-Writing a trial's folder while training goes on: `checkpoints/`, and the best models in `rounds/`.
+A trial's folder holds `checkpoints/`, and its best models in `rounds/`. A checkpoint is a folder: `<round>/`
+at the end of a round, and `step-<step>/` within one. Its `state.json` is written last, and holds the checksum
+of its tensors.
 """
 
 import hashlib
@@ -28,9 +25,22 @@ from trainables.formats import file_digest, read_description, write_description
 from trainables.saved import detached
 from trainables.training.workers import Workers
 
+FORMAT = 1
+CHECKPOINT_SECONDS = 600.0  # of training, which is about the most that the loss of a machine costs
+_TENSORS, _STATE = "tensors.safetensors", "state.json"
+
+History = list[dict[str, float]]  # the metrics of each round
+
+
+def best_round(history: History) -> int:
+    """The round with the highest score, counted from 1. The earliest wins a tie."""
+    return 1 + int(np.argmax([metrics["score"] for metrics in history]))
+
 
 @dataclass(kw_only=True)
 class RoundProgress:
+    """How far one worker has got within a round."""
+
     step: int  # the next one
     micro_batch: int
     losses: list[float] = field(default_factory=list)  # of the round's steps so far
@@ -39,7 +49,10 @@ class RoundProgress:
 
 
 def own_progress(stored: list[RoundProgress], workers: Workers) -> RoundProgress:
-    """Another number of workers cannot go on with the same dropout, but does keep the round's mean loss."""
+    """This worker's part of a checkpoint.
+
+    Another number of workers cannot go on with the same dropout, but does keep the round's mean loss.
+    """
     if len(stored) == workers.count:
         return stored[workers.rank]
     first, losses = stored[0], np.mean([progress.losses for progress in stored], axis=0).tolist()
@@ -47,6 +60,7 @@ def own_progress(stored: list[RoundProgress], workers: Workers) -> RoundProgress
 
 
 def generator_states(device: torch.device) -> dict[str, str]:
+    """The states of torch's random generators, for `RoundProgress.generators`."""
     states = {"cpu": torch.get_rng_state()}
     if device.type == "cuda":
         states["cuda"] = torch.cuda.get_rng_state(device)
@@ -54,7 +68,7 @@ def generator_states(device: torch.device) -> dict[str, str]:
 
 
 def set_generators(progress: RoundProgress, seed: int, workers: Workers) -> None:
-    """To their stored states. Without those, as at the start of a round, they follow from the step."""
+    """Restore torch's random generators. With no stored state, they are seeded from the step."""
     torch.manual_seed(np.random.SeedSequence([seed, progress.step, workers.rank]).generate_state(1)[0])
     for kind, text in progress.generators.items():
         state = torch.frombuffer(bytearray.fromhex(text), dtype=torch.uint8)
@@ -62,15 +76,6 @@ def set_generators(progress: RoundProgress, seed: int, workers: Workers) -> None
             torch.set_rng_state(state)
         elif workers.device.type == "cuda":
             torch.cuda.set_rng_state(state, workers.device)
-
-
-FORMAT = 1
-_TENSORS, _STATE = "tensors.safetensors", "state.json"
-History = list[dict[str, float]]  # the metrics of each round
-
-
-def is_finished(history: History) -> bool:
-    return bool(history) and history[-1]["step"] == history[-1]["steps"]
 
 
 @dataclass(frozen=True)
@@ -91,26 +96,18 @@ class Checkpoint:
             return self.workers[0].step
         return int(self.history[-1]["step"]) if self.history else 0
 
+    @property
+    def is_final(self) -> bool:
+        """Whether training has taken its last step."""
+        return bool(self.history) and self.history[-1]["step"] == self.history[-1]["steps"]
+
 
 def snapshot(model: Trainable, optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
-    """Copies on the host, which training does not change while they are written."""
+    """The weights and the optimiser's state, copied to the host, where training does not change them."""
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     for parameter, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{parameter}/{name}": tensor for name, tensor in state.items()}
     return detached(tensors)
-
-
-def write_tensors(path: Path, tensors: dict[str, Tensor]) -> str:
-    """Begin the checkpoint at `path`, and return the checksum that `write_state` completes it with."""
-    shutil.rmtree(path, ignore_errors=True)
-    path.mkdir(parents=True)
-    data = safetensors.torch.save(tensors)
-    (path / _TENSORS).write_bytes(data)
-    return hashlib.sha256(data).hexdigest()
-
-
-def write_state(path: Path, checkpoint: Checkpoint, checksum: str) -> None:
-    write_description(path / _STATE, FORMAT, asdict(checkpoint) | {"sha256": checksum})
 
 
 def restore_checkpoint(folder: Path, model: Trainable, optimizer: torch.optim.Optimizer) -> Checkpoint:
@@ -133,7 +130,11 @@ def restore_checkpoint(folder: Path, model: Trainable, optimizer: torch.optim.Op
 
 
 def _fits(tensors: dict[str, Tensor], model: Trainable) -> bool:
-    """A trial saves its vocabulary with its first round. Before that, an upgrade may change its size."""
+    """Whether these weights have the model's shapes.
+
+    A trial saves its vocabulary with its first round. If it resumes before that, under another version of
+    leadsum, the vocabulary may have another size.
+    """
     return all(tensors[f"model/{name}"].shape == own.shape for name, own in model.state_dict().items())
 
 
@@ -150,16 +151,14 @@ def _load(tensors: dict[str, Tensor], model: Trainable, optimizer: torch.optim.O
     optimizer.load_state_dict({"state": moments, "param_groups": optimizer.state_dict()["param_groups"]})
 
 
-CHECKPOINT_SECONDS = 600.0  # of training, which is about the most that the loss of a machine costs
-
-
-def best_round(history: History) -> int:
-    """Counted from 1. The earliest wins a tie."""
-    return 1 + int(np.argmax([metrics["score"] for metrics in history]))
-
-
 class TrialWriter:
-    """One write at a time, each followed by `publish`. A write that fails raises in the next call."""
+    """Writes a trial's folder while training goes on. A write that fails raises in the next call.
+
+    Args:
+        folder: The trial's.
+        publish: Called after each write, such as to upload the folder.
+        keep_first: Whether to keep the first round's model besides the best.
+    """
 
     def __init__(self, folder: Path, publish: Callable[[], None], keep_first: bool) -> None:
         self.checkpoints, self._rounds = folder / "checkpoints", folder / "rounds"
@@ -177,11 +176,11 @@ class TrialWriter:
         return time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS
 
     def save_within_round(self, tensors: dict[str, Tensor], checkpoint: Checkpoint) -> None:
-        """In the background."""
+        """Write a checkpoint in the background, and keep only it and the one before."""
 
         def write() -> None:
             path = self.checkpoints / checkpoint.name
-            write_state(path, checkpoint, write_tensors(path, tensors))
+            _write_state(path, checkpoint, _write_tensors(path, tensors))
             steps = [int(other.name.removeprefix("step-")) for other in self.checkpoints.glob("step-*")]
             last_two = sorted(step for step in steps if step <= checkpoint.step)[-2:]
             _keep_only(self.checkpoints, "step-*", {f"step-{step}" for step in last_two})
@@ -192,7 +191,7 @@ class TrialWriter:
         """Write the bulk of a round's checkpoint in the background, while the model is validated."""
 
         def write() -> None:
-            self._checksum = write_tensors(self.checkpoints / str(round_number), tensors)
+            self._checksum = _write_tensors(self.checkpoints / str(round_number), tensors)
 
         self._start(write)
 
@@ -203,7 +202,7 @@ class TrialWriter:
         if best_round(history) == len(history):
             shutil.rmtree(self._rounds / checkpoint.name, ignore_errors=True)
             save_model(self._rounds / checkpoint.name)
-        write_state(self.checkpoints / checkpoint.name, checkpoint, self._checksum)
+        _write_state(self.checkpoints / checkpoint.name, checkpoint, self._checksum)
         # The previous checkpoint stays, with its best model, in case this one is damaged.
         _keep_only(self.checkpoints, "*", {str(len(history) - 1), checkpoint.name})
         kept = {best_round(history), best_round(history[:-1] or history)}
@@ -236,6 +235,19 @@ class TrialWriter:
         self.wait()
         if self._error:
             raise self._error
+
+
+def _write_tensors(path: Path, tensors: dict[str, Tensor]) -> str:
+    """Begin the checkpoint at `path`, and return the checksum that `_write_state` completes it with."""
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    data = safetensors.torch.save(tensors)
+    (path / _TENSORS).write_bytes(data)
+    return hashlib.sha256(data).hexdigest()
+
+
+def _write_state(path: Path, checkpoint: Checkpoint, checksum: str) -> None:
+    write_description(path / _STATE, FORMAT, asdict(checkpoint) | {"sha256": checksum})
 
 
 def _keep_only(folder: Path, pattern: str, names: set[str]) -> None:

@@ -13,6 +13,8 @@ from trainables.settings import Count, Positive, Settings, Share, Weight, Whole
 
 @dataclass(frozen=True, kw_only=True)
 class Training(Settings):
+    """The settings of training, which a study can set or search for any model."""
+
     epochs: Count = 2
     steps: Count | None = None  # in place of epochs
     pretrain_epochs: Whole = 0  # on shuffled sentences, before the others
@@ -53,6 +55,7 @@ class Training(Settings):
         return 1.0
 
     def optimizer(self, model: Trainable) -> torch.optim.Optimizer:
+        """AdamW. Each group has its `peak_lr`, which `rate_factor` scales at every step."""
         groups = [group for m in model.modules() if isinstance(m, Encoder) for group in m.parameter_groups()]
         claimed = {parameter for group in groups for parameter in group["params"]}
         groups.append({"params": [p for p in model.parameters() if p.requires_grad and p not in claimed]})

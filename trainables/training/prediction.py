@@ -1,4 +1,4 @@
-"""Running a model over a split."""
+"""Running a model over a split, which the workers share between them."""
 
 from collections.abc import Callable, Sequence
 
@@ -17,11 +17,19 @@ from trainables.summarizers.base import Summarizer
 from trainables.training.outputs import Outputs
 from trainables.training.workers import Workers
 
-POSITIONS = 100  # whose affinities are kept
-Row = dict[str, np.ndarray]
+POSITIONS = 100  # the first sentences of a document, whose affinities are kept
+Row = dict[str, np.ndarray]  # one document's outputs, by name
 
 
 def predict(model: Trainable, split: Split, workers: Workers, batch_size: int = 32) -> Outputs:
+    """The model's outputs on every document, on every worker.
+
+    Args:
+        model: A summariser or a classifier.
+        split: The documents.
+        workers: All of them must call this.
+        batch_size: The most documents in a batch. Long ones get smaller batches.
+    """
     model.eval()
     if isinstance(model, Classifier):
         return map_documents(lambda examples: _classify(model, examples), split, workers, batch_size)
@@ -33,7 +41,7 @@ def predict(model: Trainable, split: Split, workers: Workers, batch_size: int = 
 def map_documents(
     function: Callable[[Sequence[Example]], list[Row]], split: Split, workers: Workers, batch_size: int
 ) -> Outputs:
-    """Each document is seen by exactly one worker, and the rows come back in the split's order."""
+    """Apply `function` to batches of documents. Each is seen by one worker, and the rows keep their order."""
     batches = _batches(split, batch_size)
     dealt = [batches[rank :: workers.count] for rank in range(workers.count)]
     rows = [row for batch in dealt[workers.rank] for row in function([split[index] for index in batch])]
@@ -52,7 +60,7 @@ def _batches(split: Split, most: int) -> list[list[int]]:
 
 
 def _stack(rows: list[np.ndarray]) -> np.ndarray:
-    """Picks differ in number where the model chooses the length."""
+    """Stack rows, padding the shorter ones: picks differ in number where the model chooses the length."""
     longest = max(row.size for row in rows)
     return np.stack([row if row.size == longest else padded(row, longest) for row in rows])
 

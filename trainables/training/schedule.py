@@ -19,35 +19,37 @@ class TimeLimit:
     """When a trial has to have ended. Times are in seconds since the epoch.
 
     Attributes:
-        deadline: Its own.
+        deadline: When the trial's own share of the time is up.
         validation_steps: The training steps that a validation is expected to cost, until one has been timed.
         run_ends: When the whole run has to have ended.
-        closing_seconds: What the stages after training are expected to take before that.
-        step_seconds: What a step is expected to take. If it takes longer, so will they.
+        final_stages_seconds: What the stages after training are expected to take.
+        step_seconds: What a step is expected to take. If it is slower, those stages will be slower too.
     """
 
     deadline: float
     validation_steps: float = 0
     run_ends: float = math.inf
-    closing_seconds: float = 0
+    final_stages_seconds: float = 0
     step_seconds: float = 1
 
     def seconds_left(self, step_seconds: float) -> float:
-        """For a trial whose steps take this long."""
+        """The time that is left to a trial whose steps take `step_seconds` each."""
         slowdown = min(step_seconds / self.step_seconds, _MOST_SLOWDOWN)
-        return min(self.deadline, self.run_ends - slowdown * self.closing_seconds) - time.time()
+        return min(self.deadline, self.run_ends - slowdown * self.final_stages_seconds) - time.time()
 
     def least_training(self) -> float:
         """The seconds that a trial which starts now trains for, however slow its first steps are.
 
-        Batches differ several times in length, so a few steps say little about the pace.
+        Batches differ several times in length, so a few steps say little about the speed.
         """
         planned = self.deadline - time.time() - self.validation_steps * self.step_seconds
         return max(planned / 2, _LEAST_SECONDS)
 
 
 class Schedule:
-    """A late trial is not cut off but made shorter, so that its learning rate still decays to the end.
+    """When a trial validates and ends.
+
+    A trial that runs late is not cut off but made shorter, so that its learning rate still decays to the end.
 
     Args:
         ends: The steps after which the model is validated, if there is time.
@@ -72,6 +74,7 @@ class Schedule:
         return max(self.ends[min(len(history), len(self.ends) - 1)], done + 1)
 
     def steps_to_next_read(self) -> int:
+        """How many steps to take before the losses and the clock are read again."""
         if self._limit is None:
             return STEPS_BETWEEN_READS
         if not self._seconds:
@@ -80,30 +83,31 @@ class Schedule:
         return max(1, min(affordable, self._steps, STEPS_BETWEEN_READS))
 
     def record(self, steps: int, seconds: float) -> None:
-        """Note the pace. The first step also loads kernels and fills caches, so it does not count."""
+        """Note how long some steps took. The first also loads kernels and fills caches, so is left out."""
         if self._is_warm:
             self._steps, self._seconds = self._steps + steps, self._seconds + seconds
         self._is_warm = True
 
-    def agree(self, workers: Workers) -> None:
-        """Take the first worker's plan and pace, so that all of them stop to read at the same steps."""
+    def synchronize(self, workers: Workers) -> None:
+        """Take the first worker's plan and timings, so that all workers stop to read at the same steps."""
         self.ends, self._steps, self._seconds = workers.gather((self.ends, self._steps, self._seconds))[0]
 
     def replan(self, step: int, history: History) -> None:
-        """Fit the rest to the time left, at the pace so far. It may grow again, but never past the plan."""
+        """Fit the rest to the time left, at the speed so far. It may grow again, but never past the plan."""
         if self._limit is None or not self._seconds:
             return
-        pace = self._seconds / self._steps
-        left, validation = self._limit.seconds_left(pace), self._limit.validation_steps * pace
+        step_seconds = self._seconds / self._steps
+        left = self._limit.seconds_left(step_seconds)
+        validation = self._limit.validation_steps * step_seconds
         if history:
             validation = history[-1]["seconds"] - history[-1]["train_seconds"]
         rounds, planned = max(len(self.planned) - len(history), 1), self.planned[-1]
-        if (planned - step) * pace + rounds * validation <= left:
+        if (planned - step) * step_seconds + rounds * validation <= left:
             self.ends = self.planned
             return
         is_last = rounds * validation > _VALIDATING_SHARE * left
         training = max(left - validation * (1 if is_last else rounds), 0)
-        steps = max(int(training / pace), math.ceil((self._least - self._seconds) / pace))
+        steps = max(int(training / step_seconds), math.ceil((self._least - self._seconds) / step_seconds))
         total = min(max(step + steps, self._earliest), planned)
         ends = [total] if is_last else [end * total // planned for end in self.planned]
         self.ends = [max(end, self._earliest) for end in ends]

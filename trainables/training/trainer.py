@@ -1,4 +1,7 @@
-"""The one training loop: for every model, in one process or under DistributedDataParallel."""
+"""The training loop of every model, in one process or under DistributedDataParallel.
+
+`Trainer.rounds` is the outer loop, `Trainer._train` the steps of one round, and `Trainer.step` one update.
+"""
 
 import contextlib
 import math
@@ -9,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from trainables.base import Trainable
 from trainables.corpus.store import Split
@@ -22,7 +26,6 @@ from trainables.training.checkpoints import (
     RoundProgress,
     TrialWriter,
     generator_states,
-    is_finished,
     own_progress,
     restore_checkpoint,
     set_generators,
@@ -32,31 +35,43 @@ from trainables.training.config import Training
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 from trainables.training.prediction import predict
 from trainables.training.schedule import Schedule, TimeLimit
-from trainables.training.workers import Workers, without_exchange
+from trainables.training.workers import Workers
 
 
 @dataclass(kw_only=True)
 class Trainer:
     """Trains in *rounds*. Each ends with a validation, a checkpoint and, if it is the best, a saved model.
 
-    `folder` gets `checkpoints/`, and `rounds/<round>/` with `model/` and the validation outputs.
+    Attributes:
+        model: What is trained, in place.
+        name: The model's name in the registry.
+        config: The optimiser, the learning rate and the number of steps.
+        batches: The documents of each step.
+        validation: The documents that are predicted after each round.
+        objective: Gives the metrics of those predictions. Its "score" is maximised.
+        folder: Gets `checkpoints/`, and `rounds/<round>/` with `model/` and the validation outputs.
+        workers: Each of them runs a trainer of its own. Rank 0 writes the files.
+        plugins: The source of the plug-ins that a saved model carries, by file name.
+        keep_first: Whether to keep the first round's model too.
+        time_limit: Shortens the schedule if training would end too late.
+        publish: Called on rank 0, in any thread, once `folder` has changed.
     """
 
     model: Trainable
-    name: str  # in the registry
+    name: str
     config: Training
     batches: Batches
     validation: Split
-    objective: Callable[[Outputs], dict[str, float]]  # its "score" is maximised
+    objective: Callable[[Outputs], dict[str, float]]
     folder: Path
     workers: Workers = field(default_factory=Workers)
     plugins: dict[str, str] = field(default_factory=dict)
-    keep_first: bool = False  # keep the first round's model too
+    keep_first: bool = False
     time_limit: TimeLimit | None = None
-    publish: Callable[[], None] = lambda: None  # called on rank 0, in any thread, once `folder` has changed
+    publish: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
-        self.model.to(self.workers.device)
+        self.replicated: nn.Module = self.model.to(self.workers.device)  # `rounds` wraps it for the workers
         self.optimizer = self.config.optimizer(self.model)
         self.micro_batch = self.config.micro_batch or self.config.batch_size
         on_gpu = self.workers.device.type == "cuda"
@@ -70,15 +85,19 @@ class Trainer:
         self.schedule = Schedule([end for end in ends if end >= earliest], earliest, self.time_limit)
 
     def rounds(self) -> Iterator[History]:
-        """The history so far, after each round is published. A resumed run first repeats the last one."""
+        """Train, and yield the history so far after each round has been published.
+
+        It resumes from the latest checkpoint in `folder`, whose history it yields first.
+        """
         self._writer = TrialWriter(self.folder, self.publish, self.keep_first)
         checkpoint = restore_checkpoint(self._writer.checkpoints, self.model, self.optimizer)
         self.replicated = self.workers.wrap(self.model)
         if checkpoint.history:
             yield checkpoint.history
-        while not is_finished(checkpoint.history):
+        while not checkpoint.is_final:
             try:
-                checkpoint = self._round(checkpoint)
+                progress = self._train(checkpoint)
+                checkpoint = self._validate(checkpoint, progress)
             except Exception as error:
                 self._writer.wait()  # or else files could arrive after the failed trial was tidied away
                 if isinstance(error, torch.OutOfMemoryError):
@@ -88,16 +107,48 @@ class Trainer:
                 self._writer.wait(seconds=10)  # on Ctrl-C too, but not for as long as an outage may last
             yield checkpoint.history
 
+    def _train(self, last: Checkpoint) -> RoundProgress:
+        """The steps of one round. Rank 0's clock decides on checkpoints, and on shortening the schedule."""
+        progress = RoundProgress(step=last.step, micro_batch=self.micro_batch)
+        if last.workers:
+            progress = own_progress(last.workers, self.workers)
+        began, self.micro_batch = time.perf_counter() - progress.seconds, progress.micro_batch
+        set_generators(progress, self.batches.seed, self.workers)
+        self.model.train()
+        lr = self.config.lr
+        while progress.step < (end := self.schedule.end_after(last.history)):
+            steps = range(progress.step, min(progress.step + self.schedule.steps_to_next_read(), end))
+            readings = torch.stack([self.step(step) for step in steps]).tolist()  # one wait for the GPU
+            for step, (loss, norm) in zip(steps, readings, strict=True):
+                if not math.isfinite(norm):  # the same on every worker, so all of them stop
+                    raise RunError(f"The gradient is {norm} at step {step}. Lower lr from {lr:g}.")
+                progress.losses.append(loss)
+            seconds = time.perf_counter() - began
+            self.schedule.record(len(steps), seconds - progress.seconds)
+            progress.step, progress.seconds = steps.stop, seconds
+            if self.time_limit:
+                self.schedule.replan(progress.step, last.history)
+                self.schedule.synchronize(self.workers)
+            if progress.step < end and self.workers.gather(self._writer.is_due())[0]:
+                self._save_within_round(last, progress)
+        return progress
+
     def step(self, step: int) -> Tensor:
         """One update, on the mean loss of the global batch. Returns that loss and the gradient's norm."""
         epoch, offset = self.batches.epoch_and_offset(step)
         if offset == 0:
             self.model.begin_epoch(epoch, self.batches.train)
             self.model.train()
-        loss = self._gradients(step)
-        norm = torch.nn.utils.clip_grad_norm_(
-            self.model.parameters(), self.config.gradient_norm, foreach=True
-        )
+        while True:
+            self.optimizer.zero_grad()
+            try:
+                loss = self._backward(step)
+                break
+            except torch.OutOfMemoryError:
+                if self.micro_batch == 1 or self.workers.count > 1:  # the others would wait for ever
+                    raise
+                self.micro_batch //= 2
+        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.config.gradient_norm, foreach=True)
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_lr"] * self.config.rate_factor(step, self.schedule.total)
         # As under GradScaler, the device itself skips a bad update, so no NaN reaches the weights.
@@ -105,8 +156,20 @@ class Trainer:
         self.optimizer.step()
         return torch.stack([loss, norm.double()])
 
-    def _round(self, last: Checkpoint) -> Checkpoint:
-        progress = self._train(last)
+    def _backward(self, step: int) -> Tensor:
+        """Accumulate the gradients of this worker's micro-batches, and return their loss."""
+        parts, weight = self.loader.get(step, self.micro_batch)
+        model, total = self.replicated, torch.zeros((), dtype=torch.float64, device=self.workers.device)
+        for part in parts:
+            defers = isinstance(model, DistributedDataParallel) and part is not parts[-1]
+            with model.no_sync() if defers else contextlib.nullcontext():  # type: ignore[operator]
+                loss = model(part).sum() * weight
+                loss.backward()
+            total += loss.detach()
+        return total
+
+    def _validate(self, last: Checkpoint, progress: RoundProgress) -> Checkpoint:
+        """End a round: calibrate, predict and score, while its checkpoint is written in the background."""
         trained = time.perf_counter()
         with torch.no_grad():
             self.model.eval().calibrate(self.validation)
@@ -127,54 +190,6 @@ class Trainer:
         if self.workers.rank == 0:
             self._writer.end_round(checkpoint, lambda folder: self._save_model(folder, outputs))
         return checkpoint
-
-    def _train(self, last: Checkpoint) -> RoundProgress:
-        """The steps of one round. Rank 0's clock decides on checkpoints, and on shortening the schedule."""
-        progress = RoundProgress(step=last.step, micro_batch=self.micro_batch)
-        if last.workers:
-            progress = own_progress(last.workers, self.workers)
-        began, self.micro_batch = time.perf_counter() - progress.seconds, progress.micro_batch
-        set_generators(progress, self.batches.seed, self.workers)
-        self.model.train()
-        while progress.step < (end := self.schedule.end_after(last.history)):
-            steps = range(progress.step, min(progress.step + self.schedule.steps_to_next_read(), end))
-            progress.losses += self._losses(steps)
-            seconds = time.perf_counter() - began
-            self.schedule.record(len(steps), seconds - progress.seconds)
-            progress.step, progress.seconds = steps.stop, seconds
-            if self.time_limit:
-                self.schedule.replan(progress.step, last.history)
-                self.schedule.agree(self.workers)
-            if progress.step < end and self.workers.gather(self._writer.is_due())[0]:
-                self._save_within_round(last, progress)
-        return progress
-
-    def _losses(self, steps: range) -> list[float]:
-        readings = torch.stack([self.step(step) for step in steps]).tolist()
-        for step, (_, norm) in zip(steps, readings, strict=True):
-            if not math.isfinite(norm):  # the same on every worker, so all of them stop
-                raise RunError(f"The gradient is {norm} at step {step}. Lower lr from {self.config.lr:g}.")
-        return [loss for loss, _ in readings]
-
-    def _gradients(self, step: int) -> Tensor:
-        while True:
-            self.optimizer.zero_grad()
-            try:
-                return self._accumulate(step)
-            except torch.OutOfMemoryError:
-                if self.micro_batch == 1 or self.workers.count > 1:  # the others would wait for ever
-                    raise
-                self.micro_batch //= 2
-
-    def _accumulate(self, step: int) -> Tensor:
-        parts, weight = self.loader.get(step, self.micro_batch)
-        total = torch.zeros((), dtype=torch.float64, device=self.workers.device)
-        for part in parts:
-            with contextlib.nullcontext() if part is parts[-1] else without_exchange(self.replicated):
-                loss = self.replicated(part).sum() * weight
-                loss.backward()
-            total += loss.detach()
-        return total
 
     def _save_within_round(self, last: Checkpoint, progress: RoundProgress) -> None:
         own = replace(

@@ -1,8 +1,7 @@
-"""The process group, if there is one. Nothing else in training knows how many workers there are."""
+"""The process group, if there is one: wrapping a model for it, and gathering values from its workers."""
 
 import io
 import json
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -16,17 +15,27 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Workers:
+    """This process's place among those that train one model. By default it is alone, on the CPU.
+
+    Attributes:
+        device: Where its copy of the model lies.
+        rank: Its number, from 0.
+        count: The world size.
+    """
+
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     rank: int = 0
     count: int = 1
 
     @classmethod
     def current(cls, device: torch.device) -> "Workers":
+        """Those of torch's default process group, if it has been set up."""
         if distributed.is_available() and distributed.is_initialized():
             return cls(device, distributed.get_rank(), distributed.get_world_size())
         return cls(device)
 
     def wrap(self, model: nn.Module) -> nn.Module:
+        """The module to call in training: with several workers, a `DistributedDataParallel`."""
         if self.count == 1:
             return model
         for name, parameter in model.named_parameters():
@@ -46,6 +55,7 @@ class Workers:
         return [json.loads(message) for message in self._exchange(json.dumps(value).encode())]
 
     def gather_arrays(self, arrays: dict[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
+        """Every worker's arrays, on every worker."""
         if self.count == 1:
             return [arrays]
         file = io.BytesIO()
@@ -63,8 +73,3 @@ class Workers:
         rows = [torch.empty_like(tensor, device=self.device) for _ in range(self.count)]
         distributed.all_gather(rows, tensor.to(self.device))
         return torch.stack(rows).cpu()
-
-
-def without_exchange(model: nn.Module) -> AbstractContextManager[object]:
-    """Gradients add up on this worker alone."""
-    return model.no_sync() if isinstance(model, DistributedDataParallel) else nullcontext()

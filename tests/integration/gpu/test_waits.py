@@ -56,7 +56,6 @@ def waits(device):
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_a_step_waits_only_for_sampled_summaries(bench, device, name, encoder):
     loop = bench.loop(name, encoder=encoder, workers=Workers(device), batch_size=4)
-    loop.replicated = loop.model
     loop.step(0)
     with waits(device) as found:
         loop.step(1)

@@ -7,7 +7,7 @@ import torch
 
 from tests.bench import finish
 from tests.interruptions import checkpoints_every, die_at, watch_steps
-from tests.unit.training.test_trainer import untimed, with_room_for
+from tests.unit.training.test_trainer import untimed, with_memory_for
 from trainables.errors import RunError
 from trainables.training.checkpoints import RoundProgress, own_progress
 from trainables.training.workers import Workers
@@ -58,9 +58,9 @@ def test_a_damaged_one_gives_way_to_the_one_before(start, tmp_path):
 
 
 def test_a_halved_micro_batch_is_resumed_too(start, tmp_path):
-    die_at(3, with_room_for(2, start(tmp_path, validations=1)))
-    whole = with_room_for(2, start(validations=1))
-    assert_resumes(whole, with_room_for(2, start(tmp_path, validations=1)), from_step=2)
+    die_at(3, with_memory_for(2, start(tmp_path, validations=1)))
+    whole = with_memory_for(2, start(validations=1))
+    assert_resumes(whole, with_memory_for(2, start(tmp_path, validations=1)), from_step=2)
 
 
 def test_another_number_of_workers_keeps_the_step_and_the_mean_loss():

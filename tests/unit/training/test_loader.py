@@ -6,7 +6,7 @@ import torch
 
 from tests.bench import ENCODERS, finish
 from tests.planted import planted_documents
-from tests.unit.training.test_trainer import with_room_for
+from tests.unit.training.test_trainer import with_memory_for
 from trainables.training.batches import Batches, Loader
 
 
@@ -19,7 +19,7 @@ def prefetching(loop):
 def test_prefetching_changes_no_weight_even_where_a_step_is_tried_again(bench, encoder):
     train, validation = (split.sample(10) for split in bench.data("banditsum"))
     plain, ahead = (
-        with_room_for(2, bench.loop("banditsum", train, validation, encoder=encoder, batch_size=4))
+        with_memory_for(2, bench.loop("banditsum", train, validation, encoder=encoder, batch_size=4))
         for _ in range(2)
     )
     finish(plain)
@@ -37,7 +37,7 @@ def test_a_thread_collates_the_next_step_and_the_step_does_not_repeat_it(bench, 
         calls.release()
         return collate(examples)
 
-    loop.model.encoder.collate, loop.replicated = recorded, loop.model
+    loop.model.encoder.collate = recorded
     loop.step(0)
     loop.step(1)
     assert all(calls.acquire(timeout=30) for _ in range(3))

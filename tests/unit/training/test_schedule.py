@@ -35,7 +35,7 @@ def test_a_late_trial_is_shortened_and_its_rate_still_decays(start):
     assert start.clock.rates[-1] == pytest.approx(1 / (0.9 * 30))
 
 
-def test_dear_validations_are_dropped_but_for_the_last_which_is_provided_for(start):
+def test_costly_validations_are_dropped_but_for_the_last_which_is_provided_for(start):
     assert [(h["step"], h["steps"]) for h in finish(start(30, validation_steps=8))] == [(22, 22)]
 
 
@@ -56,8 +56,8 @@ def test_slow_first_steps_do_not_end_a_trial(monkeypatch):
 
 def test_a_slow_machine_leaves_more_time_for_the_stages_that_follow(monkeypatch):
     now = Clock(monkeypatch, 0, READERS[:1]).now
-    limit = TimeLimit(now + 80, run_ends=now + 100, closing_seconds=20, step_seconds=1)
-    assert [limit.seconds_left(pace) for pace in (0.5, 1, 1.5, 50)] == [80, 80, 70, 60]
+    limit = TimeLimit(now + 80, run_ends=now + 100, final_stages_seconds=20, step_seconds=1)
+    assert [limit.seconds_left(seconds) for seconds in (0.5, 1, 1.5, 50)] == [80, 80, 70, 60]
 
 
 def test_a_shortened_trial_that_is_resumed_with_more_time_takes_every_step(start, tmp_path):

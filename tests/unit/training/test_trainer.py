@@ -79,7 +79,7 @@ def test_micro_batches_give_the_same_step(bench, name):
     torch.testing.assert_close(parts, whole)
 
 
-def with_room_for(documents, loop):
+def with_memory_for(documents, loop):
     def run_out(model, arguments, loss):
         if len(loss) > documents:
             loss.sum().backward()  # what a failed pass leaves behind must not count
@@ -90,14 +90,14 @@ def with_room_for(documents, loop):
 
 
 def test_out_of_memory_halves_the_micro_batch(bench):
-    loop = with_room_for(3, bench.loop("banditsum", **EXACT))
+    loop = with_memory_for(3, bench.loop("banditsum", **EXACT))
     torch.testing.assert_close(gradients(loop), gradients(bench.loop("banditsum", **EXACT)))
     assert loop.micro_batch == 2
 
 
 def test_out_of_memory_on_one_document_fails_with_advice(bench):
     with pytest.raises(RunError, match=r"micro_batch 1\. Lower window"):
-        finish(with_room_for(0, bench.loop("banditsum")))
+        finish(with_memory_for(0, bench.loop("banditsum")))
 
 
 def test_a_nan_stops_the_run_before_it_is_saved(bench):
