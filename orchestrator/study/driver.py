@@ -8,7 +8,7 @@ import logging
 
 import loky
 
-from orchestrator.report.outputs import card_facts
+from orchestrator.report.card import write_model_card
 from orchestrator.stages.context import Kind, StudyContext
 from orchestrator.stages.costs import Sizes
 from orchestrator.stages.jobs import WorkerContext
@@ -28,7 +28,6 @@ from orchestrator.tracking.mlflow.moved import make_servable
 from orchestrator.tracking.mlflow.tracker import Tracker
 from orchestrator.tracking.optuna_logger import logging_to_optuna
 from orchestrator.tracking.progress import Progress, StageState, keeping_status
-from trainables.inference.card import write_model_card
 from trainables.model_folder import CARD, ENSEMBLE
 
 
@@ -56,7 +55,7 @@ def _write_cards(context: StudyContext, results: Results, is_new: bool) -> None:
     for system in results["systems"]:
         folder = f"models/{system}"
         if storage.exists(folder) and (is_new or not storage.exists(f"{folder}/{CARD}")):
-            write_model_card(storage.fetch(folder), card_facts(context.study, results, system))
+            write_model_card(storage.fetch(folder), system, results, context.study.data)
             storage.publish(folder)
 
 
