@@ -10,7 +10,7 @@ _SENTENCE_WORDS = 16  # a short sentence has as large a vector as any, so it cou
 
 
 def document_size(words: int, sentences: int) -> int:
-    """What a document takes of a batch."""
+    """How many of a batch's `BATCH_WORDS` a document with this many words and sentences takes."""
     return max(words, _SENTENCE_WORDS * sentences)
 
 

@@ -1,7 +1,4 @@
-"""JOINED: Errors that are reported as one message, without a traceback.
-
-Numbers in messages.
-"""
+"""Errors that are reported as one message, without a traceback, and two helpers that word such messages."""
 
 import difflib
 from collections.abc import Iterable

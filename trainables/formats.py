@@ -1,4 +1,8 @@
-"""Every stored thing names its format version, and an unknown one is refused rather than misread."""
+"""What all of leadsum's stored files share: a format version, and digests for their names and checksums.
+
+Every stored thing has a JSON description that names its format, so that an unknown one is refused rather than
+misread.
+"""
 
 import hashlib
 import json
@@ -9,6 +13,13 @@ from trainables.errors import InputError
 
 
 def check_format(description: dict[str, Any], supported: int, where: object) -> dict[str, Any]:
+    """Return a description, unless its `format` is missing or unknown.
+
+    Args:
+        description: The parsed JSON.
+        supported: The newest format that the caller reads.
+        where: What an error calls the file.
+    """
     found = description.get("format") if isinstance(description, dict) else None
     if not isinstance(found, int):
         raise InputError(f"{where} was not written by leadsum: it names no format version.")
@@ -20,6 +31,7 @@ def check_format(description: dict[str, Any], supported: int, where: object) -> 
 
 
 def read_description(path: Path, supported: int) -> dict[str, Any]:
+    """The JSON object at `path`, whose format must be at most `supported`."""
     try:
         return check_format(json.loads(path.read_bytes()), supported, path)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
@@ -27,7 +39,7 @@ def read_description(path: Path, supported: int) -> dict[str, Any]:
 
 
 def write_description(path: Path, version: int, description: dict[str, Any]) -> None:
-    """Written last and atomically: a folder that has its description is whole."""
+    """Write a description atomically. Call it last, so that a folder which has one is complete."""
     partial = path.with_name(f".{path.name}.partial")
     partial.write_text(json.dumps({"format": version, **description}, indent=1))
     partial.replace(path)
@@ -39,5 +51,6 @@ def digest(*values: object) -> str:
 
 
 def file_digest(path: Path) -> str:
+    """The SHA-256 of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

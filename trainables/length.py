@@ -91,18 +91,18 @@ def count_words(sentence: str) -> int:
 
 
 def word_counts(sentences: Sequence[str]) -> np.ndarray:
-    """[sentences] what each costs of a word budget."""
+    """The number of words in each sentence."""
     return np.array([count_words(sentence) for sentence in sentences], np.int64)
 
 
 def wording(sentence: str) -> str:
-    """What copies of a sentence share: the text, less its case, spacing, quotation marks and last stop."""
+    """A sentence without its case, spacing, quotation marks and final stop. Repeats have the same one."""
     folded = _QUOTATION_MARK.sub("", unicodedata.normalize("NFKC", sentence).casefold())
     return "".join(folded.split()).rstrip(_FINAL_STOPS)
 
 
 def first_copies(sentences: Sequence[str]) -> np.ndarray:
-    """[sentences] the index of the first sentence with the same wording; its own, unless it is a repeat."""
+    """For each sentence, the index of the first with the same wording: its own, unless it is a repeat."""
     first: dict[str, int] = {}
     return np.array([first.setdefault(wording(s), index) for index, s in enumerate(sentences)], np.int64)
 

@@ -32,6 +32,8 @@ class Member(TypedDict):
 
 
 class ModelDescription(TypedDict):
+    """The content of `model.json`."""
+
     format: int
     model: str  # a name in the registry, or lead, random, lead_classify_sum or ensemble
     sentences: int
@@ -110,7 +112,7 @@ def check_files(folder: Path, checksums: Mapping[str, str]) -> None:
 
 
 def _files(folder: Path) -> list[str]:
-    """Less what other programs leave behind, such as `.DS_Store`."""
+    """The files that get checksums: not the card, nor what other programs leave, such as `.DS_Store`."""
     parts = [folder / part for part in _PARTS] + [path.parent for path in folder.glob(f"*/{DESCRIPTION}")]
     paths = [path for part in parts for path in (part, *part.rglob("*")) if path.is_file()]
     names = [path.relative_to(folder) for path in paths if path.name != CARD]

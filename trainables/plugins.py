@@ -22,7 +22,7 @@ def load_plugin(name: str, source: str) -> list[tuple[str, str]]:
     A source that has run in this process runs again only if another has since taken one of its names, as when
     a plug-in is edited and the edit is undone.
     """
-    if _is_in_force(source):
+    if _is_registered(source):
         return list(_registered[module_name(source)])
     module, earlier = types.ModuleType(module_name(source)), len(registrations)
     sys.modules[module.__name__] = module  # dataclasses look their module up
@@ -39,7 +39,8 @@ def load_plugin(name: str, source: str) -> list[tuple[str, str]]:
     return list(_registered[module.__name__])
 
 
-def _is_in_force(source: str) -> bool:
+def _is_registered(source: str) -> bool:
+    """Whether this source has run here, and every name that it registered is still its own."""
     name, current = module_name(source), added_components()
     if name not in sys.modules or name not in _registered:
         return False
@@ -53,7 +54,7 @@ def trust(source: str) -> None:
 
 
 def stored_plugins(folder: Path) -> dict[str, str]:
-    """The source of a model's plug-ins, by file name. A stranger's code must not run unasked."""
+    """The source of a model's plug-ins, by file name. Raises `InputError` for one that is not trusted."""
     sources = {}
     for path in sorted(folder.glob("plugins/*.py")):
         sources[path.name] = path.read_bytes().decode(errors="replace")  # its checksum tells of damage
@@ -68,6 +69,7 @@ def _is_trusted(source: str) -> bool:
 
 
 def module_name(source: str) -> str:
+    """The `__module__` of what a plug-in with this source defines."""
     return f"leadsum_plugin_{digest(source)}"
 
 

@@ -1,4 +1,7 @@
-"""Names for components. Stored files hold these names, never module paths."""
+"""The names by which a study asks for a component, and under which a plug-in adds its own.
+
+Stored files hold these names, never module paths, so a component's code can move.
+"""
 
 import importlib
 from collections.abc import Callable
@@ -12,6 +15,13 @@ registrations: list[tuple[str, str]] = []  # each kind and name that plug-ins ha
 
 
 class Registry:
+    """The components of one kind, by name.
+
+    Args:
+        kind: What messages call one of them.
+        built_in: Where each of leadsum's own is, as "module:attribute" within `trainables`.
+    """
+
     def __init__(self, kind: str, built_in: dict[str, str]) -> None:
         self.kind = kind
         self._built_in = built_in  # imported on first use
@@ -29,7 +39,11 @@ class Registry:
         return getattr(importlib.import_module(f"trainables.{module}"), attribute)
 
     def register(self, name: str) -> Callable[[T], T]:
-        """A decorator, for plug-ins."""
+        """A decorator that adds a plug-in's class or function.
+
+        Args:
+            name: What a study calls it. A built-in name cannot be taken.
+        """
         if name in self._built_in:
             raise InputError(f"A plug-in cannot replace the built-in {self.kind} {name!r}; rename it.")
 

@@ -24,6 +24,14 @@ from trainables.registry import MODELS
 
 
 def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str, str]) -> None:
+    """Write a model into `folder`, in place of whatever is there.
+
+    Args:
+        model: The trained model.
+        name: Its name in the registry.
+        folder: Where to write it.
+        plugins: The source of each plug-in that it needs, by file name.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     for asset, source in model.context.assets.items():
@@ -34,23 +42,14 @@ def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str,
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(detached(model.state_dict())))
     context = model.context
     params = asdict(model.encoder.config) | asdict(model.config)  # defaults too, since they may change
-    describe_model(
-        folder,
-        name,
-        context.sentences,
-        context.max_sentences,
-        context.tokenizer,
-        params=params,
-        **_decoding(model),
-    )
-
-
-def _decoding(model: Trainable) -> dict[str, object]:
-    settings = dict(sorted(length_fields(model.context.length).items())) | {"decoding": model.decoding}
-    return {name: value for name, value in settings.items() if value} | {"fills_budget": model.fills_budget}
+    optional = [*sorted(length_fields(context.length).items()), ("decoding", model.decoding)]
+    given = {field: value for field, value in optional if value}
+    reading = context.sentences, context.max_sentences, context.tokenizer
+    describe_model(folder, name, *reading, params=params, **given, fills_budget=model.fills_budget)
 
 
 def load_trainable(folder: Path) -> Any:
+    """The model in `folder`, on the CPU and in evaluation mode, once its files match their checksums."""
     stored = read_model_description(folder)
     plugins = stored_plugins(folder)
     check_files(folder, stored.get("files", {}))
@@ -66,7 +65,7 @@ def load_trainable(folder: Path) -> Any:
     except Exception as error:  # each library has its own for a bad file, and tokenizers a bare Exception
         raise InputError(f"The model in {folder} is damaged: {type(error).__name__}: {error}") from error
     model.decoding = stored.get("decoding", {})
-    # One that has a budget of its own, and does not say, was tuned and scored with that budget filled.
+    # A model that has a word budget but no `fills_budget` field was tuned and scored with its budget filled.
     model.fills_budget = stored.get("fills_budget", context.length.words is not None)
     return model.eval()
 

@@ -11,9 +11,9 @@ _log = logging.getLogger("leadsum")
 
 
 def gpu_fault(name: str) -> str | None:
-    """Why a GPU cannot compute, if it cannot. Asking opens a CUDA context, which the process then keeps.
+    """Why a GPU cannot be used, or None if it can. This opens a CUDA context, which the process keeps.
 
-    Only an operation tells: torch counts a GPU whose driver is too old, and one that it has no kernels for.
+    An operation is run, as torch also counts a GPU whose driver is too old or that it lacks kernels for.
     """
     import torch
 
