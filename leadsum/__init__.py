@@ -3,47 +3,54 @@
 >>> results = leadsum.run("laptop", data="articles.csv", out="runs/news")
 >>> leadsum.load_model("runs/news").summarize(article).sentences
 
-Each name is imported when it is first used, so that summarising never loads Ray.
+Each function imports what it needs when it is called, so `import leadsum` and `leadsum --help` are quick,
+and summarising never loads Ray. The commands are made from these functions' signatures and docstrings.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from leadsum.corpora import audit as audit
-    from leadsum.corpora import prepare as prepare
-    from leadsum.models import load_model as load_model
-    from leadsum.models import summarize as summarize
-    from leadsum.scoring import compare as compare
-    from leadsum.scoring import evaluate as evaluate
-    from leadsum.studies import dry_run as dry_run
-    from leadsum.studies import init as init
-    from leadsum.studies import report as report
-    from leadsum.studies import run as run
-    from leadsum.studies import status as status
-    from leadsum.studies import ui as ui
-    from trainables.errors import InputError as InputError
-    from trainables.errors import RunError as RunError
-    from trainables.inference.model import Model as Model
-    from trainables.inference.summary import Summary as Summary
+from leadsum.corpora import Reading, audit, prepare
+from leadsum.models import load_model, summarize
+from leadsum.scoring import compare, evaluate
+from leadsum.studies import dry_run, init, report, run, status, ui
+from trainables.errors import InputError, RunError
 
-_NAMES = {
-    "leadsum.corpora": ("audit", "prepare"),
-    "leadsum.scoring": ("compare", "evaluate"),
-    "leadsum.models": ("load_model", "summarize"),
-    "leadsum.studies": ("dry_run", "init", "report", "run", "status", "ui"),
-    "trainables.errors": ("InputError", "RunError"),
-    "trainables.inference.model": ("Model",),
-    "trainables.inference.summary": ("Summary",),
-}
-_MODULES = {name: module for module, names in _NAMES.items() for name in names}
-__all__ = sorted(_MODULES)
+if TYPE_CHECKING:
+    from trainables.inference.model import Model
+    from trainables.inference.summary import Summary
+
+__all__ = [
+    "InputError",
+    "Model",
+    "Reading",
+    "RunError",
+    "Summary",
+    "audit",
+    "compare",
+    "dry_run",
+    "evaluate",
+    "init",
+    "load_model",
+    "prepare",
+    "report",
+    "run",
+    "status",
+    "summarize",
+    "ui",
+]
+
+_LAZY = {"Model": "trainables.inference.model", "Summary": "trainables.inference.summary"}  # they need NumPy
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in _LAZY:
         raise AttributeError(f"module 'leadsum' has no attribute {name!r}")
-    return getattr(importlib.import_module(_MODULES[name]), name)
+    return getattr(importlib.import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def _load_pyfunc(folder: str) -> object:
@@ -51,7 +58,3 @@ def _load_pyfunc(folder: str) -> object:
     from orchestrator.tracking.mlflow.served_model import FolderModel
 
     return FolderModel(folder)
-
-
-def __dir__() -> list[str]:
-    return __all__

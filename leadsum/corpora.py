@@ -1,94 +1,87 @@
-"""JOINED: `leadsum prepare`.
+"""`prepare` and `audit`, and the options for reading a corpus that the other functions share."""
 
-`leadsum audit`.
-"""
-
-from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
-from orchestrator.evaluation.audit.findings import (
-    audit_corpus,
-    check_destination,
-    run_command,
-    write_per_document,
-)
-from orchestrator.evaluation.audit.records import Audit
-from orchestrator.storage.corpora import (
-    named_split,
-    open_corpus,
-    prepare_into,
-    warn_of_copies,
-    warn_of_unread,
-)
-from trainables.corpus.document import SPLITS
-from trainables.corpus.preparation import Preparation
-from trainables.corpus.readers import ReadOptions
-from trainables.corpus.store import Corpus
-from trainables.errors import unknown
-from trainables.length import CountOrAuto
+if TYPE_CHECKING:
+    from orchestrator.evaluation.audit.records import Audit
+    from trainables.corpus.store import Corpus
+
+
+class Reading(TypedDict, total=False):
+    """The keyword arguments that say how a corpus's files are read. Every function that reads one takes them.
+
+    Example:
+        >>> leadsum.audit("calls.csv", text_field="transcript", summary_field="notes", language="fr")
+
+    Attributes:
+        text_field: The field that holds the article. Found by its name by default.
+        summary_field: The field that holds the summary. Found by its name by default.
+        id_field: The field that holds the id. Found by its name by default.
+        language: The language whose rules split sentences, such as "fr". Guessed by default.
+        encoding: The files' encoding, such as "cp1250". Detected by default.
+        references_field: A field whose list holds alternative summaries. One named "references" always does.
+        group_field: Documents that share this field's value stay in one split, where the splits are drawn.
+    """
+
+    text_field: str | None
+    summary_field: str | None
+    id_field: str | None
+    language: str | None
+    encoding: str | None
+    references_field: str | None
+    group_field: str | None
 
 
 def prepare(
     path: str | Path,
     out: str | Path,
     *,
-    sentences: CountOrAuto = 3,
-    max_sentences: CountOrAuto = "auto",
+    sentences: int | Literal["auto"] = 3,
+    max_sentences: int | Literal["auto"] = "auto",
     tokenizer: str = "auto",
     seed: int = 0,
     limit: int | None = None,
-    text_field: str | None = None,
-    summary_field: str | None = None,
-    id_field: str | None = None,
-    language: str | None = None,
     processes: int | None = None,
-    encoding: str | None = None,
-    references_field: str | None = None,
-    group_field: str | None = None,
-) -> Corpus:
-    """Read, split and score the corpus at `path` into `out`, unless that has been done already.
+    **reading: Unpack[Reading],
+) -> "Corpus":
+    """Read, split and score a corpus once, for any number of studies.
+
+    Nothing is done if `out` already holds this corpus with these settings.
+
+    Example:
+        >>> leadsum.prepare("articles.csv", "corpora/news", sentences="auto").sentences
 
     Args:
-        path: A file, folder, glob, archive or s3:// location.
-        out: A new folder or an s3:// prefix, or one that this function wrote before.
-        sentences: K, the length of a summary. `"auto"` chooses it from the training documents.
-        max_sentences: How many sentences of each document to read. `"auto"` reads up to 5,000.
-        tokenizer: ROUGE's words: `english` (as rouge-score), `unicode`, or `auto`.
-        seed: Of the sample, and of the splits where the corpus has none.
+        path: The corpus: a file, folder, glob, archive or s3:// location.
+        out: A new folder or s3:// prefix, or one that was prepared before.
+        sentences: Sentences in a summary. "auto" chooses from the training documents.
+        max_sentences: Sentences read of each document. "auto" reads up to 5,000.
+        tokenizer: ROUGE's words: "english" (as rouge-score), "unicode", or "auto" to suit the text.
+        seed: The seed of the sample, and of the splits where the corpus has none.
         limit: Keep only a seeded sample of this many documents of each split.
-        text_field: The field that holds the article. Found by its name by default.
-        summary_field: The field that holds the summary.
-        id_field: The field that holds the id.
-        language: A code such as `fr`, whose rules split sentences. Guessed by default.
-        processes: How many share the work. One a core by default.
-        encoding: Of text files, such as `cp1250`. Detected by default.
-        references_field: A field whose list holds alternative summaries.
-        group_field: Documents that share this field's value stay in one split, where the splits are drawn.
+        processes: How many processes share the work. One a core by default.
+        **reading: How the files are read, such as `text_field`. `Reading` lists the options.
 
     Returns:
-        The prepared corpus. Its `sentences` and `max_sentences` are numbers, even if `"auto"` was asked for.
+        The prepared corpus. Its `sentences` and `max_sentences` are numbers, even if "auto" was asked for.
 
     Raises:
         InputError: If the files cannot be read, a setting is out of range, or `out` holds other files.
     """
+    from orchestrator.storage.corpora import prepare_into, warn_of_copies, warn_of_unread
+    from trainables.corpus.preparation import Preparation
+    from trainables.corpus.readers import ReadOptions
+
     settings = Preparation(
         sentences=sentences,
         max_sentences=max_sentences,
         tokenizer=tokenizer,
         seed=seed,
         limit=limit,
-        group_field=group_field,
+        group_field=reading.get("group_field"),
     )
-    reading = ReadOptions(
-        text_field=text_field,
-        summary_field=summary_field,
-        id_field=id_field,
-        language=language,
-        encoding=encoding,
-        references_field=references_field,
-        group_field=group_field,
-    )
-    corpus = prepare_into(path, out, settings, reading, processes)
+    corpus = prepare_into(path, out, settings, ReadOptions(**reading), processes)
     warn_of_copies(corpus)
     warn_of_unread(corpus)
     return corpus
@@ -99,46 +92,33 @@ def audit(
     *,
     split: str | None = None,
     per_document: str | Path | None = None,
-    sentences: CountOrAuto | None = None,
-    max_sentences: CountOrAuto | None = None,
+    sentences: int | Literal["auto"] | None = None,
+    max_sentences: int | Literal["auto"] | None = None,
     tokenizer: str | None = None,
     seed: int | None = None,
     limit: int | None = None,
-    text_field: str | None = None,
-    summary_field: str | None = None,
-    id_field: str | None = None,
-    language: str | None = None,
-    encoding: str | None = None,
-    references_field: str | None = None,
-    group_field: str | None = None,
     processes: int | None = None,
-) -> Audit:
-    """Tell, without training, whether a model is worth training on a corpus, and at what length.
+    **reading: Unpack[Reading],
+) -> "Audit":
+    """Tell, without training, whether a model is worth training, and at what length.
 
-    A prepared corpus keeps the settings that it was made with, and giving others is an error.
+    A prepared corpus keeps the settings that it was made with, and giving others is an error. The best lead
+    and the advice never come from test documents, and the verdict and the advice come from whole documents.
 
     Example:
         >>> leadsum.audit("calls.csv")["advice"]["sentences"]
 
     Args:
         path: The corpus, as files or prepared.
-        split: "train", "validation" or "test"; all of them by default. The best lead and the advice
-            never come from test documents, whatever this says.
+        split: "train", "validation" or "test". All of them by default.
         per_document: A file to write, with a JSON line for each document.
-        sentences: K, for Lead-K and its oracle: 3 by default, and with "auto" the advised number.
-        max_sentences: How many sentences of a document that oracle reads; by default, or with "auto",
-            all of them. The verdict and the advice come from whole documents in any case.
-        tokenizer: ROUGE's words: "english", "unicode", or by default whichever suits the text.
-        seed: Of the sample, and of the splits where the corpus has none. 0 by default.
+        sentences: Sentences in the lead and in the oracle: 3 by default, and with "auto" the advised number.
+        max_sentences: Sentences of each document that the oracle reads. All by default, as with "auto".
+        tokenizer: ROUGE's words: "english" (as rouge-score), "unicode", or by default "auto".
+        seed: The seed of the sample, and of the splits where the corpus has none. 0 by default.
         limit: Keep only a seeded sample of this many documents of each split.
-        text_field: The field that holds the article. It is guessed by default, as are the next four.
-        summary_field: The field that holds the summary.
-        id_field: The field that holds the id.
-        language: The language whose rules split sentences, such as "fr".
-        encoding: The files' encoding, such as "cp1250".
-        references_field: A field whose list holds alternative summaries. One named "references" always does.
-        group_field: Documents that share this field's value stay in one split, where the splits are drawn.
-        processes: How many prepare the corpus. One a core by default.
+        processes: How many processes prepare the corpus. One a core by default.
+        **reading: How the files are read, such as `text_field`. `Reading` lists the options.
 
     Returns:
         The object that `audit --json` prints, with the `verdict`, the `advice` and the figures behind them.
@@ -146,19 +126,17 @@ def audit(
     Raises:
         InputError: If the corpus cannot be read, or `per_document` cannot be written.
     """
+    from orchestrator.evaluation.audit import findings
+    from orchestrator.storage.corpora import named_split, open_corpus
+    from trainables.corpus.document import SPLITS
+    from trainables.corpus.readers import ReadOptions
+    from trainables.errors import unknown
+
     if split is not None and split not in SPLITS:
         raise unknown("split", split, SPLITS)
     if per_document is not None:
-        check_destination(str(per_document), str(path))
-    reading = ReadOptions(
-        text_field=text_field,
-        summary_field=summary_field,
-        id_field=id_field,
-        language=language,
-        encoding=encoding,
-        references_field=references_field,
-        group_field=group_field,
-    )
+        findings.check_destination(str(per_document), str(path))
+    command = findings.run_command(str(path), ReadOptions(**reading), tokenizer, seed, limit)
     corpus = open_corpus(
         path,
         sentences=sentences,
@@ -167,10 +145,10 @@ def audit(
         seed=seed,
         limit=limit,
         processes=processes,
-        **asdict(reading),
+        **reading,
     )
     parts = {split: named_split(corpus, split)} if split else {n: corpus.part(n) for n in corpus.parts}
-    found = audit_corpus(corpus, parts, run_command(str(path), reading, tokenizer, seed, limit))
+    found = findings.audit_corpus(corpus, parts, command)
     if per_document is not None:
-        write_per_document(str(per_document), corpus, list(parts.values()))
+        findings.write_per_document(str(per_document), corpus, list(parts.values()))
     return found

@@ -1,84 +1,175 @@
-"""JOINED: What can be done with a study's folder besides running it, and how a study file begins.
+"""Studies: beginning a file, estimating and running one, and looking at its folder afterwards."""
 
-From the name in a study's `init_from` to the model or the study that it stands for.
-
-`leadsum run`.
-"""
-
-import errno
-import functools
 import json
 import logging
 import os
 import tempfile
 import time as clock
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from leadsum.models import find_model
-from orchestrator.stages.context import Kind
-from orchestrator.storage import Storage, open_storage, study_folder
-from orchestrator.storage.results import PartialResults, Results
-from orchestrator.storage.study_folder import (
-    StudyDescription,
-    check_ownership,
-    claim,
-    kept_defaults,
-    open_study,
-)
-from orchestrator.study.auto import AUTO, load_auto
-from orchestrator.tracking.progress import Status, read_status
-from search_spaces.init_from import EarlierStudy, Winner
-from search_spaces.loading import Settings, Source, load_study, parse_setting
-from search_spaces.schema import Study
-from search_spaces.spaces import StoredModel
-from trainables.errors import InputError, RunError
+from leadsum.corpora import Reading
+from trainables.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from orchestrator.stages.context import StudyContext
+    from orchestrator.storage.results import PartialResults, Results
     from orchestrator.study.dry_run import DryRun
-    from orchestrator.study.plan import StudyPlan
-    from orchestrator.study.scheduler import Executor
+    from orchestrator.tracking.progress import Status
 
-SCHEMA = "study.schema.json"
-
-log = logging.getLogger("leadsum")
+_SCHEMA = "study.schema.json"
 
 
-def status(folder: str | Path) -> Status:
-    """How far a study is, whether or not it is running.
+def run(
+    study: str | Path | Mapping[str, Any] = "demo",
+    *,
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    time: str | None = None,
+    settings: Mapping[str, Any] | Iterable[str] = (),
+    sentences: int | Literal["auto"] | None = None,
+    max_sentences: int | Literal["auto"] | None = None,
+    words: int | None = None,
+    address: str | None = None,
+    until: str | None = None,
+    in_process: bool = False,
+    **reading: Unpack[Reading],
+) -> "Results | PartialResults":
+    """Prepare, search, assemble, test and report. Running it again resumes.
+
+    `data`, `time`, the lengths and the reading options each replace that key of the study. A Ray that is
+    already initialised is used, and left running.
+
+    Example:
+        >>> results = leadsum.run("auto", data="articles.csv", time="15m", settings={"refit": True})
+        >>> results["systems"][results["recommended"]]["test"]
 
     Args:
-        folder: The study's folder, or its s3:// prefix.
+        study: A YAML file, or one of: auto, demo, laptop, thesis, perturbations, ranking. In Python, also a
+            mapping.
+        data: The corpus: a file, a folder or an s3:// address.
+        out: The study's folder or s3:// prefix. runs/<name> by default.
+        time: End within this time, such as "90s", "15m" or "2h".
+        settings: Change keys of the study, each as KEY=VALUE. In Python, also a mapping of dotted keys.
+        sentences: Sentences in a summary. With "auto", each model chooses.
+        max_sentences: Sentences read of each document. All by default.
+        words: A hard cap on a summary's words.
+        address: Join a Ray cluster: "auto" or HOST:PORT. Without it, Ray starts on this machine.
+        until: The stage to stop at. "assemble" leaves the test split unread.
+        in_process: Run one trial after another in this process, without Ray, as for a debugger.
+        **reading: How the files are read, such as `text_field`. `Reading` lists the options.
+
+    Returns:
+        The content of the study's `results.json`. If the run stopped before `assemble`, only `study` and
+        `stages`.
+
+    Raises:
+        InputError: If the study, the data or the resources are wrong, or the time is too short.
+        RunError: If the work could not be done. The same call resumes it.
+    """
+    began = clock.time()  # the imports take seconds, which count towards the time limit
+
+    from orchestrator.ray.executor import RayExecutor
+    from orchestrator.study.launch import launch
+    from orchestrator.study.scheduler import InProcessExecutor
+
+    if in_process and address:
+        raise InputError("--in-process uses no Ray, so it takes no --address.")
+    keys = {"time": time, "sentences": sentences, "max_sentences": max_sentences, "words": words}
+    new_executor = InProcessExecutor if in_process else lambda loaded: RayExecutor(loaded, address)
+    return launch(study, _changes(settings, keys, data, reading), out, until, new_executor, began)
+
+
+def dry_run(
+    study: str | Path | Mapping[str, Any] = "demo",
+    *,
+    data: str | Path | None = None,
+    time: str | None = None,
+    settings: Mapping[str, Any] | Iterable[str] = (),
+    sentences: int | Literal["auto"] | None = None,
+    max_sentences: int | Literal["auto"] | None = None,
+    words: int | None = None,
+    until: str | None = None,
+    **reading: Unpack[Reading],
+) -> "DryRun":
+    """Estimate what a study would cost if it ran from nothing. Nothing is trained.
+
+    Example:
+        >>> leadsum.dry_run("thesis", data="cnndm/")["gpu_hours"]
+
+    Args:
+        study: A built-in study's name, a YAML file or a mapping.
+        data: The corpus, which is read for its size.
+        time: The time that the run would have, such as "15m".
+        settings: Changes to the study, as for `run`.
+        sentences: Sentences in a summary, or "auto".
+        max_sentences: Sentences read of each document, or "auto".
+        words: A hard cap on a summary's words.
+        until: The stage to stop at.
+        **reading: How the files are read, such as `text_field`. `Reading` lists the options.
+
+    Returns:
+        Each stage's trials, resources and estimated cost under `stages`, and their totals.
+
+    Raises:
+        InputError: If the study or the data is wrong.
+    """
+    from orchestrator.study.dry_run import cost_of
+    from orchestrator.study.launch import find_origin
+    from orchestrator.study.plan import build_plan
+    from search_spaces.loading import load_study
+
+    keys = {"time": time, "sentences": sentences, "max_sentences": max_sentences, "words": words}
+    loaded = load_study(study, _changes(settings, keys, data, reading))
+    return cost_of(build_plan(loaded, until, needs_data=False, origin=find_origin(loaded)))
+
+
+def status(folder: str | Path) -> "Status":
+    """Show how far a study is, whether or not it is running.
+
+    Example:
+        >>> leadsum.status("runs/news")["state"]
+
+    Args:
+        folder: The study's folder or s3:// prefix.
 
     Returns:
         Its `state` (running, finished, failed or interrupted), and each of its `stages`.
     """
+    from orchestrator.storage.study_folder import open_study
+    from orchestrator.tracking.progress import read_status
+
     storage, description = open_study(folder)
     return read_status(storage, description["study"]["name"])
 
 
 def report(folder: str | Path) -> str:
-    """Build a study's report again, from its stages.
+    """Build a study's report.html again, from its stages.
+
+    Example:
+        >>> webbrowser.open(leadsum.report("runs/news"))
 
     Args:
-        folder: The study's folder, or its s3:// prefix.
+        folder: The study's folder or s3:// prefix.
 
     Returns:
         Where the report is.
+
+    Raises:
+        InputError: If the study has no results yet, or its folder is read-only.
     """
-    storage, description = open_study(folder)
-    if Kind.ASSEMBLE not in description["stages"]:
-        raise InputError(f"The study in {folder} has no results yet. `leadsum run` resumes it.")
+    from orchestrator.study.stored import draw_report, stored_outputs
+
+    outputs = stored_outputs(folder)
+    storage = outputs.context.storage
     if storage.is_local and not os.access(storage.path(""), os.W_OK):
         raise InputError(
             f"The report is written into {storage.location}, which is read-only. Open the report.html that "
             "is there, or build it again in a copy of the folder."
         )
     with tempfile.TemporaryDirectory() as scratch:
-        _draw_report(stored_context(storage, description), Path(scratch))
+        draw_report(outputs, Path(scratch))
         try:
             for entry in filter(Path.is_dir, Path(scratch).iterdir()):
                 storage.delete(entry.name)
@@ -90,20 +181,25 @@ def report(folder: str | Path) -> str:
 
 
 def ui(folder: str | Path, port: int = 5000) -> None:
-    """Print the address of a study's run in MLflow, and serve it on loopback until Ctrl-C.
+    """Serve the MLflow UI, and print the address of the study's run.
 
-    The address holds a token, without which nothing is served. For a study that is tracked on a server,
-    it prints the address there and returns.
+    It serves on loopback until Ctrl-C. The address holds a token, without which nothing is served. For a
+    study that is tracked on a server, it prints the address there and returns.
+
+    Example:
+        >>> leadsum.ui("runs/news", port=5001)
 
     Args:
-        folder: The study's folder, or its s3:// prefix.
-        port: The port to serve on.
+        folder: The study's folder or s3:// prefix.
+        port: The port to serve on, on loopback.
     """
+    from orchestrator.storage.study_folder import open_study
+    from orchestrator.study.stored import draw_report, stored_outputs, stored_tracking_uri
     from orchestrator.tracking.mlflow.ui import holds_answer, replay, serve_ui, writable
 
     storage, description = open_study(folder)
     study_id = description["id"]
-    if uri := os.environ.get("MLFLOW_TRACKING_URI") or _stored_tracking_uri(description):
+    if uri := os.environ.get("MLFLOW_TRACKING_URI") or stored_tracking_uri(description):
         serve_ui(storage, uri, port, study_id)
         return
     # A study on S3 may have gone on elsewhere. In a folder, a driver that is at work is the only writer.
@@ -112,27 +208,32 @@ def ui(folder: str | Path, port: int = 5000) -> None:
         is_current = has_driver or (holds_answer(home, study_id) and storage.is_local)
         if not is_current and description["stages"]:
             try:
-                context = stored_context(storage, description)
+                outputs = stored_outputs(folder)
                 with tempfile.TemporaryDirectory() as scratch:  # an earlier release kept no shareable report
-                    replay(context, study_id, home, _draw_report(context, Path(scratch)))
+                    draw_report(outputs, Path(scratch))
+                    replay(outputs.context, study_id, home, Path(scratch))
             except InputError as error:  # it is being extended, and what MLflow has is still worth showing
-                log.warning("%s", error)
+                logging.getLogger("leadsum").warning("%s", error)
         serve_ui(home, None, port, study_id)
 
 
 def init(study: str = "laptop", path: str | Path = "study.yaml") -> Path:
-    """Write a built-in study, with its comments, and beside it the JSON Schema that editors complete from.
+    """Write a commented study file to edit, and its JSON Schema.
+
+    The schema lies beside the file, and editors complete and check keys from it.
+
+    Example:
+        >>> leadsum.init("thesis", "mine.yaml")
 
     Args:
-        study: The name of the built-in study.
-        path: The file to write. It must not exist.
+        study: The built-in study to start from.
+        path: The file to write. One that exists is never overwritten.
 
     Returns:
         That file.
     """
     from search_spaces.json_schema import json_schema
     from search_spaces.loading import BUILT_IN, built_in_studies
-    from trainables.errors import unknown
 
     if Path(study).suffix in (".yaml", ".yml"):  # `leadsum init mine.yaml`
         study, path = "laptop", study
@@ -143,224 +244,24 @@ def init(study: str = "laptop", path: str | Path = "study.yaml") -> Path:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("x", encoding="utf-8") as file:
-            file.write(f"# yaml-language-server: $schema=./{SCHEMA}\n{text}")
-        target.with_name(SCHEMA).write_text(schema)
+            file.write(f"# yaml-language-server: $schema=./{_SCHEMA}\n{text}")
+        target.with_name(_SCHEMA).write_text(schema)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}. Name another file with --out.") from error
     return target
 
 
-def stored_context(storage: Storage, description: StudyDescription) -> "StudyContext":
-    """A study as its last full run left it: its settings, and the stages behind its results."""
-    from orchestrator.stages.context import StudyContext
-    from orchestrator.stages.jobs import WorkerContext
-    from orchestrator.storage.manifests import read_manifest
-    from search_spaces.schema import Study
+def _changes(
+    settings: Mapping[str, Any] | Iterable[str],
+    keys: Mapping[str, object],
+    data: str | Path | None,
+    reading: Reading,
+) -> dict[str, object]:
+    """Dotted keys of the study and their new values. An argument that was given wins over `settings`."""
+    from search_spaces.loading import parse_setting
+    from trainables.corpus.readers import ReadOptions
 
-    context = StudyContext(
-        study=Study.model_validate(description["study"]), worker=WorkerContext(storage=storage)
-    )
-    for name, folder in description["stages"].items():
-        if (done := read_manifest(storage, folder)) is None:
-            raise InputError(
-                f"The stage {name} in {storage.location} is unfinished. `leadsum run` resumes it."
-            )
-        context.done[name] = done
-    return context
-
-
-def _draw_report(context: "StudyContext", folder: Path) -> Path:
-    from orchestrator.report.outputs import StudyOutputs
-    from orchestrator.report.page import write_report
-    from orchestrator.report.results import build_results
-
-    outputs = StudyOutputs(context)
-    write_report(outputs, build_results(outputs), folder)
-    return folder
-
-
-def _stored_tracking_uri(description: StudyDescription) -> str | None:
-    """A server can be given its password by MLflow's own variables, but a database cannot."""
-    uri = description["study"].get("tracking", {}).get("uri")
-    if uri and uri.startswith("http"):
-        return uri.replace("***@", "")
-    if uri and "***" in uri:
-        raise InputError("A study keeps no password: set MLFLOW_TRACKING_URI to the database that tracks it.")
-    return uri
-
-
-def find_origin(study: Study) -> StoredModel | EarlierStudy | None:
-    """What the study starts from, if anything. A model is downloaded if need be."""
-    name = study.init_from
-    if name is None:
-        return None
-    try:
-        if name == "lead":
-            raise InputError("The lead has no weights to fine-tune.")
-        if _is_study(name):
-            return _earlier_study(name)
-        return StoredModel.read(find_model(name))
-    except InputError as error:
-        raise InputError(f"init_from: {error}") from error
-
-
-def _is_study(name: str) -> bool:
-    is_folder = name.lower().startswith("s3://") or Path(name).is_dir()
-    return is_folder and open_storage(name).exists(study_folder.DESCRIPTION)
-
-
-def _earlier_study(location: str) -> EarlierStudy:
-    storage, description = study_folder.open_study(location)
-    if not description["stages"]:
-        raise InputError(f"The study in {location} has no results yet. Run it again to finish it.")
-    context = stored_context(storage, description)
-    systems = context.study.trained()
-    best = {name: context.kept(Kind.SEARCH, name)[0] for name in systems if context.has(Kind.SEARCH, name)}
-    # A specialist is scored on some of the documents only, so it comes after the ordinary systems.
-    order = sorted(best, key=lambda name: (name not in context.study.systems, -best[name].score))
-    return EarlierStudy(location, [Winner(name, systems[name].model, best[name].params) for name in order])
-
-
-def run(
-    study: Source = "demo",
-    *,
-    data: str | Path | None = None,
-    out: str | Path | None = None,
-    settings: Settings = (),
-    address: str | None = None,
-    until: str | None = None,
-    in_process: bool = False,
-    time: str | None = None,
-) -> Results | PartialResults:
-    """Run a study, or resume it, and return the content of its `results.json`.
-
-    Args:
-        study: A built-in study's name, a YAML file or a mapping.
-        data: The corpus: a file, a folder or an `s3://` address. It replaces the study's `data.path`.
-        out: The study's folder or `s3://` prefix; `runs/<name>` by default.
-        settings: Dotted keys and their values, as `--set` takes them.
-        address: A Ray cluster to join, as `auto` or `HOST:PORT`. Without it, Ray starts on this machine.
-        until: The stage to stop at. Before `assemble`, the result has only `study` and `stages`.
-        in_process: Run one trial after another in this process, without Ray.
-        time: How long this run may take, such as "90s", "15m" or "2h". It replaces the study's `time`.
-
-    Raises:
-        InputError: The study, the data or the resources are wrong, or the time is too short.
-        RunError: The work could not be done. The same call resumes it.
-    """
-    began, changes = clock.time(), _changes(data, settings, time)
-    load = load_auto if study == AUTO else functools.partial(load_study, study)
-    loaded = load(changes)
-    storage = open_storage(location_of(loaded, out))
-    description = check_ownership(storage, loaded.name)
-    if kept := kept_defaults(description, loaded, is_auto=study == AUTO):
-        changes = kept | changes
-        loaded = load(changes)
-    is_new = not (description and description["stages"])
-    if in_process and address:
-        raise InputError("--in-process uses no Ray, so it takes no --address.")
-
-    from orchestrator.ray.executor import RayExecutor
-    from orchestrator.study.auto import plan_auto
-    from orchestrator.study.plan import build_plan
-    from orchestrator.study.scheduler import InProcessExecutor
-    from orchestrator.timing.estimates import check_time, rough_sizes
-
-    origin = find_origin(loaded)
-    if study == AUTO:  # a draft: `until` and `init_from` bear on systems that are still to be planned
-        plan = build_plan(loaded.model_copy(update={"init_from": None}))
-    else:
-        plan = build_plan(loaded, until, origin=origin)
-    _check_apart(plan.source, storage)
-    executor = InProcessExecutor(loaded) if in_process else RayExecutor(loaded, address)
-    with closing(executor), _naming_a_full_disk(), _outside_a_job_s_folder():
-        if is_new or in_process:  # a finished study is read without Ray, on any machine
-            executor.check()
-        if study == AUTO:
-            plan = build_plan(
-                plan_auto(plan, changes, origin, storage, executor, is_new), until, origin=origin
-            )
-        elif loaded.time and is_new:
-            sizes = rough_sizes(plan).limited(loaded.data.limit)
-            check_time(plan, sizes, executor.slots(), in_process)
-        return _drive(plan, storage, executor, began)
-
-
-def dry_run(
-    study: Source = "demo",
-    *,
-    data: str | Path | None = None,
-    settings: Settings = (),
-    until: str | None = None,
-    time: str | None = None,
-) -> "DryRun":
-    """Each stage's trials, resources and estimated cost, and their totals, for a run from nothing.
-
-    Args:
-        study: A built-in study's name, a YAML file or a mapping.
-        data: The corpus, which is read for its size.
-        settings: Dotted keys and their values, as `--set` takes them.
-        until: The stage to stop at.
-        time: As for `run`.
-    """
-    from orchestrator.study.dry_run import cost_of
-    from orchestrator.study.plan import build_plan
-
-    loaded = resolve(study, data, settings, time)
-    return cost_of(build_plan(loaded, until, needs_data=False, origin=find_origin(loaded)))
-
-
-def resolve(study: Source, data: str | Path | None, settings: Settings, time: str | None = None) -> Study:
-    return load_study(study, _changes(data, settings, time))
-
-
-def _changes(data: str | Path | None, settings: Settings, time: str | None) -> dict[str, object]:
-    changes = dict(settings if isinstance(settings, dict) else map(parse_setting, settings))
-    given = {"data.path": None if data is None else str(data), "time": time}
+    of_data = {"path": None if data is None else str(data), **asdict(ReadOptions(**reading))}
+    given = {**keys, **{f"data.{name}": value for name, value in of_data.items()}}
+    changes = dict(settings.items() if isinstance(settings, Mapping) else map(parse_setting, settings))
     return changes | {key: value for key, value in given.items() if value is not None}
-
-
-def location_of(study: Study, out: str | Path | None) -> str:
-    location = str(out or Path("runs", study.name))
-    is_relative = "://" not in location and not Path(location).expanduser().is_absolute()
-    if "runtime_resources" in Path.cwd().parts and is_relative:
-        raise InputError("A Ray job runs in a temporary folder: give --out as an absolute path or s3://….")
-    return location
-
-
-def _drive(
-    plan: "StudyPlan", storage: Storage, executor: "Executor", began: float
-) -> Results | PartialResults:
-    from orchestrator.study.driver import Driver
-    from orchestrator.study.plan import find_revisions
-    from orchestrator.tracking.mlflow.destination import Destination
-
-    study = plan.study
-    uri = study.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI") or None
-    Destination(storage, uri)
-    revisions = find_revisions(plan.spaces.values())
-    with storage.lock():
-        return Driver(plan, storage, claim(storage, study), revisions, executor, began).drive(uri)
-
-
-def _outside_a_job_s_folder() -> AbstractContextManager[None]:
-    """Ray deletes that folder and unpacks it again whenever another node starts on the same machine."""
-    for folder in Path.cwd().parents:
-        if folder.name == "runtime_resources":
-            return chdir(folder)
-    return nullcontext()
-
-
-def _check_apart(source: str | None, storage: Storage) -> None:
-    if source and storage.is_local and storage.path("").is_relative_to(Path(source).resolve()):
-        raise InputError(f"The study's folder, {storage.location}, must lie outside the data, {source}.")
-
-
-@contextmanager
-def _naming_a_full_disk() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and "No space left" not in str(error):
-            raise
-        raise RunError("The disk is full. Free some space, then run the same command again.") from error

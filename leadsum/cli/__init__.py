@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from leadsum.cli.commands import audit, compare, evaluate, init, prepare, report, run, status, summarize, ui
+from leadsum.cli.commands import COMMANDS
 from trainables.errors import InputError, RunError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, audit, summarize, evaluate, compare, prepare, status, report, ui, init):
+for command in COMMANDS:
     app.command()(command)
 
 log = logging.getLogger("leadsum")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich.bar import Bar
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -46,12 +46,13 @@ _LEADS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)
 _RANKS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
-def draw(found: Audit) -> Group:
-    """All but the advised command, which must be printed without wrapping."""
+def print_audit(found: Audit) -> None:
     parts: list[RenderableType] = [Text(found["verdict"]["message"], "bold")]
     for title, body in _sections(found):
         parts += [Text(), Text(title, "bold"), body]
-    return Group(*parts)
+    Console().print(Group(*parts))
+    if command := found["advice"]["command"]:
+        print(f"\n{command}")  # which must not be wrapped, so that it can be copied
 
 
 def _sections(found: Audit) -> Iterator[tuple[str, RenderableType]]:

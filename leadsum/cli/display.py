@@ -1,15 +1,4 @@
-"""JOINED: Tables for the terminal.
-
-What `run --dry-run` prints.
-
-What `run` prints when it is done.
-
-What `status` prints.
-
-What `compare` prints.
-
-Scores, drawn for a terminal.
-"""
+"""What the commands print for a person to read: a table, and a few lines under it."""
 
 import shlex
 from collections.abc import Mapping
@@ -29,6 +18,7 @@ from trainables.rouge.objective import MEAN_ROUGE
 
 if TYPE_CHECKING:
     from orchestrator.evaluation.comparison import SideBySide
+    from orchestrator.evaluation.scoring import Evaluation
     from orchestrator.study.dry_run import DryRun
 
 
@@ -177,6 +167,12 @@ def print_status(status: Status) -> None:
         console.print(sentence, soft_wrap=True)
     if status["error"]:
         console.print(status["error"], soft_wrap=True)
+
+
+def print_evaluation(scores: "Evaluation") -> None:
+    Console().print(scores_table({counted(scores["documents"], "document"): scores}))
+    if "left_out" in scores:
+        print(f"Left out as trained on: {counted(scores['left_out'], 'document')}")
 
 
 def print_comparison(result: "SideBySide") -> None:

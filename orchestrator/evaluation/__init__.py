@@ -1,1 +1,1 @@
-"""JOINED: say what this folder is for."""
+"""How good summaries are: the documents that they are scored on, their scores, statistics, and the audit."""

@@ -1,102 +1,78 @@
-"""JOINED: Perl ROUGE-1.5.5, from which the published figures come.
+"""Systems' summaries, scored on the same documents.
 
-`rouge-metric` ships the script. Its own wrapper is passed over, because it writes into the installed
-package and reports the mean of bootstrap samples rather than that of the documents.
-
-From summaries and their references to the scores object.
-
-Scoring a file of predictions against a file of references.
+Summaries come from models, from what studies stored, or from files of predictions. Each source gives one
+`EvaluationSet` and a `ScoredSystem` for each system, and the results of both `evaluate` and `compare` are
+made from those two alone.
 """
 
-import itertools
-import re
-import shutil
-import subprocess
-import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import fmean
-from types import ModuleType
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict, cast
 
 import numpy as np
 
+from orchestrator.evaluation.perl import perl_scores
 from orchestrator.storage import localize
 from orchestrator.storage.corpora import warn_of_skipped
+from orchestrator.storage.results import ObjectiveResult, ScoreSummary, objective_result
+from trainables.corpus.document import Document
 from trainables.corpus.readers import ReadOptions, SummaryText, read_summaries
-from trainables.errors import InputError, RunError
+from trainables.errors import InputError
+from trainables.length import Length
+from trainables.rouge.objective import MEAN_ROUGE
+from trainables.rouge.scores import Scores
 from trainables.rouge.texts import score_pairs, tokenizer_for
 from trainables.rouge.tokenizers import get_tokenizer
 
-_Text = Sequence[str]  # a summary's sentences
+NOTHING_TO_SCORE = "There is nothing to score: no reference has a word in it, or no article has."
 
-_NAMES = {"1": "rouge1", "2": "rouge2", "L": "rougeLsum"}
-_SCORE = re.compile(r"ROUGE-([12L]) Eval (\d+)\.\S+ R:\S+ P:\S+ F:(\S+)")
-_OPTIONS = ("-e", ".", "-n", "2", "-m", "-d", "-r", "2", "-z", "SPL")
-_SYSTEM_PACKAGES = "On Debian or Ubuntu: apt-get install perl libxml-parser-perl"
+Source = Literal["data", "stored", "files"]  # models that were run, studies' outputs, or files of predictions
 
 
-def require_perl() -> ModuleType:
-    """The paths of the script and its data, or an error that says what to install."""
-    try:
-        from rouge_metric import perl_cmd
-    except ImportError:
-        raise InputError("--perl needs an optional extra: pip install 'leadsum[perl]'") from None
-    if not shutil.which("perl"):
-        raise InputError(f"--perl needs Perl, which is not on the PATH. {_SYSTEM_PACKAGES}")
-    for module in ("XML::Parser", "DB_File"):
-        if subprocess.run(["perl", f"-M{module}", "-e1"], capture_output=True).returncode:
-            raise InputError(f"--perl needs the Perl module {module}. {_SYSTEM_PACKAGES}")
-    return perl_cmd
+@dataclass(frozen=True, kw_only=True)
+class EvaluationSet:
+    """The documents on which every system is scored, and what it is scored by."""
+
+    source: Source
+    documents: list[Document]  # those of a file of references have no sentences
+    tokenizer: str
+    objective: ObjectiveResult = field(default_factory=lambda: objective_result(MEAN_ROUGE))
+    split: str | None = None  # the one that was asked for; else the one that a study supplied
+    left_out: int = 0  # documents that a model was trained on
+    unchecked: bool = False  # whether a model's training documents are unknown
+    warnings: list[str] = field(default_factory=list)
+
+    def rouge(self, summaries: Sequence[Sequence[str]], picks: np.ndarray | None) -> Scores:
+        """Score a summary of each document. Each type of ROUGE takes the best of the references."""
+        references = [document.reference for document in self.documents]
+        alternatives = [document.alternatives for document in self.documents]
+        scores = score_pairs(summaries, references, self.tokenizer, alternatives if any(alternatives) else ())
+        return replace(scores, picks=picks)
 
 
-def perl_scores(predictions: Sequence[_Text], references: Sequence[Sequence[_Text]]) -> dict[str, float]:
-    """Mean F1 × 100, with the papers' options: stemming, stop words kept, no length limit.
+@dataclass(frozen=True)
+class ScoredSystem:
+    """One system's summaries and their scores, in the order of an `EvaluationSet`'s documents."""
 
-    Each prediction has one reference or more, and each type of ROUGE takes the one with the highest F1.
-    The script's own choice would go by recall, so it is given one pair at a time.
-    """
-    owners = [number for number, own in enumerate(references) for _ in own]
-    pairs = list(zip([predictions[owner] for owner in owners], itertools.chain(*references), strict=True))
-    found = _SCORE.findall(_run_script(pairs))
-    if len(found) != len(_NAMES) * len(pairs):
-        raise RunError(f"Perl ROUGE gave {len(found)} scores for {len(pairs)} summaries.")
-    best = {name: [0.0] * len(predictions) for name in _NAMES.values()}
-    for kind, pair, f1 in found:
-        column, owner = best[_NAMES[kind]], owners[int(pair) - 1]
-        column[owner] = max(column[owner], float(f1))
-    scores = {name: 100 * fmean(column) for name, column in best.items()}
-    return scores | {"mean": fmean(scores.values())}
+    summaries: Sequence[Sequence[str]]
+    scores: Scores
+    length: Length  # that the summaries were asked to have
+    unread: int = 0  # sentences that the model did not read
+    name_in_study: str | None = None
+    metrics: dict[str, np.ndarray] = field(default_factory=dict)  # [documents] of each plug-in's metric
 
-
-def _run_script(pairs: Sequence[tuple[_Text, _Text]]) -> str:
-    """What the script prints. It numbers the pairs from 1."""
-    paths = require_perl()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        shutil.copy(paths.ROUGE_SMART_COMMON_WORDS, folder)
-        database = Path(paths.ROUGE_DB).name
-        _perl(
-            folder, paths.ROUGE_BUILD_DB_SCRIPT, paths.ROUGE_WORDNET_DIR, "smart_common_words.txt", database
-        )
-        for number, pair in enumerate(pairs):
-            for side, summary in zip("pr", pair, strict=True):
-                lines = "".join(" ".join(sentence.split()) + "\n" for sentence in summary)
-                (folder / f"{side}{number}").write_bytes(lines.encode())
-        (folder / "pairs").write_text("".join(f"p{n} r{n}\n" for n in range(len(pairs))))
-        return _perl(folder, paths.ROUGE_EXEC, *_OPTIONS, "pairs")
-
-
-def _perl(folder: Path, *arguments: str) -> str:
-    done = subprocess.run(["perl", *arguments], cwd=folder, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise RunError(f"Perl ROUGE failed: {done.stderr.strip()[-500:]}")
-    return done.stdout
+    def means(self) -> ScoreSummary:
+        """Over the documents: the figures of `Scores.summary`, and each metric under its name."""
+        return self.scores.summary() | {name: float(values.mean()) for name, values in self.metrics.items()}
 
 
 class Evaluation(TypedDict):
-    """What `leadsum.evaluate` returns. Scores are means of F1 over the documents, from 0 to 100."""
+    """What `leadsum.evaluate` returns. Scores are means of F1 over the documents, from 0 to 100.
+
+    Each plug-in's metric is there too, under its name and on its own scale.
+    """
 
     documents: int
     rouge1: float
@@ -110,116 +86,100 @@ class Evaluation(TypedDict):
     unchecked: NotRequired[bool]  # true, if what the model was trained on is unknown
 
 
-def score(
-    produced: Sequence[SummaryText],
-    wanted: Sequence[SummaryText],
-    tokenizer: str,
-    lead: int | None,
-    perl: bool,
-) -> Evaluation:
-    """Score each summary against the best of its references. A pair with no reference is skipped and named.
-
-    Args:
-        produced: The summaries.
-        wanted: Their references, in the same order.
-        tokenizer: `english` or `unicode`.
-        lead: The sentences in the lead, for `lead_overlap`. None means as many as each summary has.
-        perl: Whether the ROUGE scores are to come from Perl ROUGE.
-    """
-    if perl and tokenizer != "english":
-        raise InputError("Perl ROUGE reads English only. Leave out --perl, or pass --tokenizer english.")
-    alternatives = [reference.alternatives for reference in wanted]
-    scores = score_pairs(
-        [summary.sentences for summary in produced],
-        [reference.sentences for reference in wanted],
-        tokenizer,
-        alternatives if any(alternatives) else (),
-    )
-    has_reference = scores.counts[:, 4] > 0
-    kept, blank = np.flatnonzero(has_reference).tolist(), np.flatnonzero(~has_reference).tolist()
-    if not kept:
-        raise InputError("There is nothing to score: no reference has a word in it, or no article has.")
-    warn_of_skipped([{"id": wanted[i].id or f"number {i + 1}", "reason": "no reference"} for i in blank])
-    produced = [produced[i] for i in kept]
-
-    means = scores[has_reference].summary()
+def evaluation_result(on: EvaluationSet, system: ScoredSystem, perl: bool) -> Evaluation:
+    """One system's means. With `perl`, the ROUGE scores come from Perl ROUGE."""
+    result = system.means()
+    if system.scores.picks is not None:
+        result["lead_overlap"] = system.scores.lead_overlap(system.length.sentences)
     if perl:
-        means |= perl_scores([s.sentences for s in produced], [_with_words(wanted[i]) for i in kept])
-    result = Evaluation(
-        documents=len(kept),
-        rouge1=means["rouge1"],
-        rouge2=means["rouge2"],
-        rougeLsum=means["rougeLsum"],
-        mean=means["mean"],
-        words=means["words"],
-    )
-    if (overlap := _lead_overlap(produced, lead)) is not None:
-        result["lead_overlap"] = overlap
-    return result
+        if on.tokenizer != "english":
+            raise InputError("Perl ROUGE reads English only. Leave out --perl, or pass --tokenizer english.")
+        words = get_tokenizer("english").split
+        references = [[r for r in (d.reference, *d.alternatives) if any(map(words, r))] for d in on.documents]
+        result |= perl_scores(system.summaries, references)
+    caveats = {"unread": system.unread, "left_out": on.left_out, "unchecked": on.unchecked}
+    return cast(Evaluation, result | {name: value for name, value in caveats.items() if value})
 
 
-def _with_words(reference: SummaryText) -> list[Sequence[str]]:
-    words = get_tokenizer("english").split
-    return [one for one in (reference.sentences, *reference.alternatives) if any(map(words, one))]
-
-
-def _lead_overlap(produced: Sequence[SummaryText], lead: int | None) -> float | None:
-    """None unless every summary says where its sentences lie."""
-    in_lead = picked = 0
-    for summary in produced:
-        if summary.indices is None and summary.sentences:
-            return None
-        indices = summary.indices or []
-        in_lead += sum(index < (lead or len(indices)) for index in indices)
-        picked += len(indices)
-    return 100 * (in_lead / picked) if picked else None
+def picks_array(picks: Sequence[Sequence[int]]) -> np.ndarray | None:
+    """[documents, most picks] sentence indices, padded with -1. None if nothing was picked."""
+    width = max(map(len, picks))
+    return np.array([[*own, *[-1] * (width - len(own))] for own in picks]) if width else None
 
 
 def score_files(
-    predictions: str | Path,
+    files: Mapping[str, str | Path],
     references: str | Path,
     reading: ReadOptions,
     tokenizer: str,
-    lead: int | None,
-    perl: bool,
-) -> Evaluation:
-    """Line the files up and score them. The last three arguments are those of `score`."""
-    produced, wanted = _paired(predictions, references, reading)
-    if tokenizer == "auto":
-        tokenizer = tokenizer_for([reference.sentences for reference in wanted])
-    return score(produced, wanted, tokenizer, lead, perl)
+    length: Length,
+) -> tuple[EvaluationSet, dict[str, ScoredSystem]]:
+    """Score files of predictions. A reference that has no words is skipped, and named in a warning.
 
-
-def _paired(
-    predictions: str | Path, references: str | Path, reading: ReadOptions
-) -> tuple[list[SummaryText], list[SummaryText]]:
-    """Two lists that run in step: by id where both files have ids, else by position."""
-    if str(predictions) == str(references) == "-":
+    Args:
+        files: Each system's predictions, by its name.
+        references: The file of references, which each is joined to by id, or else by position.
+        reading: How the files are read.
+        tokenizer: A name, or "auto" for the one that suits the references.
+        length: Of the lead that `lead_overlap` refers to.
+    """
+    if [*map(str, files.values()), str(references)].count("-") > 1:
         raise InputError("Only one of the predictions and the references can come from standard input.")
-    produced = read_summaries(_local(predictions), reading, role="prediction")
-    wanted = read_summaries(_local(references), reading, role="reference")
-    for path, summaries in ((predictions, produced), (references, wanted)):
-        if not summaries:
-            raise InputError(f"{path} holds no summaries.")
-    if all(summary.id for summary in (*produced, *wanted)):
-        return _by_id(produced, wanted, predictions, references), wanted
-    shorter = min(len(produced), len(wanted))
-    if any(summary.sentences for summary in (*produced[shorter:], *wanted[shorter:])):
-        raise InputError(
-            "There must be a prediction for each reference, but "
-            f"{predictions} has {len(produced)} summaries and {references} has {len(wanted)}."
+    read = {name: _read(path, reading, "prediction") for name, path in files.items()}
+    wanted = _read(references, reading, "reference")
+    predictions = {name: _aligned(read[name], wanted, path, references) for name, path in files.items()}
+    documents = [
+        Document(
+            reference.id or f"number {number}", (), reference.sentences, alternatives=reference.alternatives
         )
-    return produced[:shorter], wanted[:shorter]
+        for number, reference in enumerate(wanted[: min(map(len, predictions.values()))], start=1)
+    ]
+    if tokenizer == "auto":
+        tokenizer = tokenizer_for([document.reference for document in documents])
+    everything, systems = EvaluationSet(source="files", documents=documents, tokenizer=tokenizer), {}
+    for name, own in predictions.items():
+        summaries = [summary.sentences for summary in own[: len(documents)]]
+        scores = everything.rouge(summaries, None)
+        has_reference = scores.counts[:, 4] > 0  # which is the same for every system
+        if not (rows := np.flatnonzero(has_reference).tolist()):
+            raise InputError(NOTHING_TO_SCORE)
+        scores = replace(scores[has_reference], picks=_stated_picks([own[row] for row in rows]))
+        systems[name] = ScoredSystem([summaries[row] for row in rows], scores, length)
+    warn_of_skipped(
+        [{"id": documents[i].id, "reason": "no reference"} for i in np.flatnonzero(~has_reference)]
+    )
+    return replace(everything, documents=[documents[row] for row in rows]), systems
 
 
-def _local(path: str | Path) -> str:
-    return localize(str(path)) if "://" in str(path) or str(path).startswith("~") else str(path)
+def _read(
+    path: str | Path, reading: ReadOptions, role: Literal["prediction", "reference"]
+) -> list[SummaryText]:
+    local = localize(str(path)) if "://" in str(path) or str(path).startswith("~") else str(path)
+    if not (summaries := read_summaries(local, reading, role=role)):
+        raise InputError(f"{path} holds no summaries.")
+    return summaries
 
 
-def _by_id(
+def _stated_picks(summaries: Sequence[SummaryText]) -> np.ndarray | None:
+    """None unless every summary says where its sentences lie in the article."""
+    if any(summary.indices is None and summary.sentences for summary in summaries):
+        return None
+    return picks_array([summary.indices or [] for summary in summaries])
+
+
+def _aligned(
     produced: list[SummaryText], wanted: list[SummaryText], predictions: str | Path, references: str | Path
 ) -> list[SummaryText]:
+    """The predictions in the order of the references: by id where both files have ids, else by position."""
     produced_ids, wanted_ids = [p.id for p in produced], [r.id for r in wanted]
+    if not all(produced_ids + wanted_ids):
+        shorter = min(len(produced), len(wanted))  # either file may end in blank lines
+        if any(summary.sentences for summary in (*produced[shorter:], *wanted[shorter:])):
+            raise InputError(
+                "There must be a prediction for each reference, but "
+                f"{predictions} has {len(produced)} summaries and {references} has {len(wanted)}."
+            )
+        return produced[:shorter]
     if produced_ids == wanted_ids:
         return produced
     for path, ids, other, other_ids in (

@@ -1,9 +1,11 @@
 """Is one system better than another? A paired bootstrap over documents and seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
+from orchestrator.storage.results import ComparisonResult
 
 RESAMPLES = 10_000
 LEVEL = 0.05  # of the tests
@@ -12,6 +14,8 @@ _CELLS_AT_ONCE = 4_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
+    """The difference between two systems' mean scores."""
+
     difference: float
     low: float | None  # of the 95% interval; None with a single document
     high: float | None
@@ -61,6 +65,25 @@ def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
     return adjusted.clip(max=1).tolist()
+
+
+def corrected(compared: Mapping[tuple[str, str], Comparison]) -> list[ComparisonResult]:
+    """The comparisons of these pairs of systems, with Holm's correction over all of them."""
+    adjusted = holm([comparison.p for comparison in compared.values()])
+    return [
+        ComparisonResult(
+            system=system,
+            against=against,
+            difference=comparison.difference,
+            low=comparison.low,
+            high=comparison.high,
+            p=comparison.p,
+            documents=comparison.documents,
+            seeds=list(comparison.seeds),
+            p_holm=p_holm,
+        )
+        for ((system, against), comparison), p_holm in zip(compared.items(), adjusted, strict=True)
+    ]
 
 
 def _document_errors(differences: np.ndarray, resamples: int, rng: np.random.Generator) -> np.ndarray:

@@ -20,7 +20,7 @@ from statistics import median
 
 import numpy as np
 
-from orchestrator.evaluation.statistics import Comparison, compare, holm, mean_intervals
+from orchestrator.evaluation.statistics import compare, corrected, mean_intervals
 from orchestrator.report.outputs import StudyOutputs, one_class_warnings
 from orchestrator.stages.baselines import LEAD_K, ORACLES
 from orchestrator.stages.context import Kind
@@ -144,25 +144,6 @@ def comparisons(outputs: StudyOutputs, split: str) -> list[ComparisonResult]:
             if (result["system"], LEAD_K) not in compared
         ]
     return results
-
-
-def corrected(compared: dict[tuple[str, str], Comparison]) -> list[ComparisonResult]:
-    """The comparisons of these pairs of systems, with Holm's correction over all of them."""
-    adjusted = holm([comparison.p for comparison in compared.values()])
-    return [
-        ComparisonResult(
-            system=system,
-            against=against,
-            difference=comparison.difference,
-            low=comparison.low,
-            high=comparison.high,
-            p=comparison.p,
-            documents=comparison.documents,
-            seeds=list(comparison.seeds),
-            p_holm=p_holm,
-        )
-        for ((system, against), comparison), p_holm in zip(compared.items(), adjusted, strict=True)
-    ]
 
 
 def intervals(outputs: StudyOutputs, split: str) -> dict[str, list[float]]:

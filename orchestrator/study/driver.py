@@ -17,9 +17,9 @@ from orchestrator.storage.corpora import warn_of_copies, warn_of_skipped, warn_o
 from orchestrator.storage.manifests import code_digest
 from orchestrator.storage.results import RESULTS, PartialResults, Results, StageRecord
 from orchestrator.storage.study_folder import Export, StudyDescription, describe, update_exports
-from orchestrator.study.held_out import RECORD, write_records
 from orchestrator.study.plan import StudyPlan, copy_files
 from orchestrator.study.scheduler import Executor, StageScheduler
+from orchestrator.study.training_documents import RECORD, write_records
 from orchestrator.timing.budget import TimeBudget
 from orchestrator.timing.estimates import estimate
 from orchestrator.tracking.display import display

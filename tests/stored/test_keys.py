@@ -5,11 +5,11 @@ import json
 import pytest
 
 import leadsum
-from leadsum.studies import stored_context
 from orchestrator.stages.context import Kind
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.storage.study_folder import open_study
 from orchestrator.study.plan import build_plan
+from orchestrator.study.stored import stored_context
 from search_spaces.loading import load_study
 from tests.integration.stages.material import computed, read_lines
 

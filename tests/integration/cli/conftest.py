@@ -2,7 +2,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from leadsum.cli.commands import audit, compare, evaluate, prepare, summarize
+from leadsum.cli.commands import COMMANDS
 from tests.integration.cli.samples import records, write_lines
 
 
@@ -20,7 +20,7 @@ def corpus(tmp_path):
 def command():
     """Runs a command in this process and gives what it printed. Its errors are raised."""
     app = typer.Typer()
-    for function in (audit, compare, evaluate, prepare, summarize):
+    for function in COMMANDS:
         app.command()(function)
 
     def run(*arguments, stdin=None):

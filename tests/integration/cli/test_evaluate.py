@@ -11,7 +11,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 from leadsum.corpora import prepare
 from leadsum.scoring import evaluate
-from orchestrator.evaluation.scoring import require_perl
+from orchestrator.evaluation.perl import require_perl
 from tests import CASES
 from tests.integration.cli.samples import NAMES, mean_rouge, records, rouge, write_lines
 from trainables.errors import InputError

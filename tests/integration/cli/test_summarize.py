@@ -30,7 +30,7 @@ WRAPPED = (
 SCRIPT = """
 import sys
 from leadsum.cli.commands import summarize
-summarize(*sys.argv[1:])
+summarize(**dict(zip(("model", "path"), sys.argv[1:])))
 print(*sorted({"mlflow", "optuna", "pydantic", "ray", "torch"} & set(sys.modules)), file=sys.stderr)
 """
 

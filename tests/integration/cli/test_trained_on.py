@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 import leadsum
+from orchestrator.evaluation.held_out import Digests
 from orchestrator.storage import open_storage
-from orchestrator.study.held_out import Digests
 from tests.integration.cli.samples import mean_rouge, records, write_lines
 from tests.integration.storage.conftest import (
     s3,  # noqa: F401

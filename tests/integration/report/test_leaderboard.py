@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 import leadsum
-from leadsum.studies import stored_context
 from orchestrator.report import routing
 from orchestrator.report.context import ReportContext
 from orchestrator.report.outputs import StudyOutputs, one_class_warnings
 from orchestrator.report.results import caveats, leaderboard
 from orchestrator.stages.context import Kind
 from orchestrator.storage.study_folder import open_study
+from orchestrator.study.stored import stored_context
 from tests.integration.report.hostile import read_table, write_corpus
 
 

@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 import pytest
 
 import leadsum
-from leadsum.studies import stored_context
 from orchestrator.report import scores
 from orchestrator.report.context import ReportContext
 from orchestrator.report.outputs import StudyOutputs
@@ -15,6 +14,7 @@ from orchestrator.report.overview import answer
 from orchestrator.report.published import is_cnn_daily_mail
 from orchestrator.stages.context import StudyContext
 from orchestrator.storage.study_folder import open_study
+from orchestrator.study.stored import stored_context
 from tests.integration.report.hostile import read_table
 from tests.planted import planted_documents
 from trainables.corpus.document import Document

@@ -5,8 +5,8 @@ from copy import deepcopy
 import pytest
 
 import leadsum
-from leadsum.studies import stored_context
 from orchestrator.storage.study_folder import open_study
+from orchestrator.study.stored import stored_context
 from orchestrator.tracking.mlflow.logger import answer_params, answer_text, best_with_threshold
 from tests import CHECKOUT
 from tests.integration.tracking.studies import TINY, best_trial_with_threshold, results_of, runs_of, trials_of

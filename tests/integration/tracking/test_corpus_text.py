@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import leadsum
-from leadsum.studies import stored_context
 from orchestrator.storage.study_folder import open_study
+from orchestrator.study.stored import stored_context
 from orchestrator.tracking.mlflow.destination import Destination
 from orchestrator.tracking.mlflow.ui import replay
 from trainables.corpus.sample import sample_documents

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 import leadsum
-from leadsum.cli.commands import STUDIES
+from leadsum.cli.options import STUDIES
 from search_spaces.loading import BUILT_IN, built_in_studies, load_study, read_yaml
 from search_spaces.spaces import build_spaces
 from trainables.errors import InputError

@@ -1,0 +1,143 @@
+"""From what the user typed to a running study: load it, check it, plan its stages and start the driver.
+
+Whatever can be refused is refused here, before the study's folder is written to.
+"""
+
+import errno
+import functools
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
+from pathlib import Path
+
+from orchestrator.stages.context import Kind
+from orchestrator.storage import Storage, open_storage
+from orchestrator.storage.results import PartialResults, Results
+from orchestrator.storage.study_folder import check_ownership, claim, kept_defaults, open_study
+from orchestrator.study.auto import AUTO, load_auto, plan_auto
+from orchestrator.study.driver import Driver
+from orchestrator.study.models import find_model
+from orchestrator.study.plan import StudyPlan, build_plan, find_revisions
+from orchestrator.study.scheduler import Executor, InProcessExecutor
+from orchestrator.study.stored import is_study, stored_context
+from orchestrator.timing.estimates import check_time, rough_sizes
+from orchestrator.tracking.mlflow.destination import Destination
+from search_spaces.init_from import EarlierStudy, Winner
+from search_spaces.loading import Source, load_study
+from search_spaces.schema import Study
+from search_spaces.spaces import StoredModel
+from trainables.errors import InputError, RunError
+
+
+def launch(
+    study: Source,
+    changes: dict[str, object],
+    out: str | Path | None,
+    until: str | None,
+    new_executor: Callable[[Study], Executor],
+    began: float,
+) -> Results | PartialResults:
+    """Run a study, or resume it.
+
+    Args:
+        study: A built-in study's name, a YAML file or a mapping.
+        changes: Dotted keys of the study, and their new values.
+        out: The study's folder, if it is not the default one.
+        until: The stage to stop at.
+        new_executor: Makes what runs the study's jobs.
+        began: When the run's time started, in seconds since the epoch.
+    """
+    load = load_auto if study == AUTO else functools.partial(load_study, study)
+    loaded = load(changes)
+    storage = open_storage(_location(loaded, out))
+    description = check_ownership(storage, loaded.name)
+    if kept := kept_defaults(description, loaded, is_auto=study == AUTO):
+        changes = kept | changes
+        loaded = load(changes)
+    is_new = not (description and description["stages"])
+    origin = find_origin(loaded)
+    if study == AUTO:  # a draft: `until` and `init_from` bear on systems that are still to be planned
+        plan = build_plan(loaded.model_copy(update={"init_from": None}))
+    else:
+        plan = build_plan(loaded, until, origin=origin)
+    _check_apart(plan.source, storage)
+    executor = new_executor(loaded)
+    in_process = isinstance(executor, InProcessExecutor)
+    with closing(executor), _explaining_full_disk(), _outside_ray_job_folder():
+        if is_new or in_process:  # a finished study is read without Ray, on any machine
+            executor.check()
+        if study == AUTO:
+            plan = build_plan(
+                plan_auto(plan, changes, origin, storage, executor, is_new), until, origin=origin
+            )
+        elif loaded.time and is_new:
+            sizes = rough_sizes(plan).limited(loaded.data.limit)
+            check_time(plan, sizes, executor.slots(), in_process)
+        return _drive(plan, storage, executor, began)
+
+
+def find_origin(study: Study) -> StoredModel | EarlierStudy | None:
+    """What the study starts from, if anything. A model is downloaded if need be."""
+    name = study.init_from
+    if name is None:
+        return None
+    try:
+        if name == "lead":
+            raise InputError("The lead has no weights to fine-tune.")
+        if is_study(name):
+            return _earlier_study(name)
+        return StoredModel.read(find_model(name))
+    except InputError as error:
+        raise InputError(f"init_from: {error}") from error
+
+
+def _earlier_study(location: str) -> EarlierStudy:
+    storage, description = open_study(location)
+    if not description["stages"]:
+        raise InputError(f"The study in {location} has no results yet. Run it again to finish it.")
+    context = stored_context(storage, description)
+    systems = context.study.trained()
+    best = {name: context.kept(Kind.SEARCH, name)[0] for name in systems if context.has(Kind.SEARCH, name)}
+    # A specialist is scored on some of the documents only, so it comes after the ordinary systems.
+    order = sorted(best, key=lambda name: (name not in context.study.systems, -best[name].score))
+    return EarlierStudy(location, [Winner(name, systems[name].model, best[name].params) for name in order])
+
+
+def _location(study: Study, out: str | Path | None) -> str:
+    location = str(out or Path("runs", study.name))
+    is_relative = "://" not in location and not Path(location).expanduser().is_absolute()
+    if "runtime_resources" in Path.cwd().parts and is_relative:
+        raise InputError("A Ray job runs in a temporary folder: give --out as an absolute path or s3://….")
+    return location
+
+
+def _drive(plan: StudyPlan, storage: Storage, executor: Executor, began: float) -> Results | PartialResults:
+    study = plan.study
+    uri = study.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI") or None
+    Destination(storage, uri)  # which refuses a URI that cannot be used
+    revisions = find_revisions(plan.spaces.values())
+    with storage.lock():
+        return Driver(plan, storage, claim(storage, study), revisions, executor, began).drive(uri)
+
+
+def _outside_ray_job_folder() -> AbstractContextManager[None]:
+    """Ray deletes a job's working folder, and unpacks it again, whenever a node starts on that machine."""
+    for folder in Path.cwd().parents:
+        if folder.name == "runtime_resources":
+            return chdir(folder)
+    return nullcontext()
+
+
+def _check_apart(source: str | None, storage: Storage) -> None:
+    if source and storage.is_local and storage.path("").is_relative_to(Path(source).resolve()):
+        raise InputError(f"The study's folder, {storage.location}, must lie outside the data, {source}.")
+
+
+@contextmanager
+def _explaining_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and "No space left" not in str(error):
+            raise
+        raise RunError("The disk is full. Free some space, then run the same command again.") from error

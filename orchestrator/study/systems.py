@@ -1,0 +1,239 @@
+"""From the names that `evaluate` and `compare` are given to each system's scores on the same documents.
+
+With a corpus, the names are models, and each is run. With a file of references, they are files of
+predictions. With neither, they are studies, whose stored summaries are used and whose models never run.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from orchestrator.evaluation.comparison import common_objective
+from orchestrator.evaluation.held_out import TrainingDocuments, article_text, documents_in, select_documents
+from orchestrator.evaluation.scoring import EvaluationSet, ScoredSystem, picks_array, score_files
+from orchestrator.report.outputs import StudyOutputs
+from orchestrator.storage import open_storage
+from orchestrator.storage.results import FORMAT, RESULTS, objective_result
+from orchestrator.storage.study_folder import open_study
+from orchestrator.study.models import open_model
+from orchestrator.study.plan import read_plugins
+from orchestrator.study.stored import is_study, stored_outputs
+from orchestrator.study.training_documents import find_training
+from search_spaces.schema import Study
+from trainables.corpus.document import SPLITS, Document
+from trainables.corpus.readers import ReadOptions
+from trainables.errors import InputError, unknown
+from trainables.formats import digest, read_description
+from trainables.inference.model import Model
+from trainables.inference.pickers import LeadPicker
+from trainables.length import CountOrAuto, Length
+from trainables.metrics import find_metrics
+
+_IN_STUDY = re.compile(r"(?P<study>.+)/models/(?P<system>[^/]+)")
+_LEAD = 3  # sentences of the lead that predictions are held against, unless the user says
+_RUN_THEM = "Give --data PATH, to run the models on the same documents."
+
+
+@dataclass(frozen=True)
+class System:
+    """Something that has summaries to score: a model, a study, or a file of predictions."""
+
+    given: str | Path | Model
+    folder: str | None = None  # of its study, if it is a study or one of a study's models
+    name_in_study: str | None = None  # None for a study that is unfinished
+
+    @classmethod
+    def find(cls, given: str | Path | Model) -> "System":
+        """A study stands for its recommended system."""
+        if isinstance(given, Model) or given == "lead":
+            return cls(given)
+        if str(given).startswith("s3://"):
+            location = str(given).rstrip("/")
+        else:
+            location = Path(given).expanduser().resolve().as_posix()
+        if is_study(location):
+            storage = open_storage(location)
+            results = read_description(storage.fetch(RESULTS), FORMAT) if storage.exists(RESULTS) else {}
+            return cls(given, location, results.get("recommended"))
+        if (match := _IN_STUDY.fullmatch(location)) and is_study(match["study"]):
+            return cls(given, match["study"], match["system"])
+        return cls(given)
+
+    def model(self) -> Model:
+        return self.given if isinstance(self.given, Model) else open_model(self.given)
+
+    def study(self) -> Study | None:
+        return Study.model_validate(open_study(self.folder)[1]["study"]) if self.folder else None
+
+
+def find_systems(given: Sequence[str | Path | Model]) -> dict[str, System]:
+    """By the name that each is shown under. A name that is given twice gets a number."""
+    systems, seen = {}, Counter[str]()
+    for number, one in enumerate(given, start=1):
+        if not isinstance(one, str | Path | Model):
+            raise InputError(f"Give each study or model as an argument of its own, but got {one!r}.")
+        name = f"model {number}" if isinstance(one, Model) else str(one)
+        seen[name] += 1
+        systems[name if seen[name] == 1 else f"{name} ({seen[name]})"] = System.find(one)
+    return systems
+
+
+def score_systems(
+    systems: Mapping[str, System],
+    *,
+    data: str | Path | None,
+    references: str | Path | None,
+    split: str | None,
+    objective: str | Mapping[str, object] | None,
+    plugins: Sequence[str | Path],
+    sentences: CountOrAuto | None,
+    words: int | None,
+    max_sentences: CountOrAuto | None,
+    tokenizer: str,
+    reading: ReadOptions,
+) -> tuple[EvaluationSet, dict[str, ScoredSystem]]:
+    """Score each system, by its name in messages. The other arguments are those of `leadsum.compare`."""
+    if split is not None and split not in SPLITS:
+        raise unknown("split", split, SPLITS)
+    metrics = find_metrics(read_plugins(map(str, [plugins] if isinstance(plugins, str | Path) else plugins)))
+    studies = {name: study for name, system in systems.items() if (study := system.study())}
+    judged_by, warnings = common_objective(studies, objective, metrics)
+    if references:
+        if data or split or any(isinstance(system.given, Model) for system in systems.values()):
+            raise InputError(
+                "--references is for files of predictions, and takes no --data, --split or model."
+            )
+        if words is not None or max_sentences is not None:
+            raise InputError("--words and --max-sentences need a MODEL. Predictions are scored as they are.")
+        files = {name: str(system.given) for name, system in systems.items()}
+        length = Length.parse(_LEAD if sentences is None else sentences)
+        on, scored = score_files(files, references, reading, tokenizer, length)
+    elif data is not None:
+        models = {name: s.model().with_length(sentences, words, max_sentences) for name, s in systems.items()}
+        on, scored = _score_models(models, data, split, reading, tokenizer)
+    elif (sentences, words, max_sentences, tokenizer, reading) == (None, None, None, "auto", ReadOptions()):
+        on, scored = _score_stored(systems, split)
+    else:
+        raise InputError(
+            "Stored summaries are compared as they are. To set a length, a tokenizer or how a corpus is "
+            "read, give --data PATH."
+        )
+    for name, system in scored.items():
+        values = {key: metric.score(system.summaries, on.documents) for key, metric in metrics.items()}
+        scores = replace(
+            system.scores, objective=judged_by.scoring(), metric=values.get(judged_by.metric or "")
+        )
+        scored[name] = replace(
+            system, scores=scores, metrics=values, name_in_study=systems[name].name_in_study
+        )
+    stated = objective_result(judged_by.scoring(), judged_by.metric)
+    return replace(on, objective=stated, warnings=warnings + on.warnings), scored
+
+
+def _score_models(
+    models: Mapping[str, Model], data: str | Path, split: str | None, reading: ReadOptions, tokenizer: str
+) -> tuple[EvaluationSet, dict[str, ScoredSystem]]:
+    trainings = {name: _training_of(model) for name, model in models.items()}
+    on = select_documents(trainings, data, split, reading, tokenizer, [m.tokenizer for m in models.values()])
+    scored = {}
+    for name, model in models.items():
+        made = list(model.summarize_all(on.documents))
+        summaries = [summary.sentences for summary in made]
+        scores = on.rouge(summaries, picks_array([summary.indices for summary in made]))
+        scored[name] = ScoredSystem(summaries, scores, model.length, sum(summary.unread for summary in made))
+    return on, scored
+
+
+def _training_of(model: Model) -> TrainingDocuments:
+    if model.folder is None or not model.folder.is_dir():
+        return TrainingDocuments(is_known=isinstance(model.picker, LeadPicker))
+    return find_training(model.folder, model.name)
+
+
+def _score_stored(
+    systems: Mapping[str, System], split: str | None
+) -> tuple[EvaluationSet, dict[str, ScoredSystem]]:
+    """In the first study's order of documents. Studies of other documents are refused."""
+    studies = {name: _outputs_of(name, system) for name, system in systems.items()}
+    split, tokenizer = _common_split(studies, split), _common_tokenizer(studies)
+    documents = {name: list(documents_in(outputs.split(split))) for name, outputs in studies.items()}
+    contents = {name: list(map(_content, own)) for name, own in documents.items()}
+    first, scored, warnings = next(iter(studies)), {}, []
+    if any(outputs.context.prepared["synthetic"] for outputs in studies.values()):
+        warnings.append("These scores are on synthetic data, and say nothing about real articles.")
+    if split == "validation":
+        warnings.append("Validation chose each study's models, so these scores flatter them.")
+    for name, outputs in studies.items():
+        if Counter(contents[name]) != Counter(contents[first]):
+            shared = (Counter(contents[name]) & Counter(contents[first])).total()
+            raise InputError(
+                f"{first} and {name} were scored on different {split} documents: {len(contents[first]):,} "
+                f"and {len(contents[name]):,}, of which {shared:,} are the same. {_RUN_THEM}"
+            )
+        rows = np.empty(len(contents[name]), np.int64)
+        rows[np.argsort(contents[first], kind="stable")] = np.argsort(contents[name], kind="stable")
+        system = str(systems[name].name_in_study)
+        scores = outputs.scores(system, split)[rows]
+        assert scores.picks is not None
+        summaries = [
+            [documents[name][row].sentences[index] for index in picks if index >= 0]
+            for row, picks in zip(rows.tolist(), scores.picks.tolist(), strict=True)
+        ]
+        scored[name] = ScoredSystem(summaries, scores, outputs.study.length)
+        if split == "validation" and system == outputs.refitted:
+            warnings.append(f"The scores of {name} are from before its refit on train and validation.")
+    on = EvaluationSet(
+        source="stored", documents=documents[first], tokenizer=tokenizer, split=split, warnings=warnings
+    )
+    return on, scored
+
+
+def _outputs_of(name: str, system: System) -> StudyOutputs:
+    if system.folder is None:
+        hint = " A study's own lead is STUDY/models/lead." if system.given == "lead" else ""
+        raise InputError(
+            f"{name} is not a study, nor a model in a study's folder, so it has no stored summaries. "
+            f"To run a model, give --data PATH.{hint}"
+        )
+    if system.name_in_study is None:
+        raise InputError(f"The study in {system.folder} has no results yet. `leadsum run` resumes it.")
+    outputs = stored_outputs(system.folder)
+    if system.name_in_study not in outputs.systems:
+        raise unknown("system", system.name_in_study, outputs.systems)
+    return outputs
+
+
+def _common_split(studies: Mapping[str, StudyOutputs], asked: str | None) -> str:
+    """The split that was asked for; else test, if every study has scored it; else validation."""
+    untested = [name for name, outputs in studies.items() if "test" not in outputs.splits]
+    if asked == "train":
+        raise InputError(f"A study stores no summaries of its train split. {_RUN_THEM}")
+    if asked == "test" and untested:
+        raise InputError(
+            f"{untested[0]} has not scored its test split. Run it to its end, or pass --split validation."
+        )
+    return asked or ("validation" if untested else "test")
+
+
+def _common_tokenizer(studies: Mapping[str, StudyOutputs]) -> str:
+    (first, one), *others = ((name, outputs.corpus.tokenizer) for name, outputs in studies.items())
+    for name, tokenizer in others:
+        if tokenizer != one:
+            raise InputError(
+                f"{first} was scored with the {one} tokenizer and {name} with {tokenizer}, so their stored "
+                f"scores do not compare. {_RUN_THEM}"
+            )
+    return one
+
+
+def _content(document: Document) -> str:
+    """What makes two documents the same: the article, however it was cut into sentences, and the references.
+
+    Neither an id nor a split's fingerprint would do. Two corpora may share ids, and the fingerprint changes
+    with the study's lengths.
+    """
+    return digest(article_text(document), document.reference, document.alternatives)
