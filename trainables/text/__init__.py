@@ -1,1 +1,1 @@
-"""JOINED: say what this folder is for."""
+"""From a file, or from raw text, to sentences. `files.read_file` and `sentences` are the ways in."""

@@ -1,6 +1,6 @@
-"""JOINED: Warnings about text, which are given once however many documents they apply to.
+"""From bytes to characters, for documents, corpora and study files alike, and warnings about text.
 
-Which encoding a file's bytes are in. Corpora and study files share this.
+A warning is given once, however many documents of a corpus it applies to.
 """
 
 import functools
@@ -9,6 +9,11 @@ import logging
 import re
 
 from trainables.errors import InputError
+
+# What programs print to colour or rewrite a terminal's text: CSI and OSC sequences, and a charset's reset.
+TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B(?=\x1b\[))")
+_CONTROLS = re.compile(TERMINAL_CODE.pattern.encode())
+_SAMPLE = 1 << 20  # bytes from which an encoding is told
 
 
 @functools.cache
@@ -22,9 +27,13 @@ def forget_warnings() -> None:
     warn_once.cache_clear()
 
 
-# What programs print to colour or rewrite a terminal's text: CSI and OSC sequences, and a charset's reset.
-TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B(?=\x1b\[))")
-_CONTROLS = re.compile(TERMINAL_CODE.pattern.encode())
+def decode(content: bytes, name: str, given: str | None = None) -> str:
+    """All of a file's characters, with "\\n" at the end of each line. The arguments are `find_encoding`'s."""
+    encoding = find_encoding(content[:_SAMPLE], name, given) if content else "utf-8"
+    try:
+        return re.sub(r"\r\n?", "\n", content.decode(encoding).removeprefix("\ufeff"))
+    except UnicodeError:
+        raise undecodable(name, encoding) from None
 
 
 def find_encoding(start: bytes, name: str, given: str | None = None) -> str:

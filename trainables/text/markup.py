@@ -1,190 +1,185 @@
-"""JOINED: The prose of a web page: no scripts, styles, menus or code.
+"""The prose of HTML and Markdown. trafilatura finds a page's article, and Markdown is read as HTML.
 
-Tell HTML and Markdown from plain text, and find the prose in them.
+Removing tags can change what a text says, as when `10<sup>6</sup>` becomes 106, so `_tree` marks that first.
 """
 
 import functools
 import re
-from itertools import accumulate
-from typing import TYPE_CHECKING, Literal
+import warnings
+from typing import Any, Literal
 
 from trainables.errors import InputError
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from selectolax.lexbor import LexborHTMLParser, LexborNode
-
-MAX_DEPTH = 10_000
-_CONTAINER = re.compile(r"<(/?)(?:div|section|article|blockquote|ul|ol|dl|table|span|font)\b", re.IGNORECASE)
-_NOT_PROSE = (
-    "script, style, template, noscript, svg, iframe, object, canvas, audio, video, pre, title, rt, rp, "
-    "nav, aside, footer, menu, dialog, button, select, textarea, label, body > header, "
-    "[hidden], [aria-hidden=true], [style*='display:none'], [style*='display: none'], "
-    "[role=navigation], [role=banner], [role=contentinfo], [role=complementary], [role=search], [role=dialog]"
-)
-_BLOCKS = frozenset(
-    {"address", "article", "blockquote", "br", "caption", "center", "dd", "details", "div", "dl", "dt"}
-    | {"fieldset", "figcaption", "figure", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li"}
-    | {"main", "ol", "p", "section", "summary", "table", "tr", "ul"}
-)
-_HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
-_SPACES = re.compile(r"[ \t\r\n\f]+")
-_WORD = re.compile(r"\w")
-
-
-def html_prose(html: str, *, keep_lines: bool) -> str:
-    """The text of the page's blocks, with a blank line after each.
-
-    Args:
-        html: A page, or a part of one.
-        keep_lines: Whether a line break in the source stays one, where a browser would show a space.
-    """
-    from selectolax.lexbor import LexborHTMLParser
-
-    _check_depth(html)
-    page = LexborHTMLParser(html)
-    blocks = _blocks(_content(page))
-    if not blocks:  # an archived letter, or text that was pasted inside a code fence
-        return "\n\n".join(node.text() for node in page.css("pre"))
-    # A block of nothing but links is a menu, unless the page has nothing else.
-    texts = [text for text, has_prose in blocks if has_prose] or [text for text, _ in blocks]
-    if not keep_lines:
-        texts = [_SPACES.sub(" ", text) for text in texts]
-    return "\n\n".join(text.strip() for text in texts)
-
-
-def _check_depth(html: str) -> None:
-    """Parsing takes time in proportion to the square of the depth."""
-    steps = (-1 if closing else 1 for closing in _CONTAINER.findall(html))
-    if max(accumulate(steps), default=0) > MAX_DEPTH:
-        raise InputError(f"HTML may be nested {MAX_DEPTH:,} deep, no more.")
-
-
-def _content(page: "LexborHTMLParser") -> "LexborNode | None":
-    """The element that the page says holds its content, or else its body."""
-    for selector in ("main, [role=main]", "article"):
-        found = page.css(selector)
-        if len(found) == 1 and _paragraph_length(found[0]) > _paragraph_length(page) / 4:  # not a teaser
-            return found[0]
-    return page.body
-
-
-def _paragraph_length(node: "LexborNode | LexborHTMLParser") -> int:
-    return sum(len(paragraph.text()) for paragraph in node.css("p"))
-
-
-def _blocks(root: "LexborNode | None") -> list[tuple[str, bool]]:
-    """Each block's text, and whether any word of it lies outside a link."""
-    if root is None:
-        return []
-    skipped = {node.mem_id for node in root.css(_NOT_PROSE)} - {root.mem_id}
-    blocks: list[tuple[str, bool]] = []
-    parts: list[str] = []
-    has_prose = False
-    # Each entry is a node and whether it lies in a link; None stands for the edge of a block.
-    stack: list[tuple[LexborNode, bool] | None] = [None, (root, False)]
-    while stack:
-        entry = stack.pop()
-        if entry is None:
-            if (text := "".join(parts)).strip():
-                blocks.append((text, has_prose))
-            parts, has_prose = [], False
-            continue
-        node, in_link = entry
-        if node.is_text_node:
-            parts.append(node.text())
-            has_prose = has_prose or (not in_link and _WORD.search(parts[-1]) is not None)
-        elif node.mem_id in skipped:
-            if node.tag in ("pre", "nav", "aside", "footer"):
-                stack.append(None)
-        elif node.is_element_node:
-            if node.tag in ("td", "th"):
-                parts.append(" ")
-            in_link = in_link or _is_link(node)
-            children = [(child, in_link) for child in node.iter(include_text=True)]
-            stack += [None, *reversed(children), None] if node.tag in _BLOCKS else reversed(children)
-    return blocks
-
-
-def _is_link(node: "LexborNode") -> bool:
-    """A heading often links to itself, and is no menu for that."""
-    if node.tag != "a" or "href" not in node.attributes:
-        return False
-    return node.parent is None or node.parent.tag not in _HEADINGS
-
+from trainables.text.boundaries import STOP
 
 Markup = Literal["html", "markdown"]
 
-# `<s>`, `<q>` and `<t>` are left out, because corpora mark sentences with them.
-_TAGS = (
-    "a|abbr|article|aside|b|blockquote|body|br|button|center|cite|code|dd|del|details|div|dl|dt|em|"
-    "figcaption|figure|font|footer|form|h[1-6]|head|header|hr|html|i|iframe|img|input|ins|kbd|li|link|main|"
-    "mark|meta|nav|noscript|ol|p|pre|script|section|small|span|strong|style|sub|summary|sup|svg|table|tbody|"
-    "td|tfoot|th|thead|time|title|tr|u|ul"
+_INLINE = "abbr|b|button|cite|code|em|font|i|ins|kbd|label|mark|small|span|strong|time|u"
+_BLOCK = (
+    "address|article|aside|blockquote|caption|center|dd|details|div|dl|dt|figcaption|figure|footer|form|"
+    "h1|h2|h3|h4|h5|h6|header|hr|li|main|nav|ol|p|pre|section|summary|table|tr|ul"
 )
-_TAG = rf"(?:{_TAGS})(?:\s[^<>=]{{0,99}}=[^<>]*+|\s*+/?)>"
-_PROLOGUE = r"\s*+(?:(?:<\?xml[^>]*+>|<!--.*?-->)\s*+)*+"
-_PAGE = re.compile(rf"{_PROLOGUE}<(?:!doctype html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL)
-_FIRST_TAG = re.compile(rf"{_PROLOGUE}<{_TAG}", re.IGNORECASE | re.DOTALL)
-# Prose that only speaks of a tag has a space before it: "close it with </p>".
-_TAG_IN_USE = re.compile(
-    rf"<(?<![ (`\"'“‘]<)(?:/(?:{_TAGS})>|(?:br|p)\s*+/?>(?! [a-z]++ ))|<br ?/?>\s*[\n<]|<(?:a href|img src)=",
-    re.IGNORECASE,
-)
-_NO_TAG = re.compile(rf"<(?!/?{_TAG}|!--)", re.IGNORECASE)
+_BLOCKS = {*_BLOCK.split("|"), "head", "item", "list", "quote", "row"}  # the last five are trafilatura's
+_BEFORE = dict.fromkeys(_BLOCKS, "\n\n") | {"br": "\n", "lb": "\n", "td": " ", "th": " ", "cell": " "}
+_UNSEEN = ("del", "s", "strike", "rp", "rt", "rtc", "script", "select", "style", "svg", "template", "title")
+_FIGURES = "0123456789+-−,"
+_SCRIPTS = {"sup": ("^", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻,"), "sub": ("_", "₀₁₂₃₄₅₆₇₈₉₊₋₋,")}
+_NO_EXPONENT = re.compile(r"|st|nd|rd|th|e|er|re|ème|TM|[^\w(+−-].*")  # ordinals, and marks such as [1]
+_MATHML = {"msup": "{}^{}", "msub": "{}_{}", "msubsup": "{}_{}^{}", "mfrac": "{}/{}", "mroot": "{}^(1/{})"}
+_WRAPPER = "parent::*[not(self::body | text()[normalize-space()] | *[not(self::img | @aria-hidden)][2])]"
+_CODE = re.compile(r"(?s)(?!.*[^\W\d]{2}[.!?。](?!\S)).*?(?:[=;{}$]|\w\()")  # and no sentence ends in it
 
-_FRONT_MATTER = re.compile(
-    r"\s*+(---|\+\+\+)\s*?\n[\w-]+ ?[:=].*?\n(?:\1|\.\.\.)[ \t\r]*+(?:\n|\Z)", re.DOTALL
+# `<s>`, `<q>` and `<t>` are left out, because corpora mark sentences with them.
+_TAGS = f"{_INLINE}|{_BLOCK}|a|body|br|del|head|html|img|link|math|meta|ruby|script|style|su[bp]|t[dh]|title"
+_PROLOGUE = r"(?is)\s*+(?:(?:<\?xml[^>]*+>|<!--.*?-->)\s*+)*+"
+_PAGE = re.compile(rf"{_PROLOGUE}<(?:!doctype html|html|head|body)[\s>]")
+_FIRST_TAG = re.compile(rf"{_PROLOGUE}<(?:{_TAGS})(?:\s[^<>=]{{0,99}}=[^<>]*+|\s*+/?)>")
+_TAG_IN_USE = re.compile(  # prose that only speaks of a tag has a space before it: "close it with </p>"
+    rf"(?i)<(?<![ (`\"'“‘]<)(?:/(?:{_TAGS})>|(?:br|p)\s*+/?>(?! [a-z]++ ))"
+    r"|<br ?/?>\s*[\n<]|<(?:a href|img src)="
 )
-_HEADING = re.compile(r"^(?:#{2,6} |# (?![a-z\d]))\S", re.MULTILINE)  # not "# of cases" or "# 1 in sales"
-_SIGNS = {  # each pattern is tried only on text that holds its key
-    "# ": _HEADING,
-    "```": re.compile(r"^ *+```[\w+-]*+[ \r]*+$.*?^ *+```", re.MULTILINE | re.DOTALL),
-    "~~~": re.compile(r"^~~~[a-z]++\s*?$", re.MULTILINE),
+_MAY_BE_TEXT = re.compile(
+    r"(?i)<(?![!?][-\w]|/?(?:[bip]|w?br|d[dt]|div|hr|li|t[dhr])\s*+/?>|[\w:-]++\s++[\w:-]++=)/?([\w:-]*+)"
+)
+_FRONT_MATTER = re.compile(r"(?s)\A\s*+(---|\+\+\+)\s*?\n[\w-]+ ?[:=].*?\n(?:\1|\.\.\.)[ \t\r]*+(?:\n|\Z)")
+_SIGNS = {  # of Markdown; each pattern is tried only on text that holds its key
+    "# ": re.compile(r"(?m)^(?:#{2,6} |# (?![a-z\d]))\S"),  # not "# of cases" or "# 1 in sales"
+    "```": re.compile(r"(?ms)^ *+```[\w+-]*+[ \r]*+$.*?^ *+```"),
+    "~~": re.compile(r"(?m)^~~~[a-z]++\s*?$|(?<![\w~])~~[\w$€£][^~\n]*+(?<! )~~(?!~)"),
     "](": re.compile(r"\]\((?:https?:|mailto:|[#/]|\.\.?/|[\w/-]++\.[a-z]{2,4}[)#])"),
     "**": re.compile(r"(?<![\w*])\*\*[^\W_][^*\n]*+(?<! )\*\*(?![\w*])"),
-    "--": re.compile(r"^\|? *+:?--++:? *+\| *+:?--+", re.MULTILINE),  # under a table's header
+    "--": re.compile(r"(?m)^\|? *+:?--++:? *+\| *+:?--+"),  # under a table's header
 }
+_PRODUCT = re.compile(r"(?<=[0-9A-Za-z)])\*(?=[0-9A-Za-z(])|(?<=\d)\*\*(?=\d)")
 
 
 def find_markup(text: str) -> Markup | None:
     """What the text is marked up in, if it shows a sign that ordinary prose does not have."""
     starts_as_html = _FIRST_TAG.match(text) is not None
-    ends_as_html = text.rstrip().endswith(">")
-    if _PAGE.match(text) or (starts_as_html and ends_as_html and not _is_markdown_in_tags(text)):
+    is_readme = starts_as_html and "\n\n## " in text and "<pre" not in text  # under a centred logo
+    if _PAGE.match(text) or (starts_as_html and text.rstrip().endswith(">") and not is_readme):
         return "html"
     if _FRONT_MATTER.match(text) or any(key in text and sign.search(text) for key, sign in _SIGNS.items()):
         return "markdown"
-    if "<" in text and (_TAG_IN_USE.search(text) or (starts_as_html and "</" in text)):
-        return "html"
-    return None
+    return "html" if "<" in text and (_TAG_IN_USE.search(text) or (starts_as_html and "</" in text)) else None
 
 
 def prose_of(text: str, markup: Markup) -> str:
-    """The text that a reader would see, with a blank line between its blocks."""
+    """The text that a reader would see, with a blank line between its blocks. Of a page, only its article."""
     if markup == "markdown":
-        front_matter = _FRONT_MATTER.match(text)
-        body = text[front_matter.end() :] if front_matter else text
-        is_document = bool(front_matter or _HEADING.search(body))
-        return _prose_among_tags(_markdown_parser(indented_code=is_document).render(body))
-    if _PAGE.match(text) or _FIRST_TAG.match(text):
-        return html_prose(text, keep_lines=False)
-    return _prose_among_tags(text)
+        return fragment_prose(_markdown_parser().render(_FRONT_MATTER.sub("", text)), keep_lines=True)
+    if _PAGE.match(text):
+        return _text(_article(_tree(text)))
+    return fragment_prose(text, keep_lines=not _FIRST_TAG.match(text))
 
 
-def _is_markdown_in_tags(text: str) -> bool:
-    """A README may open with a centred logo, and close with one."""
-    return "\n\n## " in text and "<pre" not in text
+def fragment_prose(text: str, keep_lines: bool = False) -> str:
+    """All the visible text of some HTML. A tag that is never closed, as in `List<String>`, is text too."""
+    markers = "qtnS" + ("" if re.search(r"[\w,>] ?<s>", text.replace("</s>", ".")) else "s")
+    closed = {*re.findall(r"</([\w:-]++)>", text)} - {*markers}
+    text = _MAY_BE_TEXT.sub(lambda tag: tag[0] if tag[1] in closed else "&lt;" + tag[0][1:], text)
+    return _text(_tree(text), keep_lines)
 
 
-def _prose_among_tags(text: str) -> str:
-    """For text that only has some tags in it. Its lines count, and `<unk>` or `a<b` is text."""
-    return html_prose(_NO_TAG.sub("&lt;", text), keep_lines=True)
+def _article(page: Any) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # of a proxy library, which only its downloader needs
+        import trafilatura
+
+    options = trafilatura.settings.Extractor(output_format="python", comments=False)
+    # It would take a short page's article for a failure, and give all the text as one paragraph instead.
+    options.min_extracted_size = min(options.min_extracted_size, len(trafilatura.html2txt(page)) // 3)
+    article = getattr(trafilatura.bare_extraction(page, options=options), "body", page)
+    blocks = article.xpath("./p | ./head | ./div/p | ./div/head")
+    texts = ["".join([*block.itertext(), block.tail or ""]).strip() for block in blocks]
+    story = next((place for place, text in enumerate(texts) if len(text) > 80 or STOP.search(text)), 0)
+    for block in blocks[: story if story < 8 else 0]:  # the kicker, byline, date and reading time
+        block.tail = None
+        if block.tag == "p" and not "".join(block.itertext()).rstrip().endswith((":", ",")):
+            block.clear()
+    return article
+
+
+def _tree(html: str) -> Any:
+    """The parsed HTML, with exponents and formulas in plain characters, and nothing struck or unseen."""
+    import lxml.html
+
+    parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    tree = lxml.html.document_fromstring(f"{html}<p>".encode(errors="replace"), parser)
+    if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
+        raise InputError("HTML may be nested 2,048 deep, no more.")
+    for formula in tree.xpath("//math[not(ancestor::math)]"):
+        tex = formula.xpath("normalize-space(@alttext | .//annotation[contains(@encoding, 'tex')])")
+        text = f"${tex}$" if tex else _in_one_line(formula)
+        while wrapper := formula.xpath(_WRAPPER):  # which may hold a picture of the same formula
+            formula = wrapper[0]
+        _replace(formula, text)
+    has_more_than_code = tree.xpath("boolean(//text()[normalize-space()][not(ancestor::pre)])")
+    for node in reversed(list(tree.iter())):
+        style = node.get("style", "").lower().replace(" ", "")
+        script = _SCRIPTS.get("sup" if "vertical-align:super" in style else node.tag)
+        # A hidden block of several paragraphs is often the story, which a script shows.
+        is_hidden = ("display:none" in style or "hidden" in node.attrib) and len(node.findall(".//p")) < 2
+        is_code = node.tag == "pre" and (node.find("code") is not None or _CODE.match(node.text or ""))
+        if is_hidden or "line-through" in style or (is_code and has_more_than_code):
+            _replace(node, "")
+        elif script and not _NO_EXPONENT.fullmatch(text := node.text_content().strip()):
+            figures = text.translate(str.maketrans(_FIGURES, script[1]))
+            _replace(node, script[0] + _grouped(text) if text.strip(_FIGURES) else figures)
+        elif node.tag in _INLINE.split("|") and re.match(r"\s*+[a-z,.;]", node.tail or ""):
+            node.tag = "plain"  # or trafilatura may cut it out of its sentence, for its name or its class
+    lxml.etree.strip_elements(tree, *_UNSEEN, with_tail=False)
+    lxml.etree.strip_tags(tree, "plain", "rb", "ruby")
+    return tree
+
+
+def _in_one_line(mathml: Any) -> str:
+    parts = [_in_one_line(child) for child in mathml if not child.tag.startswith("annotation")]
+    if parts and _MATHML.get(mathml.tag, "").count("{}") == len(parts):
+        return _MATHML[mathml.tag].format(*map(_grouped, parts))
+    text = "".join(parts) or mathml.text_content().strip()
+    return f"√{_grouped(text)}" if mathml.tag == "msqrt" else text
+
+
+def _grouped(text: str) -> str:
+    return text if len(text) == 1 or text.isdigit() else f"({text})"
+
+
+def _replace(node: Any, text: str) -> None:
+    node[:], node.tag = [], node.tag if node.tag in _BEFORE else "plain"
+    node.text = "".join(filter(str.isprintable, " ".join(text.split())))
+
+
+def _text(tree: Any, keep_lines: bool = False) -> str:
+    from lxml.etree import iterwalk
+
+    parts = []
+    for event, node in iterwalk(tree, events=("start", "end")):
+        parent = node.getparent()
+        is_whole_cell = node.tag == "p" and _BEFORE.get(parent.tag) == " " and len(parent) == 1
+        if (event == "start" or node.tag in _BLOCKS) and not is_whole_cell:
+            parts.append(_BEFORE.get(node.tag, ""))
+        text = (node.text if event == "start" else node.tail) or ""
+        if keep_lines or node.tag == "pre":
+            parts.append(text.removeprefix("\n") if node.tag == "br" else text)
+        else:
+            parts.append(re.sub(r"[ \t\r\n\f]+", " ", text))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(line.strip() for line in "".join(parts).split("\n"))).strip()
 
 
 @functools.cache
-def _markdown_parser(*, indented_code: bool) -> "MarkdownIt":
+def _markdown_parser() -> Any:
     from markdown_it import MarkdownIt
+    from markdown_it.common.utils import escapeHtml
+
+    def product(state: Any, silent: bool) -> bool:
+        if found := _PRODUCT.match(state.src, state.pos, state.posMax):  # as in 2*3*4, which is no emphasis
+            state.pending += "" if silent else found[0]
+            state.pos = found.end()
+        return bool(found)
 
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
-    return parser if indented_code else parser.disable("code")  # plain text indents its paragraphs
+    parser.inline.ruler.before("emphasis", "product", product)
+    # Plain text indents its paragraphs, so an indented block is code only if it reads as code.
+    parser.add_render_rule(
+        "code_block", lambda _, tokens, i, *__: f"<pre>{escapeHtml(tokens[i].content)}</pre>"
+    )
+    return parser

@@ -55,7 +55,7 @@ def test_markup_gives_its_prose_wherever_it_comes_from(tmp_path, monkeypatch, na
         <div>Fish &amp; chips cost more.<pre>price += 1</pre>Nobody minds.</div><!-- A note. -->
         <p hidden>Subscribe.</p><aside>Read more.</aside><footer>Our rights.</footer>""",
         "<body><div>We use cookies.</div><main><p>Fish & chips cost more.</p><p>Nobody minds.</p></main>",
-        "<div>" * 3000 + "Fish & chips cost more. Nobody minds." + "</div>" * 3000,
+        "<div>" * 2000 + "Fish & chips cost more. Nobody minds." + "</div>" * 2000,
         "+++\nid = 7\n+++\n> Fish & chips\n> cost *more*.\n\n    price += 1\n\n![Chart](a.png) Nobody minds.",
         "1. Fish & chips cost [more](https://example.org/a_b).\n2. Nobody `minds`.",
         "```\nFish & chips cost more. Nobody minds.\n```",
@@ -89,7 +89,7 @@ def test_a_little_markup_costs_plain_text_nothing():
 
 
 def test_endless_nesting_is_refused():
-    with pytest.raises(InputError, match="nested 10,000 deep"):
+    with pytest.raises(InputError, match="nested 2,048 deep"):
         split_sentences("<html>" + "<div>" * 500_000)
 
 
