@@ -1,8 +1,7 @@
-"""JOINED: Questions about a corpus as the user gave it: what it is, what it holds and what it lacks.
+"""Prepared corpora: made once from the user's files, in a folder that they name or in the cache.
 
-A parallel `map` on this machine's cores, for work that is done before Ray starts.
-
-From the user's files to a prepared corpus, in a folder that they name or in the cache.
+A corpus is stored with a key, a digest of the files' content and of the settings, and is made again only
+when that changes. A study's `prepare` stage hashes the same inputs.
 """
 
 import logging
@@ -32,8 +31,60 @@ from trainables.user_cache import cache_folder
 
 PREPARATION_VERSION = 3  # raise it when the same files would be prepared differently
 _DESCRIPTION_START = re.compile(rb'\{\s*"format": \d+,\s*"sentences": \d+,')
-_NAMED = 10
-_log = logging.getLogger("leadsum")
+_DRAFT = ".corpus.partial"
+_REPLACING = ".leadsum-corpus"  # marks the folder as ours while it has no description
+_NAMED = 10  # skipped documents, in a warning
+
+log = logging.getLogger("leadsum")
+
+
+def prepare_into(
+    path: str | Path, out: str | Path, settings: Preparation, reading: ReadOptions, processes: int | None
+) -> Corpus:
+    """A corpus, prepared in a folder unless it is there already.
+
+    Args:
+        path: The user's files, on this machine or on S3.
+        out: The folder, or an s3:// prefix.
+        settings: How the documents are scored.
+        reading: How the files are read.
+        processes: How many share the work. None is one for each core.
+    """
+    source, storage = _located(path), open_storage(out)
+    if is_prepared(Path(source)):
+        raise InputError(f"{path} is a prepared corpus already. Name the files that it was made from.")
+    if storage.path("").is_relative_to(Path(source).resolve()):
+        raise InputError(f"The output folder {out} must lie outside the data, {path}.")
+    return _prepared(source, storage, _key(source, settings, reading), settings, reading, processes)
+
+
+def open_corpus(path: str | Path, *, processes: int | None = None, **options: Any) -> Corpus:
+    """A prepared folder as it is, or else `path` prepared into the cache.
+
+    Args:
+        path: The user's files or a prepared folder, on this machine or on S3.
+        processes: How many share the work. None is one for each core.
+        options: Those of `leadsum.prepare`. One that is None keeps its default, or the folder's value.
+    """
+    asked = {name: value for name, value in options.items() if value is not None}
+    reading = ReadOptions(**{name: asked[name] for name in asdict(ReadOptions()) if name in asked})
+    settings = Preparation(**{name: asked[name] for name in asdict(Preparation()) if name in asked})
+    source = _located(path)
+    if is_prepared(Path(source)):
+        corpus = Corpus(Path(source))
+        _check_agreement(corpus, asked, settings, path)
+        warn_of_skipped(corpus.description["skipped"])
+        return corpus
+    key = _key(source, settings, reading)
+    cache = cache_folder() / "corpora"
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the cache {cache}: {error.strerror}. Set XDG_CACHE_HOME."
+        ) from error
+    with FileLock(cache / f"{key}.lock"):
+        return _prepared(source, open_storage(cache / key), key, settings, reading, processes)
 
 
 def preparation_inputs(source: str | None, settings: Preparation, reading: ReadOptions) -> tuple[object, ...]:
@@ -77,10 +128,11 @@ def is_prepared(folder: Path) -> bool:
 
 
 def warn_of_skipped(skipped: Sequence[Mapping[str, object]]) -> None:
+    """Name the first few documents that could not be used, each with its reason."""
     if skipped:
         named = ", ".join(f"{entry['id']} ({entry['reason']})" for entry in skipped[:_NAMED])
         more = f" and {len(skipped) - _NAMED:,} more" if len(skipped) > _NAMED else ""
-        _log.warning("Skipped %s: %s%s.", counted(len(skipped), "document"), named, more)
+        log.warning("Skipped %s: %s%s.", counted(len(skipped), "document"), named, more)
 
 
 def copies_warning(dropped: Mapping[str, int]) -> str | None:
@@ -95,22 +147,24 @@ def copies_warning(dropped: Mapping[str, int]) -> str | None:
 
 
 def warn_of_copies(corpus: Corpus) -> None:
+    """Say how many documents were dropped because another split has a copy."""
     with suppress(InputError):  # a corpus that cannot be divided can still be audited and scored
         if warning := copies_warning(corpus.division().dropped):
-            _log.warning("%s", warning)
+            log.warning("%s", warning)
 
 
 def warn_of_unread(corpus: Corpus) -> None:
+    """Say how much text lies beyond `max_sentences`."""
     if unread := corpus.unread:
-        _log.warning("%s", unread_warning(unread, corpus.max_sentences))
+        log.warning("%s", unread_warning(unread, corpus.max_sentences))
 
 
 def named_split(corpus: Corpus, name: str) -> Split:
-    """All that the source calls by this name; where it has none, what a study would hold out as it."""
+    """The source's own split of this name or, if it has none, the one that a study would draw."""
     if name in corpus.parts:
         return corpus.part(name)
     drawn = corpus.split(name)
-    _log.warning("The corpus has no %s split, so %d documents were drawn as one.", name, len(drawn))
+    log.warning("The corpus has no %s split, so %d documents were drawn as one.", name, len(drawn))
     return drawn
 
 
@@ -135,48 +189,6 @@ def _content(file: Path) -> str:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from error
 
 
-_DRAFT = ".corpus.partial"
-_REPLACING = ".leadsum-corpus"  # marks the folder as ours while it has no description
-
-
-def prepare_into(
-    path: str | Path, out: str | Path, settings: Preparation, reading: ReadOptions, processes: int | None
-) -> Corpus:
-    """The corpus at `path`, prepared in the folder `out` unless it is there already."""
-    source, storage = _located(path), open_storage(out)
-    if is_prepared(Path(source)):
-        raise InputError(f"{path} is a prepared corpus already. Name the files that it was made from.")
-    if storage.path("").is_relative_to(Path(source).resolve()):
-        raise InputError(f"The output folder {out} must lie outside the data, {path}.")
-    return _prepared(source, storage, _key(source, settings, reading), settings, reading, processes)
-
-
-def open_corpus(path: str | Path, *, processes: int | None = None, **options: Any) -> Corpus:
-    """A prepared folder as it is, or else `path` prepared into the cache.
-
-    The options are those of `prepare`; one that is None is not asked for.
-    """
-    asked = {name: value for name, value in options.items() if value is not None}
-    reading = ReadOptions(**{name: asked[name] for name in asdict(ReadOptions()) if name in asked})
-    settings = Preparation(**{name: asked[name] for name in asdict(Preparation()) if name in asked})
-    source = _located(path)
-    if is_prepared(Path(source)):
-        corpus = Corpus(Path(source))
-        _check_agreement(corpus, asked, settings, path)
-        warn_of_skipped(corpus.description["skipped"])
-        return corpus
-    key = _key(source, settings, reading)
-    cache = cache_folder() / "corpora"
-    try:
-        cache.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to the cache {cache}: {error.strerror}. Set XDG_CACHE_HOME."
-        ) from error
-    with FileLock(cache / f"{key}.lock"):
-        return _prepared(source, open_storage(cache / key), key, settings, reading, processes)
-
-
 def _located(path: str | Path) -> str:
     if not str(path):
         raise InputError("The path '' matches no file.")
@@ -198,7 +210,7 @@ def _prepared(
     corpus = _reusable(storage, key)
     if corpus is None:
         with storage.lock(), local_mapper(processes) as mapper:
-            _log.info("Preparing %s", source)
+            log.info("Preparing %s", source)
             draft = storage.path(_DRAFT)
             shutil.rmtree(draft, ignore_errors=True)
             try:

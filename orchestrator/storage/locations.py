@@ -1,26 +1,32 @@
-"""From a location as the user typed it to a storage, or to files on this node."""
+"""From a location as the user typed it to a storage, or to files on this node.
+
+boto3 is imported only for an s3:// location.
+"""
 
 import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
 
-from orchestrator.storage import base
-from orchestrator.storage.base import Storage
-from orchestrator.storage.local import LocalStorage
+from orchestrator.storage.base import LocalStorage, Storage, is_valid
 from trainables.errors import InputError
 
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?P<bucket>[^/]*)/?(?P<key>.*)", re.DOTALL)
 
 
 def open_storage(location: str | Path) -> Storage:
-    """The storage at a local folder, which need not exist yet, or at s3://bucket/prefix."""
+    """The files at a location, to read, write and list by name.
+
+    Args:
+        location: A local folder, which need not exist yet, or s3://bucket/prefix.
+    """
     if address := _s3_address(str(location)):
         from orchestrator.storage.s3 import S3Storage
-        from orchestrator.storage.s3_client import Objects
 
-        objects = Objects(*address)
-        objects.check_access()
-        return S3Storage(objects)
+        storage = S3Storage(*address)
+        storage.objects.check_access()
+        return storage
     root = Path(location).expanduser().resolve()
     nearest = next(path for path in (root, *root.parents) if path.exists())
     if not nearest.is_dir():
@@ -32,18 +38,26 @@ def localize(path: str) -> str:
     """An absolute path or glob on this node for `path`, fetched first if it is on S3."""
     if not (address := _s3_address(path)):
         return str(Path(path).expanduser().absolute())
-    from orchestrator.storage.s3 import Mirror
-    from orchestrator.storage.s3_client import Objects
+    from orchestrator.storage.s3 import S3Storage
 
-    bucket, key = address
-    mirror, pattern = Mirror(Objects(bucket, "")), key.split("/")
+    bucket, key = S3Storage(address[0], ""), address[1]
+    pattern = key.split("/")
     folder = "/".join(takewhile(lambda part: not set(part) & set("*?["), pattern))
-    found = mirror.fetch(key)  # a real name may look like a glob
+    found = bucket.download(key)  # a real name may look like a glob
     if not found and folder != key:
-        found = mirror.fetch(folder, wanted=lambda name: base.matches(name.split("/"), pattern))
+        found = bucket.download(folder, wanted=lambda name: _matches(name.split("/"), pattern))
     if not found:
         raise InputError(f"A path must match at least one file, but {path} matches none.")
-    return str(mirror.root / key)
+    return str(bucket.path(key))
+
+
+def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a glob matches a file or a folder above it. Both come split at "/"."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
 
 
 def _s3_address(location: str) -> tuple[str, str] | None:
@@ -57,6 +71,6 @@ def _s3_address(location: str) -> tuple[str, str] | None:
     if "@" in location and ":" in url["bucket"]:
         raise InputError("An s3:// location must not hold credentials: set them in the environment.")
     key = url["key"].rstrip("/")
-    if not url["bucket"] or (key and not base.is_valid(key)):
+    if not url["bucket"] or (key and not is_valid(key)):
         raise InputError(f"An S3 location must have the form s3://bucket/prefix, but got {location!r}.")
     return url["bucket"], key

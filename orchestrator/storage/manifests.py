@@ -1,6 +1,6 @@
-"""JOINED: Which code is running, so that a stored stage can say what made it.
+"""Manifests: a stage is done when its manifest is there, and its files are as the manifest says.
 
-A stage is done when its manifest has been written, last, and its files are as the manifest says.
+The manifest is written last, so a stage that a killed driver left half made has none.
 """
 
 import functools
@@ -16,16 +16,6 @@ from trainables.formats import check_format, digest, file_digest
 from trainables.settings import Params
 
 ROOT = Path(__file__).parents[2]
-
-
-@functools.cache
-def code_digest() -> str:
-    """A digest of leadsum's own source, as installed or as edited in a checkout."""
-    packages = ("orchestrator", "search_spaces", "trainables")
-    files = sorted(file for package in packages for file in (ROOT / package).rglob("*.py"))
-    return digest([file_digest(file) for file in files])
-
-
 FORMAT = 2
 MANIFEST = "manifest.json"
 _ALWAYS_HASHED = 1 << 27  # bytes; a larger file, or one on S3, is checked by its size
@@ -51,7 +41,7 @@ class Manifest:
     """A finished stage. Format 1 has no `version`, `code` or `settings`."""
 
     folder: str
-    result: Any  # its shape goes with the kind of stage: see `stages.records`
+    result: Any  # its shape goes with the kind of stage
     files: dict[str, FileEntry]  # by name within the folder
     started: float
     seconds: float
@@ -70,6 +60,14 @@ class Manifest:
         return {
             file: entry for file, entry in self.files.items() if not name or f"{file}/".startswith(f"{name}/")
         }
+
+
+@functools.cache
+def code_digest() -> str:
+    """A digest of leadsum's own source, as installed or as edited in a checkout."""
+    packages = ("orchestrator", "search_spaces", "trainables")
+    files = sorted(file for package in packages for file in (ROOT / package).rglob("*.py"))
+    return digest([file_digest(file) for file in files])
 
 
 def write_manifest(
@@ -105,6 +103,7 @@ def write_manifest(
 
 
 def read_manifest(storage: Storage, folder: str) -> Manifest | None:
+    """The manifest in `folder`, or None if it has no readable one. The stage's files are not checked."""
     try:
         content = check_format(storage.read_json(f"{folder}/{MANIFEST}"), FORMAT, f"{folder}/{MANIFEST}")
     except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
@@ -115,20 +114,15 @@ def read_manifest(storage: Storage, folder: str) -> Manifest | None:
 
 def find_whole(storage: Storage, folder: str) -> Manifest | None:
     """The finished stage in `folder`. A damaged one is removed, so that it is made again."""
-    done = read_manifest(storage, folder)
-    if done and (damaged := _first_damaged(storage, done)):
-        log.warning("%s/%s is missing or damaged, so its stage runs again.", folder, damaged)
-        storage.delete(folder)
+    if (done := read_manifest(storage, folder)) is None:
         return None
-    return done
-
-
-def _first_damaged(storage: Storage, done: Manifest) -> str | None:
-    sizes = storage.list(done.folder)
+    sizes = storage.list(folder)
     for file, entry in done.files.items():
-        name, is_hashed = f"{done.folder}/{file}", storage.is_local and entry["size"] < _ALWAYS_HASHED
+        name, is_hashed = f"{folder}/{file}", storage.is_local and entry["size"] < _ALWAYS_HASHED
         if sizes.get(name) != entry["size"] or (
             is_hashed and file_digest(storage.path(name)) != entry["sha256"]
         ):
-            return file
-    return None
+            log.warning("%s is missing or damaged, so its stage runs again.", name)
+            storage.delete(folder)
+            return None
+    return done

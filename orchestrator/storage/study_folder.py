@@ -1,6 +1,7 @@
-"""JOINED: `study.json`: whose folder this is, and which stages make its current results.
+"""The top of a study's folder: `study.json`, and copies of the current outputs where people look for them.
 
-Copies of a study's current outputs at the top of its folder, where people look for them.
+`study.json` says which study owns the folder, which stages are behind its results, and which files at the
+top are leadsum's own copies, so that no file of the user's is ever replaced or removed.
 """
 
 import json
@@ -29,6 +30,8 @@ log = logging.getLogger("leadsum")
 
 
 class StudyDescription(TypedDict):
+    """The shape of `study.json`."""
+
     format: int
     id: str
     study: dict[str, Any]  # the keys that its file sets
@@ -69,7 +72,7 @@ def kept_defaults(description: StudyDescription | None, study: "Study", is_auto:
 
 
 def claim(storage: Storage, study: "Study") -> StudyDescription:
-    """The caller holds the lock. What the folder says of its results stays until there are new ones."""
+    """The folder's description, which is created if the folder is empty. The caller holds the lock."""
     description = check_ownership(storage, study.name)
     if description is None:
         description = StudyDescription(
@@ -80,6 +83,7 @@ def claim(storage: Storage, study: "Study") -> StudyDescription:
 
 
 def describe(storage: Storage, description: StudyDescription, study: "Study") -> None:
+    """Write `description` to the folder, with the settings of `study` and without its password."""
     description["study"] = settings = study.model_dump(exclude_unset=True)
     if study.tracking.uri:
         settings["tracking"]["uri"] = redact(study.tracking.uri)
@@ -87,6 +91,7 @@ def describe(storage: Storage, description: StudyDescription, study: "Study") ->
 
 
 def open_study(location: str | Path) -> tuple[Storage, StudyDescription]:
+    """The folder of a study that has been run, with its description."""
     storage = open_storage(location)
     if (description := _read(storage)) is None:
         raise InputError(f"{location} is not a study's folder: it has no {DESCRIPTION} of leadsum's.")

@@ -289,7 +289,7 @@ def test_only_what_waiting_may_mend_is_an_outage(certificate, monkeypatch, serve
         threading.Thread(target=listener.serve_forever, args=[0.01], daemon=True).start()
         try:
             with pytest.raises(error, match=cause) as raised:
-                Objects("studies", "a", patience=0).check_access()
+                Objects("studies", "a", retry_seconds=0).check_access()
         finally:
             listener.shutdown()
     assert "127.0.0.1" not in str(raised.value)
