@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -109,7 +110,7 @@ class Metric:
         more = {"articles": articles} if _takes_articles(function) else {}
         try:
             returned = function(summaries, references, **more)
-            items = list(returned) if inspect.isgenerator(returned) else returned
+            items: Any = list(returned) if inspect.isgenerator(returned) else returned
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [f", line {frame.lineno}" for frame in frames if frame.filename == self.file]

@@ -1,19 +1,37 @@
-"""JOINED: What a section is made of. Every string is plain text: each format escapes it in its own way.
+"""The blocks that a section of the report is made of, and a table as text, CSV and LaTeX.
 
-A table as text: its cells as they are shown, as CSV and as LaTeX.
+Every string in a block is plain text, which each format escapes in its own way. A block that holds text of
+the corpus, such as an article's id or an error's message, has a `shareable` block that stands for it in the
+copy that MLflow gets.
 """
 
 import csv
 import io
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
+
+ROUGE, GAIN, SHARE, COUNT, SETTING, P_VALUE = ".2f", "+z.2f", ".1f", ",d", ".3g", ".4f"  # formats of numbers
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]*"}  # after a row's end, these would be its options
+    | {
+        "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+        "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}",
+        "−": "$-$", "–": "--", "’": "'", "×": r"$\times$", "β": r"$\beta$", "≥": r"$\geq$", "…": r"\dots{}",
+        "±": r"$\pm$", "“": "``", "”": "''",
+    }
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class SystemName:
+    """How a system is shown, in every table and figure alike."""
+
     name: str  # as in the study and its folder
     title: str  # as in the papers
     colour: str
@@ -21,7 +39,6 @@ class SystemName:
 
 
 Cell = SystemName | str | float | None
-SCORE, GAIN, SHARE, COUNT, SETTING, P_VALUE = ".2f", "+z.2f", ".1f", ",d", ".3g", ".4f"
 
 
 class TableColumn(NamedTuple):
@@ -41,8 +58,8 @@ class Table:
     columns: Sequence[TableColumn]
     rows: Sequence[Sequence[Cell]]
     strong: SystemName | None = None  # whose row stands out
-    folded: bool = False
-    shareable: "Block | None" = None  # what stands for one that holds text of the corpus
+    folded: bool = False  # whether the page shows it closed
+    shareable: "Block | None" = None
 
     def extended(self, columns: Sequence[TableColumn], cells: Sequence[Sequence[Cell]], note: str) -> "Table":
         """With further columns on the right, each row's cells in them, and a sentence on them."""
@@ -55,6 +72,8 @@ class Table:
 
 
 class Subplot(NamedTuple):
+    """One plot of a figure, which is also a file of its own."""
+
     name: str  # of its file
     description: str
     svg: str
@@ -67,7 +86,7 @@ class Figure:
     title: str
     source: str = ""
     caption: str
-    panels: Sequence[Subplot]
+    subplots: Sequence[Subplot]
     shareable: "Block | None" = None
 
 
@@ -95,39 +114,23 @@ class Article:
     reference: Sequence[str]
     length: int
     sentences: Sequence[Sentence]
-    scores: Sequence[tuple[SystemName, float]]
+    scores: Sequence[tuple[SystemName, str]]
 
 
 Block = Table | Figure | Text | Article
 
 
 def withheld(what: str) -> Text:
+    """What the shareable copy says in place of `what`."""
     return Text(
         f"This copy holds no text of the corpus, so it leaves out {what}. The whole report is report.html at "
         "the top of the study’s folder."
     )
 
 
-def shareable(blocks: Iterable[Block]) -> list[Block]:
-    """The blocks with no text of the corpus: no article, id or value of a field, and no error's message."""
-    return [block.shareable or block for block in blocks if not isinstance(block, Article)]
-
-
 def shortened(text: str, length: int) -> str:
+    """The `text`, cut to `length` characters with an ellipsis."""
     return text if len(text) <= length else f"{text[: length - 1]}…"
-
-
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*"}  # after a row's end, these would be its options
-    | {
-        "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-        "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}",
-        "−": "$-$", "–": "--", "’": "'", "×": r"$\times$", "β": r"$\beta$", "≥": r"$\geq$", "…": r"\dots{}",
-        "±": r"$\pm$", "“": "``", "”": "''",
-    }
-)  # fmt: skip
 
 
 def printable(text: str) -> str:
@@ -135,7 +138,8 @@ def printable(text: str) -> str:
     return _CONTROL.sub(" ", text)
 
 
-def shown(cell: Cell, column: TableColumn) -> str:
+def cell_text(cell: Cell, column: TableColumn) -> str:
+    """A `cell` as people read it, in the format of its `column`."""
     if cell is None:
         return "–"
     if isinstance(cell, SystemName):
@@ -144,6 +148,7 @@ def shown(cell: Cell, column: TableColumn) -> str:
 
 
 def signed(number: float, form: str) -> str:
+    """A `number` in the format `form`, with a true minus sign."""
     return format(number, form).replace("-", "−")
 
 
@@ -154,7 +159,12 @@ def groups(columns: Sequence[TableColumn]) -> list[tuple[str, int]]:
 
 
 def to_csv(table: Table, mark: str) -> str:
-    """Numbers are unrounded, and systems have the names that `results.json` gives them."""
+    """Numbers are unrounded, and systems have the names that `results.json` gives them.
+
+    Args:
+        table: What to write.
+        mark: A note for every row, such as "synthetic data". It may be empty.
+    """
     header = [f"{column.group}: {column.name}" if column.group else column.name for column in table.columns]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -166,6 +176,7 @@ def to_csv(table: Table, mark: str) -> str:
 
 
 def to_latex(table: Table, mark: str) -> str:
+    """A booktabs table, from the same arguments as `to_csv`."""
     title = f"{table.title} ({mark})" if mark else table.title
     caption = f"{title}. {table.caption}"
     lines = [
@@ -179,7 +190,7 @@ def to_latex(table: Table, mark: str) -> str:
         *_group_lines(table.columns),
         _row([column.name for column in table.columns]),
         r"\midrule",
-        *(_row([*map(shown, row, table.columns)]) for row in table.rows),
+        *(_row([*map(cell_text, row, table.columns)]) for row in table.rows),
         r"\bottomrule",
         r"\end{tabular}",
         r"\end{table}",

@@ -20,6 +20,7 @@ from orchestrator.storage.results import (
 )
 from search_spaces.schema import Data
 from trainables.errors import counted
+from trainables.metrics import decimals
 from trainables.model_folder import (
     CARD,
     DESCRIPTION,
@@ -138,18 +139,20 @@ def _length(stored: ModelDescription) -> str:
 
 def _scores(system: str, scores: dict[str, ScoreSummary], results: Results) -> list[str]:
     """The model's scores on each split, and its gains over the lead. An ensemble's are over every system."""
+    style = _style(results)
     rows = [
         [
             split,
-            *(f"{summary[key]:.2f}" for key in (*_ROUGE.values(), "mean")),
-            _interval(results["intervals"][split].get(system), ".2f"),
+            *(f"{summary[key]:.2f}" for key in _ROUGE.values()),
+            f"{summary['mean']:{style}}",
+            _interval(results["intervals"][split].get(system), style),
             f"{results['lengths'][split]['systems'][system]['words']:.0f}",
             f"{int(summary['documents']):,}",
         ]
         for split, summary in scores.items()
     ]
     gains = [
-        [split, c["against"], f"{c['difference']:+.2f}", _interval([c["low"], c["high"]], "+.2f")]
+        [split, c["against"], f"{c['difference']:+{style}}", _interval([c["low"], c["high"]], f"+{style}")]
         for split, comparisons in results["comparisons"].items()
         for c in comparisons
         if c["system"] == system and (c["against"] in ("lead", "lead_k") or system == ENSEMBLE)
@@ -176,7 +179,8 @@ def _members(results: Results) -> list[str]:
     members = ensemble_members(results)
     if not members:
         return []
-    rows = [[m["stage"], str(m["trial"]), f"{m['weight']:.3g}", f"{m['score']:.2f}"] for m in members]
+    style = _style(results)
+    rows = [[m["stage"], str(m["trial"]), f"{m['weight']:.3g}", f"{m['score']:{style}}"] for m in members]
     return [
         "## Members",
         "The ensemble was chosen greedily from the study's trials, by their outputs on validation. Its"
@@ -214,6 +218,13 @@ def _settings(stored: ModelDescription) -> str:
     settings |= {f"decoding.{name}": value for name, value in stored.get("decoding", {}).items()}
     rows = [[n, value if isinstance(value, str) else json.dumps(value)] for n, value in settings.items()]
     return _table(["Setting", "Value"], rows)
+
+
+def _style(results: Results) -> str:
+    """The format of the objective's values."""
+    if "metric" not in objective_of(results):
+        return ".2f"
+    return f".{decimals(entry['validation']['score'] for entry in results['leaderboard'])}f"
 
 
 def _interval(ends: Sequence[float | None] | None, style: str) -> str:

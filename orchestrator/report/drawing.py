@@ -31,8 +31,10 @@ _LONGEST_LABEL = 32
 
 
 class Plot:
+    """Matplotlib's axes, with the report's legend and margins. `plotting` makes one."""
+
     axes: Axes
-    panel: Subplot  # once it has been drawn
+    subplot: Subplot  # once it has been drawn
 
     def __init__(self, height: float) -> None:
         self.axes = Figure().add_axes((0, 0, 1, 1))
@@ -48,9 +50,11 @@ class Plot:
         self.line(x, y, system.title, **{"color": system.colour, "linestyle": system.dashes} | style)
 
     def level(self, system: SystemName, y: float) -> None:
+        """Draw a system's score as a horizontal line."""
         self._legend[system.title] = self.axes.axhline(y, color=system.colour, linestyle="--", linewidth=1)
 
     def whole_numbers(self) -> None:
+        """Put the ticks of the x axis on whole numbers."""
         self.axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
     def rows(self, labels: Sequence[str]) -> None:
@@ -88,13 +92,24 @@ class Plot:
 
 @contextmanager
 def plotting(name: str, title: str, x: str, y: str, mark: str, height: float = 2.2) -> Iterator[Plot]:
-    """Whatever the user's matplotlibrc says. Text stays text, so the reader's fonts draw any script."""
+    """A plot to draw on, whose `subplot` is set when the block ends.
+
+    The user's matplotlibrc has no effect on it. Text stays text, so the reader's fonts draw any script.
+
+    Args:
+        name: Of its file.
+        title: Shown above it.
+        x: The label of the x axis.
+        y: The label of the y axis.
+        mark: A note in its corner, such as "synthetic data". It may be empty.
+        height: Of the axes, in inches.
+    """
     with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": name}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not support")
         plot = Plot(height)
         plot.axes.set(xlabel=x, ylabel=y)
         yield plot
-        plot.panel = Subplot(name, title, plot.svg(title, mark))
+        plot.subplot = Subplot(name, title, plot.svg(title, mark))
 
 
 def _label(text: str) -> str:

@@ -1,38 +1,55 @@
-"""JOINED: A study's per-document outputs, as the statistics and the report read them.
+"""What a study's stages have stored, read by system and by split.
 
-Classifiers whose training documents were all of one class.
-
-What `leadsum run auto` decided, as it stored it at the top of the study's folder.
+Results, the report and `compare` are arithmetic on these arrays. None of them runs a model or a metric.
 """
 
 import functools
-from dataclasses import dataclass, replace
-from typing import TypedDict
+from dataclasses import replace
+from typing import NamedTuple, TypedDict
 
 import numpy as np
+import safetensors.numpy
 
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.baselines import Baselines
 from orchestrator.stages.context import Kind, StudyContext
 from orchestrator.stages.imported import OUTPUTS
-from orchestrator.stages.jobs import History, labels_of
+from orchestrator.stages.jobs import History
 from orchestrator.stages.routing import classifiers
 from orchestrator.storage import Storage
-from trainables.corpus.split import Unread
-from trainables.corpus.store import Split
 from trainables.formats import read_description
+from trainables.metrics import Metric
+from trainables.plugins import stored_plugins
 from trainables.rouge.scores import Scores
 from trainables.training.outputs import Outputs
 
+DECISIONS, FORMAT = "decisions.json", 1  # what `leadsum run auto` decided, and that file's format
 
-@dataclass(frozen=True)
-class ImportedScores:
+
+class ImportedScores(NamedTuple):
+    """Of another system's summaries of some test documents."""
+
     rows: np.ndarray  # of the test split
     scores: Scores
 
 
+class StoredDecision(TypedDict):
+    topic: str
+    choice: str
+    reason: str
+
+
 class StudyOutputs:
-    """`split` is "validation" or, once the study has been tested, "test"."""
+    """The stored outputs of a study that has been assembled.
+
+    A `split` is "validation" or, once the study has been tested, "test".
+
+    Attributes:
+        systems: Those that the study made, in the order in which they are shown. `imported` has the others.
+        objective: The weighting of ROUGE that the models were trained on.
+        objective_metric: The plug-in's metric that the study maximised instead, if any.
+        metrics: The digest of each plug-in's metric that the systems were scored by, by its name.
+    """
 
     def __init__(self, context: StudyContext) -> None:
         self.context, self.study = context, context.study
@@ -44,9 +61,15 @@ class StudyOutputs:
         self.lead_k = self.assembled.get("lead_k")
         self.ensemble = self.assembled.get("ensemble")
         self.refitted = context.refitted
-        self.objective = self.study.scoring
-        self.split = functools.cache(self._split)
-        self.of = functools.cache(self._of)
+        self.objective, self.objective_metric = self.study.scoring, self.study.objective.metric
+        self.metrics: dict[str, str] = {
+            name.removeprefix("metrics/"): context.done[name].result["digest"]
+            for name in sorted(context.done)
+            if name.startswith("metrics/")
+        }
+        self.split = functools.cache(context.split)
+        self.of = functools.cache(self._read_outputs)
+        self._values = functools.cache(self._read_values)
 
     @property
     def lead_k_differs(self) -> bool:
@@ -54,30 +77,30 @@ class StudyOutputs:
         return self.lead_k is not None and self.lead_k != self.baselines.lead_length.sentences
 
     @property
-    def oracle_is_exact(self) -> bool:
-        is_free = self.study.length.is_auto or self.study.words
-        return not is_free and not self.context.prepared["inexact_oracles"]
-
-    @property
     def best_single(self) -> str:
         """The trained summariser with the highest validation score."""
         return max(self.study.summarizers(), key=lambda name: self.scores(name, "validation").mean.mean())
 
     @functools.cached_property
-    def unread(self) -> Unread:
-        return self.corpus.unread
-
-    def _split(self, name: str) -> Split:
-        return self.context.split(name)
-
-    def _of(self, system: str, split: str) -> list[Outputs]:
-        """For each seed; the first is the saved model's."""
-        folder = self.context.manifest(Kind.TEST if split == "test" else Kind.ASSEMBLE).folder
-        seeds = range(self.assembled["seeds"][system])
-        return [self.context.outputs(f"{folder}/systems/{system}/{seed}.safetensors") for seed in seeds]
+    def imported(self) -> dict[str, ImportedScores]:
+        """The imported systems that have a document in common with the test split."""
+        found = {}
+        for name in self.study.imports:
+            if (done := self.context.done.get(Kind.IMPORT.named(name))) and done.result["documents"]:
+                stored = self.context.outputs(f"{done.folder}/{OUTPUTS}")
+                rows, scores = stored.arrays["rows"], stored.scores
+                if metric := self.objective_metric:
+                    scores = replace(scores, metric=self.metric_values(metric, name, "test")[0, rows])
+                found[name] = ImportedScores(rows, scores)
+        return found
 
     def scores(self, system: str, split: str) -> Scores:
+        """Of the system's saved model."""
         return self.of(system, split)[0].scores
+
+    def picks(self, system: str, split: str) -> np.ndarray:
+        """[documents, K] the sentences that the saved model picked, padded with -1."""
+        return self.of(system, split)[0].arrays["picks"]
 
     def means(self, system: str, split: str) -> np.ndarray:
         """[seeds, documents] values of the objective. An imported system has NaN where it has no summary."""
@@ -88,25 +111,22 @@ class StudyOutputs:
             means[0, self.imported[system].rows] = self.imported[system].scores.mean
         return means
 
-    @functools.cached_property
-    def imported(self) -> dict[str, ImportedScores]:
-        """Those that have a document in common with the test split."""
-        found = {}
-        for name in self.study.imports:
-            if (done := self.context.done.get(Kind.IMPORT.named(name))) and done.result["documents"]:
-                stored = self.context.outputs(f"{done.folder}/{OUTPUTS}")
-                found[name] = ImportedScores(stored.arrays["rows"], stored.scores)
-        return found
+    def metric_values(self, name: str, system: str, split: str) -> np.ndarray:
+        """The same as `means`, for the plug-in's metric of this name."""
+        return self._values(name).get(f"{split}/{system}", np.full((1, len(self.split(split))), np.nan))
+
+    def load_metric(self, name: str) -> Metric:
+        """The metric, from the study's copy of its plug-in, which the user must trust as a model's."""
+        folder = self.context.storage.fetch(self.context.done[f"metrics/{name}"].folder)
+        ((file, source),) = stored_plugins(folder).items()
+        return Metric(name, file, source)
 
     def probability(self, classifier: str, split: str) -> np.ndarray:
-        """Of a label of `stages.routing.classifiers`."""
+        """What a classifier, named by its label in `classifiers`, gives each document."""
         if split == "test":
             folder = self.context.manifest(Kind.TEST).folder
             return self.context.outputs(f"{folder}/classifiers/{classifier}.safetensors").probability
         return self.context.outputs(classifiers(self.context)[classifier].kept.validation).probability
-
-    def trials(self, kind: Kind, system: str) -> list[Trial]:
-        return [Trial(**trial) for trial in self.context.trained(kind, system)["trials"]]
 
     def trial(self, stage: str, number: int) -> Trial:
         return Trial(**self.context.done[stage].result["trials"][number])
@@ -116,67 +136,32 @@ class StudyOutputs:
         kind = Kind.SEARCH if self.context.saves_winner(system) else Kind.TRAIN
         return self.trial(kind.named(system), self.context.models(system)[0].trial).history
 
-    def classifier_stage(self, classifier: str) -> Kind:
-        """The kind of stage that trained it."""
-        search, kept = classifiers(self.context)[classifier]
-        return Kind.SEARCH if kept in self.context.kept(Kind.SEARCH, search) else Kind.TRAIN
+    def is_retrained(self, classifier: str) -> bool:
+        """Whether a classifier was trained again after its search, rather than in it."""
+        return classifier.endswith(".retrained")
 
     def classifier_history(self, classifier: str) -> History:
         search, kept = classifiers(self.context)[classifier]
-        return self.trial(self.classifier_stage(classifier).named(search), kept.trial).history
+        kind = Kind.TRAIN if self.is_retrained(classifier) else Kind.SEARCH
+        return self.trial(kind.named(search), kept.trial).history
 
+    def _read_outputs(self, system: str, split: str) -> list[Outputs]:
+        """For each seed. The first is the saved model's."""
+        folder = self.context.manifest(Kind.TEST if split == "test" else Kind.ASSEMBLE).folder
+        seeds = range(self.assembled["seeds"][system])
+        found = [self.context.outputs(f"{folder}/systems/{system}/{seed}.safetensors") for seed in seeds]
+        if self.objective_metric:
+            values = self.metric_values(self.objective_metric, system, split)
+            return [own.with_metric(row) for own, row in zip(found, values, strict=True)]
+        return found
 
-def one_class_warnings(outputs: StudyOutputs) -> dict[str, str]:
-    """A sentence on each such classifier, by its label."""
-    warnings = {}
-    for label in classifiers(outputs.context):
-        labels = _training_labels(outputs, label)
-        if labels.all() or not labels.any():
-            right = "all" if labels.any() else "none"
-            warnings[label] = (
-                f"The classifier {label} saw only one class: the lead is the right route for {right} of its "
-                f"training documents ({len(labels):,}). It cannot have learnt to route, whatever its "
-                "accuracy."
-            )
-    return warnings
-
-
-def _training_labels(outputs: StudyOutputs, label: str) -> np.ndarray:
-    """Whether the lead is the right route, for each document that the classifier learnt from."""
-    context = outputs.context
-    search, kept = classifiers(context)[label]
-    settings, train = outputs.study.trained()[search], outputs.split("train")
-    limits = [settings.documents]
-    if outputs.classifier_stage(label) is Kind.SEARCH:
-        limits.append(settings.search.documents)
-    rows = replace(context.data("train"), documents=min(filter(None, limits), default=None)).rows(train)
-    if kept.params["target"] == "gain":
-        return (train.lead.mean > _out_of_fold(outputs))[rows]
-    labels, is_kept = labels_of(train.take(rows), None, kept.params)
-    return labels[is_kept]
-
-
-def _out_of_fold(outputs: StudyOutputs) -> np.ndarray:
-    """The late specialist's score on each training document, by the model that had not seen it."""
-    done, scores = outputs.context.manifest(Kind.SUMMARIZE_FOLDS), np.empty(len(outputs.split("train")))
-    folds = done.result["labels"]
-    for fold, name in enumerate(folds[: len(scores)]):
-        scores[fold :: len(folds)] = outputs.context.outputs(f"{done.folder}/{name}.safetensors").scores.mean
-    return scores
-
-
-FORMAT = 1
-DECISIONS = "decisions.json"
-
-
-class StoredDecision(TypedDict):
-    topic: str
-    choice: str
-    reason: str
+    def _read_values(self, name: str) -> dict[str, np.ndarray]:
+        folder = self.context.done[f"metrics/{name}"].folder
+        return safetensors.numpy.load(self.context.storage.read(f"{folder}/values.safetensors"))
 
 
 def read_decisions(storage: Storage) -> list[StoredDecision]:
-    """Empty for a study that was not planned automatically."""
+    """What `leadsum run auto` decided. It is empty for a study that was not planned automatically."""
     if not storage.exists(DECISIONS):
         return []
     return read_description(storage.fetch(DECISIONS), FORMAT)["decisions"]

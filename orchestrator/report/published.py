@@ -1,6 +1,7 @@
 """The papers' figures, all on CNN/Daily Mail, and how that corpus is recognised."""
 
 import re
+from statistics import fmean
 
 from trainables.corpus.store import Split
 
@@ -65,6 +66,11 @@ TOP_20_FOUND = {"bertsum": 1.42, "matchsum": 0.86, "summary_ranker_fixed": 1.17,
 _SOURCE = re.compile(r"cnn|dm|daily.?mail", re.IGNORECASE)
 _BYLINE = re.compile(r"(\(|-lrb-) ?cnn ?(\)|-rrb-)|daily mail reporter|mail ?online", re.IGNORECASE)
 _URL_HASH = re.compile(r"[0-9a-f]{40}(\.story)?")
+
+
+def gain(system: str) -> float:
+    """A published `system`'s mean ROUGE less the published lead's."""
+    return fmean(SCORES[system][:3]) - fmean(SCORES["lead"][:3])
 
 
 def is_cnn_daily_mail(split: Split) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from orchestrator.evaluation.audit.lead_bias import candidate_statistics
 from orchestrator.evaluation.ranking import TOP, TOP_KS
 from orchestrator.report import published
-from orchestrator.report.blocks import COUNT, SCORE, SHARE, Block, Figure, Subplot, Table, TableColumn
+from orchestrator.report.blocks import COUNT, ROUGE, SHARE, Block, Figure, Subplot, Table, TableColumn
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import INK, plotting
 from orchestrator.storage.results import RankingResult
@@ -16,6 +16,7 @@ _RANKS_DRAWN = 10
 
 
 def ranking_section(report: ReportContext) -> Iterator[Block]:
+    """The ranking paper's figures. All are by ROUGE, whatever the study's objective."""
     yield from _candidates(report)
     yield from _candidate_quality(report)
     ranked = {
@@ -31,7 +32,7 @@ def ranking_section(report: ReportContext) -> Iterator[Block]:
             caption="How often the candidate that a system ranks first in the pool is truly the best, the "
             "second best, and so on. A gap between train and validation at rank 1 alone suggests that the "
             "system has memorised its labels.",
-            panels=[_first_choice(report, name, number) for number, name in enumerate(ranked, start=1)],
+            subplots=[_first_choice(report, name, number) for number, name in enumerate(ranked, start=1)],
         )
 
 
@@ -39,9 +40,8 @@ def _candidates(report: ReportContext) -> Iterator[Block]:
     k = report.outputs.corpus.sentences
     found = candidate_statistics(report.outputs.split("validation"), k, _DOCUMENTS)
     documents, scores = counted(found["documents"], "validation document"), found["score_by_rank"]
-    with plotting(
-        "score-by-rank", "The best candidates, validation", "Rank", report.metric_title, report.mark
-    ) as plot:
+    title = "The best candidates, validation"
+    with plotting("score-by-rank", title, "Rank", report.rouge_title, report.mark) as plot:
         plot.line(range(1, len(scores) + 1), scores, color=INK)
     caption = (
         f"A candidate is any choice of {counted(k, 'sentence')}. The {documents} sampled have on average "
@@ -54,7 +54,7 @@ def _candidates(report: ReportContext) -> Iterator[Block]:
         title="Candidate summaries by rank",
         source="Ranking paper, Figure 1",
         caption=caption,
-        panels=[plot.panel],
+        subplots=[plot.subplot],
     )
     caption = (
         f"Means over the same {documents}: how far the candidate at a rank scores below the best, and how "
@@ -69,7 +69,7 @@ def _candidates(report: ReportContext) -> Iterator[Block]:
         caption=caption,
         columns=[
             TableColumn("Rank", COUNT),
-            TableColumn("Below the best", SCORE),
+            TableColumn("Below the best", ROUGE),
             TableColumn("Distinct sentences", SHARE),
         ],
         rows=[[int(rank), gap, found["distinct_sentences"][rank]] for rank, gap in found["gap"].items()],
@@ -92,7 +92,7 @@ def _candidate_quality(report: ReportContext) -> Iterator[Block]:
         caption=f"How many of a document’s {TOP} best summaries can be made from the model’s top "
         f"{report.outputs.corpus.sentences + 2} sentences, on a sample of validation. Those sentences are "
         "all that MatchSum gets to choose from.",
-        panels=[plot.panel],
+        subplots=[plot.subplot],
     )
 
 
@@ -109,7 +109,7 @@ def _table(report: ReportContext, ranked: dict[str, RankingResult]) -> Table:
         "reference, so this is a diagnostic and no way to summarise.",
         columns=[
             TableColumn("System"),
-            *(TableColumn(str(k), SCORE, "Found, of the true top") for k in TOP_KS),
+            *(TableColumn(str(k), ".2f", "Found, of the true top") for k in TOP_KS),
             *(TableColumn(str(k), SHARE, "% with at least one of the top") for k in TOP_KS),
         ],
         rows=[
@@ -124,7 +124,7 @@ def _table(report: ReportContext, ranked: dict[str, RankingResult]) -> Table:
     if not report.is_comparable:
         return table
     return table.extended(
-        [TableColumn("Found of 20", SCORE, "Published")],
+        [TableColumn("Found of 20", ".2f", "Published")],
         [[published.TOP_20_FOUND.get(name)] for name in ranked],
         "The paper’s pool and data differ, so compare only the order of the systems.",
     )
@@ -139,4 +139,4 @@ def _first_choice(report: ReportContext, name: str, number: int) -> Subplot:
                 plot.line(x, y, split.capitalize(), color=system.colour, marker="o", **style)
         plot.axes.set_ylim(bottom=0)
         plot.whole_numbers()
-    return plot.panel
+    return plot.subplot

@@ -1,29 +1,20 @@
-"""JOINED: What a finished search says about its parameters.
-
-A search's trials as plots: in their order, and over two parameters.
-
-A search's scores against one of its parameters.
-
-The searches: their winners, their histories and what mattered in them.
-
-How the saved models were trained: their curves (thesis, Figure 3.3) and their settings.
-"""
+"""The sections on the searches and on training: what won, what mattered, and how the saved models learnt."""
 
 import json
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import optuna
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from orchestrator.report.blocks import (
     COUNT,
-    SCORE,
     Block,
+    Cell,
     Figure,
     Subplot,
     Table,
@@ -36,18 +27,23 @@ from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import ACCENT, FAINT, INK, Plot, plotting
 from orchestrator.report.outputs import StudyOutputs
 from orchestrator.search.ledger import State, Trial
+from orchestrator.search.searcher import to_optuna, to_optuna_value
 from orchestrator.stages.context import Kind
 from orchestrator.wording import shown
 from search_spaces.distributions import Distribution
 from trainables.model_folder import ENSEMBLE
-from trainables.settings import Params
 
-ENOUGH_TRIALS = 8  # for importances
+_ENOUGH_TRIALS = 8  # for importances
 _EDGE = 0.05  # of a range, on the scale that it is sampled on
+_STATES: tuple[State, ...] = ("complete", "pruned", "failed")
+_SURFACES = (("beta", "lr"), ("threshold", "removal"))  # the pairs of parameters that are plotted together
+_SYMBOLS = {"beta": "β", "threshold": "T"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class FinishedSearch:
+    """A search's trials, and what they say about its parameters."""
+
     name: str
     space: dict[str, Distribution]  # the parameters that are searched
     trials: list[Trial]
@@ -68,16 +64,9 @@ class FinishedSearch:
 
     def importances(self) -> dict[str, float]:
         """By PED-ANOVA, summing to 1. A pruned trial counts with its best score."""
-        varied = [
-            name for name in self.space if len({_hashable(t.sampled.get(name)) for t in self.scored}) > 1
-        ]
-        if len(self.scored) < ENOUGH_TRIALS or len(varied) < 2 or len({t.score for t in self.scored}) < 2:
+        varied = [name for name in self.space if len({repr(t.sampled.get(name)) for t in self.scored}) > 1]
+        if len(self.scored) < _ENOUGH_TRIALS or len(varied) < 2 or len({t.score for t in self.scored}) < 2:
             return {}
-
-        import optuna
-
-        from orchestrator.search.searcher import to_optuna, to_optuna_value
-
         study = optuna.create_study(direction="maximize")
         for trial in self.scored:
             params = {name: to_optuna_value(value) for name, value in trial.sampled.items() if name in varied}
@@ -90,23 +79,22 @@ class FinishedSearch:
         return dict(sorted(((n, float(v)) for n, v in found.items()), key=lambda item: (-item[1], item[0])))
 
 
-def searches(outputs: StudyOutputs) -> list[FinishedSearch]:
-    return [_search(outputs, name) for name in outputs.study.trained()]
-
-
-def _search(outputs: StudyOutputs, name: str) -> FinishedSearch:
-    result, trials = outputs.context.trained(Kind.SEARCH, name), outputs.trials(Kind.SEARCH, name)
+def finished_search(outputs: StudyOutputs, name: str) -> FinishedSearch:
+    """The search of the system `name`, from the study's `outputs`."""
+    result = outputs.context.trained(Kind.SEARCH, name)
     given = {
         n: Distribution.model_validate(d) for n, d in sorted(result["space"].items()) if isinstance(d, dict)
     }
     space = {n: distribution for n, distribution in given.items() if distribution.kind != "value"}
     defaults = {n: v for n, v in result["kept"][0]["params"].items() if n not in result["space"]}
+    trials = [Trial(**record) for record in result["trials"]]
     trials = [replace(trial, params=defaults | trial.params) for trial in trials]
     return FinishedSearch(name=name, space=space, trials=trials, winner=trials[result["kept"][0]["trial"]])
 
 
-def _hashable(value: object) -> object:
-    return tuple(value) if isinstance(value, list) else value
+def sampled_text(trial: Trial) -> str | None:
+    """The values that were drawn for a `trial`, if any were."""
+    return shown(dict(sorted(trial.sampled.items()))) or None
 
 
 def _place(value: float, given: Distribution) -> float:
@@ -115,13 +103,113 @@ def _place(value: float, given: Distribution) -> float:
     return (at - low) / (high - low)
 
 
-SYMBOLS = {"beta": "β", "threshold": "T"}
+def search_section(report: ReportContext) -> Iterator[Block]:
+    """The searches' winners and histories, and the score against each parameter."""
+    every = [finished_search(report.outputs, name) for name in report.outputs.study.trained()]
+    if not (found := {n: search for n, search in enumerate(every, start=1) if len(search.trials) > 1}):
+        return
+    mark, score, systems = report.mark, report.score_title, report.outputs.systems
+    colours = {n: report.system(s.name).colour if s.name in systems else INK for n, s in found.items()}
+    if edges := " ".join(edge_warnings(report)):
+        yield Text(f"A better value may lie beyond the range that was searched. {edges}", warning=True)
+    yield _winners(report, every)
+    yield Figure(
+        title="Search histories",
+        caption="Each trial’s best validation score, and the best so far as a line. A pruned trial was "
+        "stopped early, and a failed one has no score.",
+        subplots=[history_plot(s, n, colours[n], mark, score) for n, s in found.items()],
+    )
+    plots = [_parameter_plot(s, n, p, colours[n], mark, score) for n, s in found.items() for p in s.space]
+    if any(plots):
+        yield Figure(
+            title="Every searched parameter",
+            caption="Each dot is a trial’s best validation score. The other parameters vary between the "
+            "trials too, and a pruned trial had fewer steps. An option without a dot has no scored trial.",
+            subplots=[*filter(None, plots)],
+        )
+    plots = [surface_plot(s, n, x, y, mark, score) for x, y in _SURFACES for n, s in found.items()]
+    if any(plots):
+        yield Figure(
+            title="Search surfaces",
+            caption="Each dot is a trial, coloured by its validation score; pruned ones have no outline. "
+            "Other parameters vary between the trials too, and of trials at one spot the best is on top.",
+            subplots=[*filter(None, plots)],
+        )
+    plots = [_importance_plot(s, n, colours[n], mark) for n, s in found.items()]
+    if any(plots):
+        yield Figure(
+            title="Parameter importance",
+            caption="By Optuna’s PED-ANOVA: how far a parameter sets the best quarter of the trials on "
+            "validation apart from the rest. With few trials it is only a hint.",
+            subplots=[*filter(None, plots)],
+        )
+    else:
+        yield Text(
+            f"Parameter importance needs a search of two parameters with {_ENOUGH_TRIALS} scored trials."
+        )
+    yield _trials(report, every)
 
 
-def history(
-    search: FinishedSearch, number: int, colour: str, mark: str, metric: str = "Mean ROUGE"
-) -> Subplot:
-    with plotting(f"search-{number}", search.name, "Trial", metric, mark, 1.3) as plot:
+def edge_warnings(report: ReportContext) -> list[str]:
+    """A sentence on each winning value in the `report` that lies at an end of its range."""
+    return [
+        f"{search.name} won with {name} = {search.winner.sampled[name]:.3g}, on the {end} edge of "
+        f"{search.space[name].values[0]:g} to {search.space[name].values[1]:g}."
+        for search in (finished_search(report.outputs, system) for system in report.outputs.study.trained())
+        for name, end in search.edges().items()
+    ]
+
+
+def _winners(report: ReportContext, every: list[FinishedSearch]) -> Table:
+    rows: list[list[Cell]] = []
+    for search in every:
+        counts = [sum(trial.state == state for trial in search.trials) for state in _STATES]
+        rows.append(
+            [search.name, *counts, search.winner.number, search.winner.score, sampled_text(search.winner)]
+        )
+    return Table(
+        name="searches",
+        title="The searches and their winners",
+        caption=f"A score is {report.score_name} on the validation documents that the search used. A "
+        "specialist is judged on its own side, and a classifier by the summaries that it routes, so rows do "
+        "not compare.",
+        columns=[
+            *(
+                TableColumn("Search"),
+                *(TableColumn(state.capitalize(), COUNT, "Trials") for state in _STATES),
+            ),
+            *(TableColumn("Trial", COUNT, "Winner"), report.score_column("Score", "Winner")),
+            TableColumn("Values", None, "Winner"),
+        ],
+        rows=rows,
+    )
+
+
+def _trials(report: ReportContext, every: list[FinishedSearch], messages: bool = True) -> Table:
+    """An error's message may quote a document, so the shareable table has none."""
+
+    def row(search: str, trial: Trial) -> list[Cell]:
+        score = trial.score if trial.has_model else None
+        error = trial.error and (shortened(trial.error, 200) if messages else "see the whole report")
+        return [search, trial.number, trial.state, score, sampled_text(trial), error]
+
+    return Table(
+        name="trials",
+        title="Every trial",
+        caption="Each trial’s best validation score and the values that were drawn for it.",
+        columns=[
+            *(TableColumn("Search"), TableColumn("Trial", COUNT), TableColumn("State")),
+            *(report.score_column("Score"), TableColumn("Values"), TableColumn("Error")),
+        ],
+        rows=[row(search.name, trial) for search in every for trial in search.trials],
+        folded=True,
+        shareable=_trials(report, every, messages=False) if messages else None,
+    )
+
+
+def history_plot(search: FinishedSearch, number: int, colour: str, mark: str, score: str) -> Subplot:
+    """A `search`'s trials in their order. Its `number` names the file, and `score` labels the axis."""
+    with plotting(f"search-{number}", search.name, "Trial", score, mark, 1.3) as plot:
         best = np.maximum.accumulate([trial.score for trial in search.scored])
         plot.line([t.number for t in search.scored], best, color=FAINT, drawstyle="steps-post", linewidth=1)
         for state, fill in (("complete", colour), ("pruned", "white")):
@@ -136,20 +224,18 @@ def history(
         plot.axes.locator_params(axis="y", nbins=4)
         plot.left = 0.78
         plot.whole_numbers()
-    return plot.panel
+    return plot.subplot
 
 
-def surface(
-    search: FinishedSearch, number: int, x: str, y: str, mark: str, metric: str = "Mean ROUGE"
+def surface_plot(
+    search: FinishedSearch, number: int, x: str, y: str, mark: str, score: str
 ) -> Subplot | None:
-    """Only the trials are drawn: a few of them say nothing of what lies between."""
+    """The trials over the parameters `x` and `y`, as dots: a few trials say nothing of what lies between."""
     trials = sorted((t for t in search.scored if x in t.params and y in t.params), key=lambda t: t.score)
     if len({(trial.params[x], trial.params[y]) for trial in trials}) < 2:
         return None
-    labels = [SYMBOLS.get(name, name) for name in (x, y)]
-    with plotting(
-        f"surface-{x}-{number}", f"{search.name}: {' × '.join(labels)}", labels[0], labels[1], mark
-    ) as plot:
+    across, up = (_SYMBOLS.get(name, name) for name in (x, y))
+    with plotting(f"surface-{x}-{number}", f"{search.name}: {across} × {up}", across, up, mark) as plot:
         xs, ys = ([trial.params[name] for trial in trials] for name in (x, y))
         edges = [INK if trial.state == "complete" else "white" for trial in trials]
         dots = plot.axes.scatter(
@@ -158,16 +244,16 @@ def surface(
         if search.winner in trials:
             at = [search.winner.params[x]], [search.winner.params[y]]
             plot.line(*at, "Winner", color=ACCENT, mfc="none", marker="o", ms=13, ls="", clip_on=False)
-        span(plot.axes.xaxis, "x", search.space.get(x))
-        span(plot.axes.yaxis, "y", search.space.get(y))
-        bar = plot.axes.figure.colorbar(dots, plot.axes.inset_axes((1.05, 0, 0.04, 1)), label=metric)
+        _span(plot.axes.xaxis, "x", search.space.get(x))
+        _span(plot.axes.yaxis, "y", search.space.get(y))
+        bar = plot.axes.figure.colorbar(dots, plot.axes.inset_axes((1.05, 0, 0.04, 1)), label=score)
         assert bar.solids is not None
         bar.solids.set(rasterized=False, edgecolor="face")
         plot.left, plot.right = 0.78, 0.98
-    return plot.panel
+    return plot.subplot
 
 
-def span(axis: Axis, letter: str, given: Distribution | None) -> None:
+def _span(axis: Axis, letter: str, given: Distribution | None) -> None:
     """The whole of a range, so that a winner near its end is seen to be."""
     if given is None or not given.is_range:
         return
@@ -179,34 +265,34 @@ def span(axis: Axis, letter: str, given: Distribution | None) -> None:
         axis.set_minor_locator(NullLocator())
 
 
-def parameter_plot(
-    search: FinishedSearch, number: int, name: str, colour: str, mark: str, metric: str
+def _parameter_plot(
+    search: FinishedSearch, number: int, name: str, colour: str, mark: str, score: str
 ) -> Subplot | None:
     """A range runs along the plot, and options are its rows. None if no scored trial set the parameter."""
     if not (trials := [trial for trial in search.scored if name in trial.sampled]):
         return None
-    given, label = search.space[name], SYMBOLS.get(name, name)
+    given, label = search.space[name], _SYMBOLS.get(name, name)
     file = f"parameter-{number}-{re.sub(r'[^A-Za-z0-9_]', '-', name)}"
-    axes = (label, metric) if given.is_range else (metric, "")
+    axes = (label, score) if given.is_range else (score, "")
     with plotting(file, f"{search.name}: {label}", *axes, mark, 1.3) as plot:
         if given.is_range:
-            _draw(plot, search, [(t, t.sampled[name], t.score) for t in trials], colour)
-            span(plot.axes.xaxis, "x", given)
+            _dots(plot, search, [(t, t.sampled[name], t.score) for t in trials], colour)
+            _span(plot.axes.xaxis, "x", given)
             if given.integers:
                 plot.whole_numbers()
             plot.axes.margins(y=0.15)
             plot.axes.locator_params(axis="y", nbins=4)
             plot.left, plot.right = 0.78, 0.3
         else:
-            _draw(plot, search, [(t, t.score, given.values.index(t.sampled[name])) for t in trials], colour)
+            _dots(plot, search, [(t, t.score, given.values.index(t.sampled[name])) for t in trials], colour)
             plot.rows([_option(option) for option in given.values])
             plot.axes.margins(x=0.1)
             plot.axes.locator_params(axis="x", nbins=4)
             plot.right = 0.3
-    return plot.panel
+    return plot.subplot
 
 
-def _draw(plot: Plot, search: FinishedSearch, points: list[tuple[Trial, float, float]], colour: str) -> None:
+def _dots(plot: Plot, search: FinishedSearch, points: list[tuple[Trial, float, float]], colour: str) -> None:
     styles = {
         "Complete": {"color": colour, "ms": 5},
         "Pruned": {"color": colour, "mfc": "white", "ms": 5},
@@ -229,164 +315,22 @@ def _option(option: object) -> str:
     return shortened(text[::-1], 30)[::-1]
 
 
-_STATES: tuple[State, ...] = ("complete", "pruned", "failed")
-_PLANES = (("beta", "lr"), ("threshold", "removal"))
-
-
-def search_section(report: ReportContext) -> Iterator[Block]:
-    every = searches(report.outputs)
-    if not (found := {n: search for n, search in enumerate(every, start=1) if len(search.trials) > 1}):
-        return
-    if edges := edge_warnings(report):
-        yield Text(
-            f"A better value may lie beyond the range that was searched. {' '.join(edges)}", warning=True
-        )
-    yield _winners(report, every)
-    yield Figure(
-        title="Search histories",
-        caption="Each trial’s best validation score, and the best so far as a line. A pruned trial was "
-        "stopped early, and a failed one has no score.",
-        panels=[
-            history(s, n, _colour(report, s), report.mark, report.metric_title) for n, s in found.items()
-        ],
-    )
-    yield from _parameters(report, found)
-    surfaces = [
-        surface(s, n, x, y, report.mark, report.metric_title) for x, y in _PLANES for n, s in found.items()
-    ]
-    if panels := [panel for panel in surfaces if panel]:
-        yield Figure(
-            title="Search surfaces",
-            caption="Each dot is a trial, coloured by its validation score; pruned ones have no outline. "
-            "Other parameters vary between the trials too, and of trials at one spot the best is on top.",
-            panels=panels,
-        )
-    yield from _importances(report, found)
-    yield _trials(every)
-
-
-def edge_warnings(report: ReportContext) -> list[str]:
-    return [
-        f"{search.name} won with {name} = {search.winner.sampled[name]:.3g}, on the {end} edge of "
-        f"{search.space[name].values[0]:g} to {search.space[name].values[1]:g}."
-        for search in searches(report.outputs)
-        for name, end in search.edges().items()
-    ]
-
-
-def _colour(report: ReportContext, search: FinishedSearch) -> str:
-    return report.system(search.name).colour if search.name in report.outputs.systems else INK
-
-
-def _sampled(values: Params) -> str | None:
-    return shown(dict(sorted(values.items()))) or None
-
-
-def _winners(report: ReportContext, every: list[FinishedSearch]) -> Table:
-    states = {search.name: Counter(trial.state for trial in search.trials) for search in every}
-    return Table(
-        name="searches",
-        title="The searches and their winners",
-        caption=f"A score is {report.metric} on the validation documents that the search used. A specialist "
-        "is judged on its own side, and a classifier by the summaries that it routes, so rows do not "
-        "compare.",
-        columns=[
-            TableColumn("FinishedSearch"),
-            *(TableColumn(state.capitalize(), COUNT, "Trials") for state in _STATES),
-            *(
-                TableColumn("Trial", COUNT, "Winner"),
-                TableColumn("Score", SCORE, "Winner"),
-                TableColumn("Values", None, "Winner"),
-            ),
-        ],
-        rows=[
-            [
-                s.name,
-                *(states[s.name][state] for state in _STATES),
-                s.winner.number,
-                s.winner.score,
-                _sampled(s.winner.sampled),
-            ]
-            for s in every
-        ],
-    )
-
-
-def _parameters(report: ReportContext, found: dict[int, FinishedSearch]) -> Iterator[Block]:
-    plots = [
-        parameter_plot(search, number, name, _colour(report, search), report.mark, report.metric_title)
-        for number, search in found.items()
-        for name in search.space
-    ]
-    if panels := [panel for panel in plots if panel]:
-        yield Figure(
-            title="Every searched parameter",
-            caption="Each dot is a trial’s best validation score. The other parameters vary between the "
-            "trials too, and a pruned trial had fewer steps. An option without a dot has no scored trial.",
-            panels=panels,
-        )
-
-
-def _importances(report: ReportContext, found: dict[int, FinishedSearch]) -> Iterator[Block]:
-    panels = [_bars(report, s, n, shares) for n, s in found.items() if (shares := s.importances())]
-    if not panels:
-        yield Text(
-            f"Parameter importance needs a search of two parameters with {ENOUGH_TRIALS} scored trials."
-        )
-        return
-    yield Figure(
-        title="Parameter importance",
-        caption="By Optuna’s PED-ANOVA: how far a parameter sets the best quarter of the trials on "
-        "validation apart from the rest. With few trials it is only a hint.",
-        panels=panels,
-    )
-
-
-def _bars(report: ReportContext, search: FinishedSearch, number: int, shares: dict[str, float]) -> Subplot:
-    with plotting(f"importance-{number}", search.name, "Share of the importance", "", report.mark) as plot:
-        plot.axes.barh(range(len(shares)), [*shares.values()], 0.6, color=_colour(report, search))
+def _importance_plot(search: FinishedSearch, number: int, colour: str, mark: str) -> Subplot | None:
+    if not (shares := search.importances()):
+        return None
+    with plotting(f"importance-{number}", search.name, "Share of the importance", "", mark) as plot:
+        plot.axes.barh(range(len(shares)), [*shares.values()], 0.6, color=colour)
         plot.axes.set_xlim(0, 1)
         plot.rows([*shares])
-    return plot.panel
-
-
-def _trials(every: list[FinishedSearch], messages: bool = True) -> Table:
-    """An error's message may quote a document."""
-    return Table(
-        name="trials",
-        title="Every trial",
-        caption="Each trial’s best validation score and the values that were drawn for it.",
-        columns=[
-            *(
-                TableColumn("FinishedSearch"),
-                TableColumn("Trial", COUNT),
-                TableColumn("State"),
-                TableColumn("Score", SCORE),
-            ),
-            *(TableColumn("Values"), TableColumn("Error")),
-        ],
-        rows=[
-            [
-                s.name,
-                t.number,
-                t.state,
-                t.score if t.has_model else None,
-                _sampled(t.sampled),
-                t.error and (shortened(t.error, 200) if messages else "see the whole report"),
-            ]
-            for s in every
-            for t in s.trials
-        ],
-        folded=True,
-        shareable=_trials(every, messages=False) if messages else None,
-    )
+    return plot.subplot
 
 
 def training_section(report: ReportContext) -> Iterator[Block]:
-    study = report.outputs.study
+    """The saved models' learning curves (thesis, Figure 3.3), and their settings."""
+    study, lead = report.outputs.study, report.score_text(report.mean("lead", "validation"))
     caption = (
-        f"Each saved model on validation while it trained. The point with the highest {report.metric} is the "
-        f"one that was saved. {report.system('lead').title} scores {report.mean('lead', 'validation'):.2f}."
+        f"Each saved model on validation while it trained. The point with the highest {report.score_name} "
+        f"is the one that was saved. {report.system('lead').title} scores {lead}."
     )
     if any(system.perturbation != "original" for system in study.systems.values()):
         caption += " A system trained on a perturbation is validated on that perturbation."
@@ -396,8 +340,8 @@ def training_section(report: ReportContext) -> Iterator[Block]:
         title="Training curves",
         source="Thesis, Figure 3.3",
         caption=caption,
-        panels=[
-            _curves(report, "score", report.metric_title),
+        subplots=[
+            _curves(report, "score", report.score_title),
             _curves(report, "lead_overlap", "Lead overlap, %"),
         ],
     )
@@ -424,4 +368,4 @@ def _curves(report: ReportContext, metric: str, label: str) -> Subplot:
             x, y = [100 * f["step"] / history[-1]["steps"] for f in history], [f[metric] for f in history]
             plot.curve(report.system(system), x, y, marker="o")
         plot.axes.set_xlim(0, 103)
-    return plot.panel
+    return plot.subplot

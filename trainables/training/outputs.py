@@ -34,6 +34,10 @@ class Outputs:
     def probability(self) -> np.ndarray:
         return self.arrays["probability"]
 
+    def with_metric(self, values: np.ndarray) -> "Outputs":
+        """The same summaries, whose objective is a plug-in's metric with these `values`."""
+        return Outputs(self.arrays | {"metric": values}, self.objective)
+
     def to_bytes(self) -> bytes:
         arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
         if not self.objective.is_default:

@@ -9,11 +9,11 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import leadsum
 from leadsum.cli.display import print_results
+from orchestrator.report.checks import caveats
 from orchestrator.report.context import ReportContext
 from orchestrator.report.outputs import StudyOutputs
 from orchestrator.report.overview import answer, definition
 from orchestrator.report.positions import index_slices
-from orchestrator.report.results import caveats
 from orchestrator.storage.study_folder import open_study
 from orchestrator.study.stored import stored_context
 from orchestrator.tracking.mlflow.logger import answer_params, answer_text

@@ -34,7 +34,9 @@ def test_a_plot_keeps_text_as_text():
     with plotting("p", f"{text}\x00", "x", "y", "") as plot:
         plot.line([0, 1], [0, 1], "_hidden")
         plot.rows([text])
-    shown = [element.text.strip() for element in ElementTree.fromstring(plot.panel.svg).findall(".//{*}text")]
+    shown = [
+        element.text.strip() for element in ElementTree.fromstring(plot.subplot.svg).findall(".//{*}text")
+    ]
     assert shown.count(text) == 2
     assert "_hidden" in shown
 

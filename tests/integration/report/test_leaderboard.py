@@ -10,9 +10,10 @@ import pytest
 
 import leadsum
 from orchestrator.report import routing
+from orchestrator.report.checks import caveats, one_class_warnings
 from orchestrator.report.context import ReportContext
-from orchestrator.report.outputs import StudyOutputs, one_class_warnings
-from orchestrator.report.results import caveats, leaderboard
+from orchestrator.report.outputs import StudyOutputs
+from orchestrator.report.results import leaderboard
 from orchestrator.stages.context import Kind
 from orchestrator.storage.study_folder import open_study
 from orchestrator.study.stored import stored_context

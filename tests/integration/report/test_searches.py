@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from orchestrator.report.searches import FinishedSearch, history, surface
+from orchestrator.report.searches import FinishedSearch, history_plot, surface_plot
 from orchestrator.search.ledger import Trial
 from search_spaces.distributions import Distribution
 
@@ -48,7 +48,7 @@ def test_failed_and_pruned_trials_are_drawn():
         trial(1, 30.0, lr=0.1, beta=0.2),
         trial(2, 30.0, "pruned", lr=0.01, beta=0.3),
     ])  # fmt: skip
-    svg = history(found, 1, "#000000", "").svg
+    svg = history_plot(found, 1, "#000000", "", "Score").svg
     assert all(f">{state}<" in svg for state in ("Complete", "Pruned", "Failed"))
-    assert ">Winner<" in surface(found, 1, "beta", "lr", "").svg
-    assert surface(found, 1, "threshold", "removal", "") is None
+    assert ">Winner<" in surface_plot(found, 1, "beta", "lr", "", "Score").svg
+    assert surface_plot(found, 1, "threshold", "removal", "", "Score") is None
