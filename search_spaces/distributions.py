@@ -17,16 +17,20 @@ from pydantic import (
 
 Value = bool | int | float | str | None
 Option = Value | list[Value]  # of a choice or a grid
-KINDS = ("uniform", "loguniform", "integers", "choice", "grid", "value")
+_KINDS = ("uniform", "loguniform", "integers", "choice", "grid", "value")
 
 
 class Strict(BaseModel):
+    """A part of a study file. An unknown key or a value of another type is refused, and never coerced."""
+
     model_config = ConfigDict(
         extra="forbid", strict=True, frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
 
 class Distribution(Strict):
+    """What a parameter is drawn from: exactly one of a range, a choice, a grid and a value."""
+
     uniform: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     """[low, high]."""
     loguniform: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
@@ -48,8 +52,8 @@ class Distribution(Strict):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
-            raise ValueError(f"a distribution needs exactly one of {', '.join(KINDS)}")
+        if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
+            raise ValueError(f"a distribution needs exactly one of {', '.join(_KINDS)}")
         if self.is_range and not self.values[0] < self.values[1]:
             raise ValueError(f"a range needs its low end below its high end, but got {self.values}")
         if self.loguniform and self.loguniform[0] <= 0:
@@ -73,7 +77,7 @@ class Distribution(Strict):
 
     @property
     def kind(self) -> str:
-        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+        return next(kind for kind in _KINDS if getattr(self, kind) is not None)
 
     @property
     def is_range(self) -> bool:
@@ -89,6 +93,7 @@ class Distribution(Strict):
         return [self.value] if self.kind == "value" else getattr(self, self.kind)
 
     def applies(self, params: Mapping[str, Option]) -> bool:
+        """Whether `when` holds in a trial with these `params`."""
         return all(params.get(name) in as_list(wanted) for name, wanted in self.when.items())
 
     def _holds(self, value: Any) -> bool:

@@ -1,6 +1,7 @@
-"""JOINED: `init_from` with a stored study: each search starts from the best settings that it found.
+"""The search spaces of a study that has `init_from`.
 
-`init_from` with a stored model: which systems are fine-tuned from it, and the settings that it fixes.
+A stored study gives only its best settings, as the first trial of each search. A stored model gives its
+weights to the systems of its kind, which must then take the settings that those weights depend on.
 """
 
 import logging
@@ -17,6 +18,13 @@ from trainables.settings import Params
 
 log = logging.getLogger("leadsum")
 
+# Settings that stored weights do not depend on, besides every float: a rate, or the weight of a loss.
+_FREE = frozenset({
+    "precision", "regularizer", "policy_gradient", "samples", "baseline", "trigram_blocking", "checkpoint",
+    "randomized", "shortlist", "candidates", "window", "overflow", "frozen", "gradient_checkpointing",
+    "target", "trimming", "pca_after",
+})  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Winner:
@@ -29,6 +37,8 @@ class Winner:
 
 @dataclass(frozen=True)
 class EarlierStudy:
+    """A stored study that another starts from."""
+
     location: str
     winners: list[Winner]  # of two with the same model, the earlier is preferred
 
@@ -74,14 +84,6 @@ def _shown(value: Option) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-# Settings that stored weights do not depend on, besides every float: a rate, or the weight of a loss.
-_FREE = frozenset({
-    "precision", "regularizer", "policy_gradient", "samples", "baseline", "trigram_blocking", "checkpoint",
-    "randomized", "shortlist", "candidates", "window", "overflow", "frozen", "gradient_checkpointing",
-    "target", "trimming", "pca_after",
-})  # fmt: skip
-
-
 def fine_tuning_spaces(study: Study, stored: StoredModel) -> dict[str, Space]:
     """The study's spaces, in which each system of the stored model's kind has its architecture."""
     encoder = stored.params.get("encoder")
@@ -91,7 +93,7 @@ def fine_tuning_spaces(study: Study, stored: StoredModel) -> dict[str, Space]:
             f"init_from has no effect: it holds a {stored.model} model with the {encoder} encoder, "
             "and no system of the study has that model and encoder."
         )
-    fixed = architecture(stored)
+    fixed = _architecture(stored)
     for name in tuned:
         _check_own(study, name, fixed)
         if fixed.get("neighbours") and not (study.defaults | study.trained()[name].params).get("neighbours"):
@@ -99,7 +101,8 @@ def fine_tuning_spaces(study: Study, stored: StoredModel) -> dict[str, Space]:
                 "init_from names a model with neighbours, so the new model would hold this corpus's training "
                 f"summaries. To accept that, set defaults.neighbours: {fixed['neighbours']}."
             )
-    spaces = build_spaces(study, dict.fromkeys(tuned, _as_given(fixed)))
+    written = {n: Distribution(value=list(v)) if isinstance(v, list | tuple) else v for n, v in fixed.items()}
+    spaces = build_spaces(study, dict.fromkeys(tuned, written))
     log.info(
         "Fine-tuning %s from %s, with its weights, its vocabulary and these settings: %s.",
         ", ".join(tuned),
@@ -114,7 +117,7 @@ def fine_tuning_spaces(study: Study, stored: StoredModel) -> dict[str, Space]:
     return spaces | {name: replace(spaces[name], initial=stored) for name in tuned}
 
 
-def architecture(stored: StoredModel) -> Params:
+def _architecture(stored: StoredModel) -> Params:
     """The settings of a stored model and of its encoder that its weights depend on."""
     own, encoder, _ = configs(stored.model, stored.params.get("encoder"))
     kinds = annotations(own) | annotations(encoder)
@@ -146,14 +149,6 @@ def _check_own(study: Study, name: str, fixed: Params) -> None:
 
 def _differs(name: str, given: Distribution | Value, fixed: Params) -> bool:
     return name in fixed and _options(given) != [fixed[name]]
-
-
-def _as_given(fixed: Params) -> dict[str, Distribution | Value]:
-    """As a study would write them."""
-    return {
-        name: Distribution(value=list(value)) if isinstance(value, list | tuple) else value
-        for name, value in fixed.items()
-    }
 
 
 def _options(given: Distribution | Value) -> list[Any]:

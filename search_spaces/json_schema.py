@@ -10,6 +10,7 @@ from trainables.registry import ENCODERS, MODELS, REGULARIZERS
 
 
 def json_schema() -> dict[str, Any]:
+    """What `leadsum init` writes beside a study file, for editors to complete and check it."""
     schema = Study.model_json_schema()
     schema["required"].remove("name")  # the file's name stands in
     schema["$defs"]["Parameters"] = {"type": "object", "properties": _parameters()}

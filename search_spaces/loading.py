@@ -1,8 +1,6 @@
-"""JOINED: YAML as people write it, and `--set` on top of it.
+"""From a built-in study's name, a YAML file or a mapping, with `--set` on top, to a checked `Study`.
 
-`scale: smoke`: every stage and system of a study, small enough to show in minutes that it runs.
-
-From a name or a file, and settings, to a checked `Study`.
+People write these files by hand, so every mistake gets one message that names the key.
 """
 
 import json
@@ -20,11 +18,68 @@ from trainables.errors import InputError, unknown
 from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
 from trainables.text.decoding import find_encoding, undecodable
 
+Settings = Mapping[str, Any] | Iterable[str]  # dotted keys and values, or KEY=VALUE
+Source = str | Path | Mapping[str, Any]
+
+BUILT_IN = Path(__file__).with_name("studies")
+TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"  # stands in for every pretrained model in a smoke run
+
 _LARGEST_FILE = 1 << 20
 _MOST_VALUES = 100_000  # anchors can multiply a small file
+_MOST = {"sentences": MOST_PICKS, "max_sentences": WHOLE_DOCUMENT}
+_RESERVED = re.compile(r"lead|random|oracle(_classifier)?|best|late|early|classifier|lead_classify_sum.*")
+_SMOKE_DOCUMENTS = 64  # of each split
+_SMOKE_CAPS = {
+    "epochs": 1, "steps": 4, "warmup_steps": 2, "validations": 2, "pretrain_epochs": 1, "pca_after": 0,
+    "window": 128, "units": 16, "feedforward": 64, "pca": 16, "hidden": 32,
+}  # fmt: skip
+
+
+def built_in_studies() -> list[str]:
+    """The names of the studies that come with leadsum."""
+    return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
+
+
+def load_study(source: Source, settings: Settings = ()) -> Study:
+    """Read and check a study.
+
+    Args:
+        source: A built-in study's name, a YAML file or a mapping. A path in a file is relative to that file.
+        settings: Changes to it, as `--set` takes them. A path in one is relative to the working directory.
+    """
+    changes = list(settings.items() if isinstance(settings, Mapping) else map(parse_setting, settings))
+    if isinstance(source, Mapping):
+        raw = _plain(source, "The study")
+    else:
+        path = _study_file(source)
+        encoding = "utf-8" if path.parent == BUILT_IN else dict(changes).get("data.encoding")
+        raw = {"name": re.sub(r"[^\w.\-]", "_", path.stem), **read_yaml(path, encoding)}
+        _anchor_paths(raw, path.parent)
+    if dict(changes).get("scale", raw.get("scale")) == "smoke":
+        _validate(raw)
+        _shrink(raw)
+    for key, value in changes:
+        if key.startswith("objective."):  # it changes what a short form says, and keeps the rest
+            raw["objective"] = spelt_out(raw.get("objective"))
+        _assign(raw, key, value)
+    _anchor_paths(raw, Path.cwd())
+    study = _validate(raw)
+    _check_names(study)
+    _check_keys_together(study)
+    return study
+
+
+def _study_file(name: str | Path) -> Path:
+    if str(name) in built_in_studies():
+        return BUILT_IN / f"{name}.yaml"
+    if (path := Path(name).expanduser()).exists() or path.suffix or len(path.parts) > 1:
+        return path.absolute()
+    raise unknown("study", str(name), built_in_studies())
 
 
 class _Loader(yaml.SafeLoader):
+    """Refuses a key that is given twice, of which PyYAML would keep the last in silence."""
+
     def construct_mapping(self, node: Any, deep: bool = False) -> dict:
         seen = set()
         for key, _ in node.value:
@@ -50,15 +105,19 @@ def read_yaml(path: Path, encoding: str | None = None) -> dict[str, Any]:
         raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from error
     if len(data) > _LARGEST_FILE:
         raise InputError(f"{path} is over 1 MB, so it is no study file. A corpus goes after --data.")
-    content = parse_yaml(_decode(data, str(path), encoding), str(path))
+    encoding = find_encoding(data, str(path), encoding)
+    try:
+        content = _parse_yaml(data.decode(encoding), str(path))
+    except UnicodeError as error:
+        raise undecodable(str(path), encoding) from error
     if not isinstance(content, dict):
         raise InputError(f"{path} is no study file: it must map keys, such as `systems`, to values.")
     return content
 
 
-def parse_yaml(text: str, where: str) -> Any:
+def _parse_yaml(text: str, where: str) -> Any:
     try:
-        return plain(yaml.load(text, _Loader), where)
+        return _plain(yaml.load(text, _Loader), where)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{where}{line} is not valid YAML: {error.problem}.") from error
@@ -68,7 +127,7 @@ def parse_yaml(text: str, where: str) -> Any:
         raise InputError(f"{where} is not valid YAML: {str(error).splitlines()[0]}.") from error
 
 
-def plain(value: Any, where: str) -> Any:
+def _plain(value: Any, where: str) -> Any:
     """A copy in JSON's types, in which no two keys share a value as anchors make them do."""
     try:
         pieces = json.JSONEncoder(default=str).iterencode(value)
@@ -79,15 +138,16 @@ def plain(value: Any, where: str) -> Any:
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
+    """The dotted key and the value of a `setting` that is typed as KEY=VALUE."""
     key, equals, value = setting.partition("=")
     if not equals or not all(key.strip().split(".")):
         raise InputError(
             f"--set needs KEY=VALUE, such as systems.banditsum_kl.trials=2, but got {setting!r}."
         )
-    return key.strip(), parse_yaml(value, f"--set {key}")
+    return key.strip(), _parse_yaml(value, f"--set {key}")
 
 
-def assign(study: dict[str, Any], key: str, value: Any) -> None:
+def _assign(study: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. None removes it."""
     *parents, last = key.split(".")
     if parents[:1] == ["systems"] and (len(parents) > 1 or value is None):
@@ -102,28 +162,28 @@ def assign(study: dict[str, Any], key: str, value: Any) -> None:
     if value is None and last in node:
         del node[last]
     else:
-        node[last] = plain(value, f"--set {key}")
+        node[last] = _plain(value, f"--set {key}")
 
 
-def _decode(data: bytes, name: str, given: str | None) -> str:
-    encoding = find_encoding(data, name, given)
-    try:
-        return data.decode(encoding)
-    except UnicodeError as error:
-        raise undecodable(name, encoding) from error
+def _anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
+    """Make paths absolute, in place. A parameter's text is a path only if it names something there."""
+    if isinstance(node, dict | list):
+        for name, child in list(node.items() if isinstance(node, dict) else enumerate(node)):
+            node[name] = _anchor_paths(child, folder, f"{key}.{name}")
+    elif isinstance(node, str) and node and "://" not in node:
+        path = folder / Path(node).expanduser() if node.startswith("~/") else folder / node
+        if re.fullmatch(r"\.(data\.path|plugins\.\d+|imports\..+)", key):
+            return str(path)
+        if key == ".init_from" and (node.startswith("~/") or (folder / node.split("/")[0]).exists()):
+            return str(path)  # or else it names a model on the Hub, or in a registry
+        if re.search(r"\.(glove|pretrained|word_vectors)(\.|$)", key) and path.exists():
+            return str(path)
+    return node
 
 
-TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
-DOCUMENTS = 64  # of each split
-_CAPS = {
-    "epochs": 1, "steps": 4, "warmup_steps": 2, "validations": 2, "pretrain_epochs": 1, "pca_after": 0,
-    "window": 128, "units": 16, "feedforward": 64, "pca": 16, "hidden": 32,
-}  # fmt: skip
-
-
-def shrink(study: dict[str, Any]) -> None:
-    """In place, on a study that has been validated."""
-    study["data"] = (study.get("data") or {}) | {"limit": DOCUMENTS, "sample": True}
+def _shrink(study: dict[str, Any]) -> None:
+    """`scale: smoke`: make a valid study small enough to show in minutes that it runs. In place."""
+    study["data"] = (study.get("data") or {}) | {"limit": _SMOKE_DOCUMENTS, "sample": True}
     study["resources"] = {}
     study["seeds"] = min(study.get("seeds") or 1, 2)
     study["defaults"] = defaults = study.get("defaults") or {}
@@ -152,74 +212,15 @@ def _shrink_system(system: dict[str, Any], defaults: dict[str, Any]) -> None:
 
 
 def _shrink_params(params: dict[str, Any], defaults: dict[str, Any]) -> None:
-    for name in params.keys() & _CAPS.keys():
+    for name in params.keys() & _SMOKE_CAPS.keys():
         if isinstance(params[name], int):
-            params[name] = min(params[name], _CAPS[name])
+            params[name] = min(params[name], _SMOKE_CAPS[name])
     if params.get("batch_size") == 1:
         params["batch_size"] = 8
     if "word_vectors" in params:
         params["word_vectors"] = TINY_BERT
     if "pretrained" in params or (params.get("encoder") == "transformer" and "pretrained" not in defaults):
         params["pretrained"] = TINY_BERT
-
-
-BUILT_IN = Path(__file__).with_name("studies")
-RESERVED = re.compile(r"lead|random|oracle(_classifier)?|best|late|early|classifier|lead_classify_sum.*")
-_MOST = {"sentences": MOST_PICKS, "max_sentences": WHOLE_DOCUMENT}
-Settings = Mapping[str, Any] | Iterable[str]  # dotted keys and values, or KEY=VALUE
-Source = str | Path | Mapping[str, Any]
-
-
-def built_in_studies() -> list[str]:
-    return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
-
-
-def study_file(name: str | Path) -> Path:
-    if str(name) in built_in_studies():
-        return BUILT_IN / f"{name}.yaml"
-    if (path := Path(name).expanduser()).exists() or path.suffix or len(path.parts) > 1:
-        return path.absolute()
-    raise unknown("study", str(name), built_in_studies())
-
-
-def load_study(source: Source, settings: Settings = ()) -> Study:
-    """A path in a file is relative to that file; one in a setting, to the working directory."""
-    changes = list(settings.items() if isinstance(settings, Mapping) else map(parse_setting, settings))
-    if isinstance(source, Mapping):
-        raw = plain(source, "The study")
-    else:
-        path = study_file(source)
-        encoding = "utf-8" if path.parent == BUILT_IN else dict(changes).get("data.encoding")
-        raw = {"name": re.sub(r"[^\w.\-]", "_", path.stem), **read_yaml(path, encoding)}
-        _anchor_paths(raw, path.parent)
-    if dict(changes).get("scale", raw.get("scale")) == "smoke":
-        _validate(raw)
-        shrink(raw)
-    for key, value in changes:
-        if key.startswith("objective."):  # it changes what a short form says, and keeps the rest
-            raw["objective"] = spelt_out(raw.get("objective"))
-        assign(raw, key, value)
-    _anchor_paths(raw, Path.cwd())
-    study = _validate(raw)
-    _check_names(study)
-    _check_objective(study)
-    return study
-
-
-def _anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
-    """Make paths absolute, in place. A parameter's text is a path only if it names something there."""
-    if isinstance(node, dict | list):
-        for name, child in list(node.items() if isinstance(node, dict) else enumerate(node)):
-            node[name] = _anchor_paths(child, folder, f"{key}.{name}")
-    elif isinstance(node, str) and node and "://" not in node:
-        path = folder / Path(node).expanduser() if node.startswith("~/") else folder / node
-        if re.fullmatch(r"\.(data\.path|plugins\.\d+|imports\..+)", key):
-            return str(path)
-        if key == ".init_from" and (node.startswith("~/") or (folder / node.split("/")[0]).exists()):
-            return str(path)  # or else it names a model on the Hub, or in a registry
-        if re.search(r"\.(glove|pretrained|word_vectors)(\.|$)", key) and path.exists():
-            return str(path)
-    return node
 
 
 def _validate(raw: dict[str, Any]) -> Study:
@@ -246,6 +247,7 @@ def _without_nulls(node: dict[str, Any]) -> dict[str, Any]:
 
 
 def _explain(problem: Any) -> InputError:
+    """One of pydantic's errors, in the words of a study file."""
     steps = [str(step) for step in problem["loc"]]
     shown = steps[: steps.index("<value>")] if "<value>" in steps else steps
     key = ".".join(step for step in shown if step not in ("<distribution>", "[key]"))
@@ -270,6 +272,7 @@ def _explain(problem: Any) -> InputError:
 
 
 def _keys_at(steps: list[str]) -> list[str]:
+    """The keys that the part of a study at this path may have."""
     model: Any = Study
     for step, previous in zip(steps, [None, *steps], strict=False):
         if step in model.model_fields and previous not in ("systems", "classifiers", "imports", "params"):
@@ -283,7 +286,8 @@ def _model_in(annotation: Any) -> Any:
     return next(filter(None, map(_model_in, typing.get_args(annotation))), None)
 
 
-def _check_objective(study: Study) -> None:
+def _check_keys_together(study: Study) -> None:
+    """Refuse values that are each valid, but not with those of other keys."""
     if study.objective.metric is not None and not study.plugins:
         raise InputError(
             "objective: expected a name such as rouge2, rougeLsum or rouge2_recall, or weights such as "
@@ -295,13 +299,16 @@ def _check_objective(study: Study) -> None:
             "objective: recall needs a word budget, since without one the longest summary always wins. "
             "Set words, such as words: 100."
         )
+    if study.sentences != "auto" and study.max_sentences != "auto" and study.sentences > study.max_sentences:
+        raise InputError(f"sentences must not exceed max_sentences, {study.max_sentences}.")
 
 
 def _check_names(study: Study) -> None:
+    """Refuse a system's name that is taken, and a mention of a system that the study lacks."""
     assembly, analyses = study.assembly, study.analyses
     own = [*study.systems, *study.imports, *(assembly.classifiers if assembly else ())]
     for name in own:
-        if RESERVED.fullmatch(name) or own.count(name) > 1:
+        if _RESERVED.fullmatch(name) or own.count(name) > 1:
             raise InputError(f"The name {name!r} is taken: give that system another.")
     named = {f"analyses.perturbations.{i}": name for i, name in enumerate(analyses.perturbations)}
     for name, system in study.summarizers().items():
@@ -314,7 +321,5 @@ def _check_names(study: Study) -> None:
             raise InputError(f"{key}: {unknown('system', name, study.systems)}")
     comparable = [*study.summarizers(), *study.imports, "lead", "lead_k", "random", "oracle"]
     for name in (name for pair in analyses.comparisons for name in pair):
-        if name not in comparable and not (assembly and RESERVED.fullmatch(name)):
+        if name not in comparable and not (assembly and _RESERVED.fullmatch(name)):
             raise InputError(f"analyses.comparisons: {unknown('system', name, comparable)}")
-    if study.sentences != "auto" and study.max_sentences != "auto" and study.sentences > study.max_sentences:
-        raise InputError(f"sentences must not exceed max_sentences, {study.max_sentences}.")

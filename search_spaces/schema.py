@@ -1,10 +1,6 @@
-"""JOINED: A time limit, as people type it: `90s`, `15m`, `2h` or `1h30m`.
+"""What a study file may say, as pydantic models, with the short forms of `time` and `objective`.
 
-The study key `objective`, and its short forms.
-
-The parts of a study file that say how its trials are searched and where they run.
-
-What a study file may say. The attributes' docstrings reach editors through the JSON Schema.
+The attributes' docstrings reach editors through the JSON Schema, so they are written for the file's author.
 """
 
 import math
@@ -18,21 +14,27 @@ from trainables.corpus.readers import ReadOptions
 from trainables.length import MOST_PICKS, WHOLE_DOCUMENT, Length
 from trainables.rouge.objective import Measure, Objective
 
-_SECONDS = {
+Name = Annotated[str, Field(pattern=r"^\w[\w.\-]*$", max_length=80)]
+Perturbation = Literal["original", "random", "reverse", "insert_lead", "insert_lead3"]
+
+_UNIT_SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
     **dict.fromkeys(("d", "day", "days"), 86400),
 }
-_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
+_ROUGE_TYPES = {"1": "rouge1", "2": "rouge2", "l": "rougeLsum", "lsum": "rougeLsum"}
+_ROUGE_TYPE = r"r(?:ouge)?(1|2|lsum|l)"
+_SHORT_FORM = re.compile(rf"(?P<types>(?:{_ROUGE_TYPE}\+?)+|mean|meanrouge|rouge)?(?P<measure>f1|f|recall)?")
 
 
 def parse_duration(text: object) -> float:
-    """In seconds. A bare number is refused, since it could mean seconds or minutes."""
+    """The seconds in a `text` such as 90s or 1h30m. A bare number is refused, since it could be minutes."""
     typed = str(text).strip().lower()
-    parts = _PART.findall(typed)
-    is_readable = not _PART.sub("", typed) and all(unit in _SECONDS for _, unit in parts)
-    if is_readable and (seconds := sum(float(number) * _SECONDS[unit] for number, unit in parts)):
+    parts = _DURATION_PART.findall(typed)
+    is_readable = not _DURATION_PART.sub("", typed) and all(unit in _UNIT_SECONDS for _, unit in parts)
+    if is_readable and (seconds := sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)):
         return seconds
     raise ValueError(f"a time is a positive number with its unit, such as 90s, 15m or 2h, but got {text!r}")
 
@@ -44,9 +46,23 @@ def format_duration(seconds: float) -> str:
     return f"{math.ceil(seconds / 60)}m"
 
 
-_TYPES = {"1": "rouge1", "2": "rouge2", "l": "rougeLsum", "lsum": "rougeLsum"}
-_TYPE = r"r(?:ouge)?(1|2|lsum|l)"
-_SHORT_FORM = re.compile(rf"(?P<types>(?:{_TYPE}\+?)+|mean|meanrouge|rouge)?(?P<measure>f1|f|recall)?")
+def _checked_duration(text: object) -> object:
+    parse_duration(text)
+    return text
+
+
+def spelt_out(given: object) -> object:
+    """The mapping that a short form stands for, such as `rouge-2` or `rouge1+rouge2_recall`.
+
+    Any other name is taken for a plug-in's metric, which cannot be checked before the plug-ins have run.
+    """
+    if not isinstance(given, str):
+        return given
+    found = _SHORT_FORM.fullmatch(re.sub(r"[\s_\-]", "", given.lower()))
+    if not (found and found[0]):
+        return {"metric": given}
+    weights = {_ROUGE_TYPES[kind]: 1 for kind in re.findall(_ROUGE_TYPE, found["types"] or "")}
+    return {**weights, "measure": "recall" if found["measure"] == "recall" else "f1"}
 
 
 class ObjectiveSettings(Strict):
@@ -68,7 +84,7 @@ class ObjectiveSettings(Strict):
         return self
 
     def scoring(self, words: int | None = None) -> Objective:
-        """The objective that scores summaries. `words` is the study's budget, which only recall keeps."""
+        """The weighting of ROUGE. `words` is the study's budget, which only recall keeps."""
         return Objective(self._weights, self.measure, words if self.measure == "recall" else None)
 
     @property
@@ -79,27 +95,13 @@ class ObjectiveSettings(Strict):
         return tuple(weight or 0.0 for weight in given)
 
 
-def spelt_out(given: object) -> object:
-    """The mapping that a short form stands for, such as `rouge-2` or `rouge1+rouge2_recall`.
-
-    Any other name is taken for a plug-in's metric, which cannot be checked before the plug-ins have run.
-    """
-    if not isinstance(given, str):
-        return given
-    found = _SHORT_FORM.fullmatch(re.sub(r"[\s_\-]", "", given.lower()))
-    if not (found and found[0]):
-        return {"metric": given}
-    weights = {_TYPES[kind]: 1 for kind in re.findall(_TYPE, found["types"] or "")}
-    return {**weights, "measure": "recall" if found["measure"] == "recall" else "f1"}
-
-
 class Resources(Strict):
     """What one trial takes. They never change a stage's key."""
 
     workers: PositiveInt = 1
     """Above 1, the trial runs under Ray Train with DistributedDataParallel."""
     max_workers: PositiveInt = 1
-    """Where the cluster has room for more than `workers`, a trial takes up to this many."""
+    """Where the cluster has resources free for more than `workers`, a trial takes up to this many."""
     cpus_per_worker: PositiveFloat = 1
     gpus_per_worker: Annotated[float, Field(ge=0, le=1)] = 0
     """A fraction lets trials share a GPU."""
@@ -113,7 +115,7 @@ class Resources(Strict):
 
     @property
     def most_workers(self) -> int:
-        """The workers that a trial takes on a cluster with room to spare."""
+        """The workers that a trial takes on a cluster with resources to spare."""
         return self.workers if self.shares_gpus else max(self.workers, self.max_workers)
 
     def with_workers(self, count: int) -> "Resources":
@@ -162,16 +164,9 @@ class Cluster(Strict):
     """How long to wait for nodes that can hold a trial. A wait behind other work has no limit."""
 
 
-Name = Annotated[str, Field(pattern=r"^\w[\w.\-]*$", max_length=80)]
-Perturbation = Literal["original", "random", "reverse", "insert_lead", "insert_lead3"]
-
-
-def _checked_duration(text: object) -> object:
-    parse_duration(text)
-    return text
-
-
 class Data(Strict):
+    """Where the corpus is, and how its files are read."""
+
     path: str | None = None
     """A file, folder, glob, archive, prepared corpus or s3:// address. `--data` replaces it."""
     sample: bool = True
@@ -196,6 +191,8 @@ class Data(Strict):
 
 
 class TrainedSpec(Strict):
+    """A model, and the parameters that are set or searched for it."""
+
     model: str
     """coverage, banditsum, bertsum, matchsum, summary_ranker, subset_ranker, or a plug-in's."""
     trials: PositiveInt | None = None
@@ -225,6 +222,8 @@ class ClassifierSpec(TrainedSpec):
 
 
 class Assembly(Strict):
+    """LeadClassifySum, in which a classifier sends each document to the lead or to a specialist."""
+
     base: str = "best"
     """The system that routing has to beat; `best` is the best on validation."""
     sweep: str | None = None
@@ -273,6 +272,8 @@ class Tracking(Strict):
 
 
 class Study(Strict):
+    """A corpus, the systems to train on it, and how the best is chosen."""
+
     name: Name
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     sentences: Annotated[int, Field(ge=1, le=MOST_PICKS)] | Literal["auto"] = 3
@@ -299,7 +300,7 @@ class Study(Strict):
     init_from: Annotated[str, Field(min_length=1)] | None = None
     """A stored model to fine-tune, or a stored study whose best settings the searches start from."""
     plugins: list[str] = []
-    """Python files that register further components."""
+    """Python files that register further components, or metrics."""
     defaults: dict[str, Parameter] = {}
     """Parameters for every system that they apply to."""
     systems: Annotated[dict[Name, System], Field(min_length=1)]
@@ -322,7 +323,7 @@ class Study(Strict):
 
     @property
     def scoring(self) -> Objective:
-        """The objective, with the word budget where it is recall."""
+        """The ROUGE that models are trained on. It is the objective, unless that is a plug-in's metric."""
         return self.objective.scoring(self.words)
 
     @property
@@ -331,6 +332,7 @@ class Study(Strict):
         return None if self.time is None else parse_duration(self.time)
 
     def summarizers(self) -> dict[str, SummarizerSpec]:
+        """The systems and the specialists, by name."""
         specialists = {"late": self.assembly.late, "early": self.assembly.early} if self.assembly else {}
         return {**self.systems, **{name: system for name, system in specialists.items() if system}}
 
@@ -338,6 +340,7 @@ class Study(Strict):
         return {"classifier": self.assembly.classifier, **self.assembly.classifiers} if self.assembly else {}
 
     def trained(self) -> dict[str, TrainedSpec]:
+        """All that has a search, by name."""
         return {**self.summarizers(), **self.classifiers()}
 
     def perturbation_of(self, name: str) -> Perturbation:
@@ -348,6 +351,7 @@ class Study(Strict):
         return self.summarizers()[name].inputs if name in self.summarizers() else {}
 
     def resources_of(self, name: str) -> Resources:
+        """The study's resources, with the keys that this system replaces."""
         return self.resources.model_copy(update=self.trained()[name].resources.model_dump(exclude_unset=True))
 
     def key_of(self, name: str) -> str:

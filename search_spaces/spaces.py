@@ -1,8 +1,7 @@
-"""JOINED: Which parameters a model, its encoder and its training take, read from their `Config` classes.
+"""A system's search space: its parameters over the study's defaults, checked against its model.
 
-A stored model that systems are fine-tuned from.
-
-A system's search space: its parameters over the study's defaults, checked against its model.
+The parameters that exist, and the values that each may take, are read from the `Config` dataclasses of the
+model, its encoder and the trainer. A plug-in's are therefore checked like any other, before anything runs.
 """
 
 import dataclasses
@@ -25,9 +24,14 @@ from trainables.model_folder import ENSEMBLE, WEIGHTS, check_files, read_model_d
 from trainables.registry import ENCODERS, MODELS
 from trainables.settings import Params, Range
 
+Given = dict[str, Distribution | Value]  # parameters, as a study writes them
+
+_COMBINATIONS_CHECKED = 2000
+_adapter = functools.cache(TypeAdapter)
+
 
 def configs(model: str, encoder: Any = None) -> list[Any]:
-    """Three subclasses of `Settings`."""
+    """The `Config` classes of a `model`, of its `encoder` or else its default one, and of the trainer."""
     from trainables.training.config import Training
 
     own = MODELS[model].Config
@@ -36,12 +40,21 @@ def configs(model: str, encoder: Any = None) -> list[Any]:
 
 @functools.cache
 def annotations(config: Any) -> dict[str, Any]:
+    """The type of each field of a `config` class."""
     hints = typing.get_type_hints(config, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(config)}
 
 
 def complete(model: str, params: Mapping[str, Any]) -> tuple[Params, dict[str, str]]:
-    """Every setting that has an effect, defaults included; and why each of the others has none."""
+    """Fill in the defaults.
+
+    Args:
+        model: Its name in the registry.
+        params: A trial's parameters.
+
+    Returns:
+        Every setting that has an effect, and the reason why each of the others has none.
+    """
     values: Params = {}
     ignored: dict[str, str] = {}
     for config in configs(model, params.get("encoder")):
@@ -52,17 +65,6 @@ def complete(model: str, params: Mapping[str, Any]) -> tuple[Params, dict[str, s
     return values, ignored
 
 
-def check_value(key: str, value: Any, annotation: Any) -> None:
-    try:
-        _adapter(annotation).validate_python(value, strict=True)
-    except ValidationError as error:
-        rule = error.errors()[0]["msg"].removeprefix("Input should be ")
-        raise InputError(f"{key} must be {rule}, but got {value!r}.") from None
-    for rule in notes(annotation):
-        if isinstance(rule, Range) and isinstance(value, int | float) and value not in rule:
-            raise InputError(f"{key} must be {rule}, but got {value!r}.")
-
-
 def notes(annotation: Any) -> Iterator[Any]:
     """What `Annotated` adds to a type, inside unions too."""
     yield from getattr(annotation, "__metadata__", ())
@@ -71,13 +73,10 @@ def notes(annotation: Any) -> Iterator[Any]:
             yield from notes(inner)
 
 
-@functools.cache
-def _adapter(annotation: Any) -> TypeAdapter:
-    return TypeAdapter(annotation)
-
-
 @dataclass(frozen=True)
 class StoredModel:
+    """A saved model that systems are fine-tuned from."""
+
     folder: Path  # on the driver's node
     digest: str  # of its settings, weights and assets
     model: str
@@ -113,12 +112,10 @@ def _first_member(folder: Path, members: object) -> Path:
     raise InputError(f"The ensemble in {folder} is damaged: its first member is no folder within it.")
 
 
-_COMBINATIONS_CHECKED = 2000
-Given = dict[str, Distribution | Value]  # parameters, as a study writes them
-
-
 @dataclass(frozen=True)
 class Space:
+    """The parameters of one system: each a value, or a distribution that its trials draw from."""
+
     model: str
     given: Given
     initial: StoredModel | None = None  # that its trials are fine-tuned from
@@ -160,10 +157,12 @@ class Space:
             yield self.draw(lambda name, _, picked=picked: picked[name])  # type: ignore[misc]
 
     def options(self, name: str) -> list[Value]:
+        """The values that a parameter may take, or a range's ends. It is [None] for one that is not given."""
         given = self.given.get(name)
         return given.values if isinstance(given, Distribution) else [given]
 
     def annotations(self) -> dict[str, Any]:
+        """The type of each parameter that some trial may take."""
         every = (config for encoder in self.options("encoder") for config in configs(self.model, encoder))
         return {name: annotation for config in every for name, annotation in annotations(config).items()}
 
@@ -176,7 +175,12 @@ class Space:
 
 
 def build_spaces(study: Study, fixed: dict[str, Given] | None = None) -> dict[str, Space]:
-    """The plug-ins must have been loaded. `fixed` has, by system, values that replace the study's."""
+    """The space of each system that is trained, by name. The study's plug-ins must have been loaded.
+
+    Args:
+        study: The study.
+        fixed: By system, values that replace the study's.
+    """
     spaces = {name: _build(study, name, (fixed or {}).get(name, {})) for name in study.trained()}
     known = {name for space in spaces.values() for name in space.annotations()}
     for name in study.defaults.keys() - {name for space in spaces.values() for name in space.given}:
@@ -239,9 +243,20 @@ def _check_option(where: str, value: Option, annotation: Any) -> None:
     """A list stands for a tuple too: YAML has none, and a frozen `Config` needs one for its default."""
     if isinstance(value, list):
         with suppress(InputError):
-            check_value(where, tuple(value), annotation)
+            _check_value(where, tuple(value), annotation)
             return
-    check_value(where, value, annotation)
+    _check_value(where, value, annotation)
+
+
+def _check_value(key: str, value: Any, annotation: Any) -> None:
+    try:
+        _adapter(annotation).validate_python(value, strict=True)
+    except ValidationError as error:
+        rule = error.errors()[0]["msg"].removeprefix("Input should be ")
+        raise InputError(f"{key} must be {rule}, but got {value!r}.") from None
+    for rule in notes(annotation):
+        if isinstance(rule, Range) and isinstance(value, int | float) and value not in rule:
+            raise InputError(f"{key} must be {rule}, but got {value!r}.")
 
 
 def _check_role(study: Study, name: str) -> None:
