@@ -6,7 +6,7 @@ import pytest
 
 from tests import CASES
 from tests.unit.corpus.reader_samples import as_csv, as_json_lines, contents, write
-from trainables.corpus.readers import ReadOptions, read_corpus, read_summaries
+from trainables.corpus.readers import ReadOptions, read_corpus, read_inputs, read_summaries
 from trainables.errors import InputError
 
 ONE, TWO = "Dogs bark. Cats sleep.", "Birds sing."
@@ -84,3 +84,69 @@ def test_a_nested_field_in_a_list(tmp_path):
 def test_a_wrong_name_is_reported(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         contents(write(tmp_path / "a.jsonl", as_json_lines([NESTED])), **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "lengths"),
+    [("nested-sections.jsonl", "sections.text", [3, 2]), ("nested-turns.jsonl", "turns.content", [3, 2])],
+)
+def test_a_record_with_a_list_of_parts_is_one_document(name, field, lengths):
+    documents = read_inputs(CASES / name, ReadOptions(text_field=field))
+    assert [len(document.sentences) for document in documents] == lengths
+    with pytest.raises(InputError, match=f"--text-field {field}"):
+        list(read_inputs(CASES / name))
+
+
+PARTS = [{"who": "Ann", "text": ONE}, {"who": "Bo", "text": None}, {"who": "Cy", "text": TWO}]
+
+
+@pytest.mark.parametrize(
+    ("record", "field"),
+    [
+        ({"messages": PARTS}, "messages.text"),
+        ({"titel": "Tiere", "abschnitte": PARTS}, "abschnitte.text"),
+        ({"id": 1, "documents": PARTS}, "documents.text"),
+        ({"transcript": [{"at": "0:01", "said": ONE}, {"at": "0:09", "said": TWO}]}, "transcript.said"),
+        ({"chapters": [{"text": ONE, "summary": "Pets."}, {"text": TWO, "summary": ""}]}, "chapters.text"),
+        ({"sections": [{"paragraphs": PARTS[:2]}, {"paragraphs": PARTS[2:]}]}, "sections.paragraphs.text"),
+        ({"paper": {"body_text": PARTS}}, "paper.body_text.text"),
+    ],
+)
+@pytest.mark.parametrize("records", [1, 2])
+def test_parts_never_become_documents(tmp_path, record, field, records):
+    path = write(tmp_path / "a.json", json.dumps(record, indent=1) * records)
+    documents = read_inputs(path, ReadOptions(text_field=field))
+    assert [document.sentences for document in documents] == [BOTH[0] + BOTH[1]] * records
+    with pytest.raises(InputError, match=f"--text-field {field}"):
+        list(read_inputs(path))
+
+
+def test_each_of_several_threads_is_one_document(tmp_path):
+    path = write(tmp_path / "a.jsonl", as_json_lines([{"thread": "Pets", "posts": PARTS}] * 2))
+    with pytest.raises(InputError, match=r"--text-field posts\.text"):
+        list(read_inputs(path))
+
+
+@pytest.mark.parametrize(("key", "field"), [("articles", None), ("test", None), ("nachrichten", "text")])
+def test_a_list_of_documents_is_still_entered(tmp_path, key, field):
+    path = write(tmp_path / "a.json", json.dumps({"status": "ok", key: [{"text": ONE}, {"text": TWO}]}))
+    assert [document.sentences for document in read_inputs(path, ReadOptions(text_field=field))] == BOTH
+
+
+def test_numbered_splits_are_refused_with_their_values(tmp_path):
+    with pytest.raises(InputError, match=r"numbered-splits.csv: the field 'split' holds '0', '1', '2',"):
+        contents(CASES / "numbered-splits.csv")
+    assert len(list(read_inputs(CASES / "numbered-splits.csv"))) == 12
+    rows = [{"text": ONE, "summary": TWO, "Split": number} for number in (1, 2.0, None, 3)]
+    with pytest.raises(InputError, match="'Split' holds '1', '2', '3',"):
+        contents(write(tmp_path / "a.jsonl", as_json_lines(rows)))
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "named"),
+    [("split", ["train", "holdout", "eval"], "'eval', 'holdout'"), ("subset", [1, 2, 2], "'1', '2'")],
+)
+def test_other_values_that_name_no_split_get_a_warning(tmp_path, caplog, field, values, named):
+    rows = [{"text": ONE, "summary": TWO, field: value} for value in values]
+    assert len(contents(write(tmp_path / "a.csv", as_csv(rows)))) == 3
+    assert f"the field {field!r} holds {named}, and that names no split" in caplog.text

@@ -1,7 +1,7 @@
 """Read users' files as they come.
 
-A path stands for `sources`; `formats` turns each into records, by its content; `documents` and
-`summaries` make sentences of those.
+A path stands for `sources`, of which `folders` pairs articles with their summaries. `formats` reads a source
+as `records`, and `documents` and `summaries` make sentences of those with `trainables.text`.
 """
 
 from trainables.corpus.readers.documents import read_corpus, read_inputs, read_split

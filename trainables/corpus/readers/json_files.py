@@ -1,29 +1,112 @@
-"""JOINED: The values in a JSON file, one at a time: whole lines by `json`, and any other layout by `ijson`.
+"""JSON in any layout, a value at a time: a value a line, pretty-printed values in a row, or one long array.
 
-JSON in any layout: a value a line, pretty-printed values one after another, or one long array.
+Whole lines go to `json`, which is the faster. Any other layout is streamed through `ijson`.
 """
 
 import json
 import re
 import reprlib
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
-from trainables.corpus.readers import sources
-from trainables.corpus.readers.records import ReadOptions, Record, known_fields
-from trainables.corpus.readers.sources import MAX_JSON_DEPTH, MAX_RECORD, DecodedText, check_record_size
+from trainables.corpus.readers.records import (
+    PREDICTION,
+    REFERENCE,
+    SUMMARY,
+    ReadOptions,
+    Record,
+    find_id,
+    first_field,
+    known_fields,
+    plain_name,
+)
+from trainables.corpus.readers.sources import (
+    MAX_JSON_DEPTH,
+    MAX_RECORD,
+    DecodedText,
+    check_record_size,
+    split_named,
+)
 from trainables.errors import InputError
 
-Located = tuple[str, Any]  # a file and line, and the value that starts there
+_Located = tuple[str, Any]  # a file and line, and the value that starts there
 
-_CHUNK = 1 << 16
+# Keys whose list holds whole documents, and keys whose list holds the parts of one.
+_COLLECTIONS = (
+    *("data", "dataset", "records", "rows", "items", "entries", "results", "examples", "samples", "corpus"),
+    *("articles", "documents", "docs", "stories", "posts", "papers", "news"),
+)
+_PARTS = ("sections", "chapters", "paragraphs", "pages", "segments", "turns", "messages", "utterances")
+
+_CHUNK = 1 << 16  # characters
+_OPENING = re.compile(r'\s*(\[\s*)?\{\s*("[^"\n]*"\s*:|\})')
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _WHOLE_STRINGS = re.compile(rf'(?:[^"]*+{_STRING})*+')
 _STRING_OR_NAN = re.compile(rf'{_STRING}|".*|NaN|-?Infinity')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def json_values(text: DecodedText, *, enter_arrays: bool) -> Iterator[Located]:
+def looks_like_json(head: str) -> bool:
+    """Whether the text opens with an object, or with an array of objects."""
+    return _OPENING.match(head) is not None
+
+
+def json_records(text: DecodedText, options: ReadOptions) -> Iterator[Record]:
+    """The records of a JSON file."""
+    values = json_values(text, enter_arrays=True)
+    start, alone = list(islice(values, 1)), False
+    if start and isinstance(start[0][1], dict) and any(_is_collection(*item) for item in start[0][1].items()):
+        start += islice(values, 1)  # only then, because a pipe's next record may be long in coming
+        alone = len(start) == 1
+    for where, value in chain(start, values):
+        yield from records_in(value, where, options, alone=alone)
+
+
+def records_in(value: Any, where: str, options: ReadOptions, *, alone: bool = False) -> Iterator[Record]:
+    """An object as a record, or the records that it wraps, as in {"train": [...]} or {"data": [...]}.
+
+    Args:
+        value: The object.
+        where: Its place, for messages.
+        options: What the user says about the file.
+        alone: Whether it is the file's only value, and so more likely a whole corpus than one document.
+    """
+    if not isinstance(value, dict):
+        raise InputError(f"{where}: a record must be a JSON object, got {reprlib.repr(value)}.")
+    wrapped = {key: items for key, items in value.items() if _wraps_records(value, key, options, alone)}
+    if wrapped and not known_fields([key for key in value if key not in wrapped], options):
+        for key, items in wrapped.items():
+            for number, item in enumerate(items, 1):
+                yield Record(f"{where}, record {number} of {key!r}", item, split_named(key))
+    elif value and all(isinstance(column, dict) and "0" in column for column in value.values()):
+        for row in next(iter(value.values())):  # pandas writes {column: {row: value}} by default
+            yield Record(f"{where}, row {row}", {name: column.get(row) for name, column in value.items()})
+    else:
+        yield Record(where, value)
+
+
+def _wraps_records(outer: dict[str, Any], key: str, options: ReadOptions, alone: bool) -> bool:
+    """Whether the list under `key` holds documents, and not the sections or turns of the one in `outer`."""
+    items = outer[key]
+    if not (isinstance(items, list) and items and all(isinstance(item, dict) for item in items)):
+        return False
+    fields = list(items[0])
+    if not known_fields(fields, options) or (options.text_field or "").startswith(f"{key}."):
+        return False
+    if split_named(key) or options.text_field in fields:
+        return True
+    if plain_name(key) in _PARTS:
+        return False
+    has_summaries = first_field(fields, [SUMMARY + REFERENCE + PREDICTION]) is not None
+    return has_summaries or (alone and _is_collection(key, items) and not find_id(list(outer), ReadOptions()))
+
+
+def _is_collection(key: str, items: Any) -> bool:
+    return plain_name(key) in _COLLECTIONS and isinstance(items, list) and dict in map(type, items[:1])
+
+
+def json_values(text: DecodedText, *, enter_arrays: bool) -> Iterator[_Located]:
     """Each value with its place; with `enter_arrays`, an outer array gives its items, one at a time."""
     while line := text.readline(_CHUNK):
         if enter_arrays and line.lstrip().startswith("["):
@@ -48,7 +131,7 @@ def _loads(source: str) -> Any:
     return value
 
 
-def _streamed_values(text: DecodedText, start: str, enter_arrays: bool) -> Iterator[Located]:
+def _streamed_values(text: DecodedText, start: str, enter_arrays: bool) -> Iterator[_Located]:
     import ijson
 
     in_array, depth, size = False, 0, 0
@@ -146,37 +229,3 @@ def _describe(error: Exception) -> str:
     problem = problem.removeprefix("lexical error: ").removeprefix("parse error: ").rstrip(".")
     near = context.partition("\n")[0].strip()
     return problem[:1].upper() + problem[1:] + (f" near {near!r}" if near else "")
-
-
-_OPENING = re.compile(r'\s*(\[\s*)?\{\s*("[^"\n]*"\s*:|\})')
-
-
-def looks_like_json(head: str) -> bool:
-    return _OPENING.match(head) is not None
-
-
-def json_records(text: DecodedText, options: ReadOptions) -> Iterator[Record]:
-    for where, value in json_values(text, enter_arrays=True):
-        yield from records_in(value, where, options)
-
-
-def records_in(value: Any, where: str, options: ReadOptions) -> Iterator[Record]:
-    """An object as a record, or the records that it wraps, as in {"train": [...]} or {"data": [...]}."""
-    if not isinstance(value, dict):
-        raise InputError(f"{where}: a record must be a JSON object, got {reprlib.repr(value)}.")
-    wrapped = {key: items for key, items in value.items() if _are_records(items, options)}
-    if wrapped and not known_fields([key for key in value if key not in wrapped], options):
-        for key, items in wrapped.items():
-            for number, item in enumerate(items, 1):
-                yield Record(f"{where}, record {number} of {key!r}", item, sources.split_named(key))
-    elif value and all(isinstance(column, dict) and "0" in column for column in value.values()):
-        for row in next(iter(value.values())):  # pandas writes {column: {row: value}} by default
-            yield Record(f"{where}, row {row}", {name: column.get(row) for name, column in value.items()})
-    else:
-        yield Record(where, value)
-
-
-def _are_records(items: Any, options: ReadOptions) -> bool:
-    if not (isinstance(items, list) and items and isinstance(items[0], dict)):
-        return False
-    return all(isinstance(item, dict) for item in items) and bool(known_fields(list(items[0]), options))

@@ -1,12 +1,7 @@
-"""JOINED: Limits that lie far above real documents, so that a broken file is refused before it fills memory.
+"""The streams of bytes behind a path: its files, the members of its archives, or standard input.
 
-What the name of a file or folder says: its split, its partner, or that it is not data.
-
-The local files that a path stands for.
-
-Open a source as bytes, decompressed, and as text.
-
-The byte streams behind a path: files, members of archives, or standard input.
+A name says which split a file belongs to, whether it has a parallel file, or that it is no data at all. The
+limits lie far above real documents, so that a broken file is refused before it fills memory.
 """
 
 import glob
@@ -31,26 +26,13 @@ from typing import IO, Any
 from trainables.corpus.document import SPLITS
 from trainables.errors import InputError
 from trainables.text.decoding import find_encoding, undecodable
-from trainables.text.markup import Markup
 
 MAX_RECORD = 20_000_000  # characters; War and Peace has 3.2 million
 MAX_JSON_DEPTH = 500
-MAX_EXPANSION = 200  # prose packs about 3 to 1
+_MAX_EXPANSION = 200  # prose packs about 3 to 1
 _SMALL_ARCHIVE = 100_000_000  # bytes that any archive may unpack to
-
-
-def check_record_size(size: int, where: str) -> None:
-    if size > MAX_RECORD:
-        raise InputError(f"{where}: a record may hold at most {MAX_RECORD:,} characters; this one has more.")
-
-
-def check_expansion(packed: int, unpacked: int, where: str) -> None:
-    if unpacked > max(_SMALL_ARCHIVE, MAX_EXPANSION * packed):
-        raise InputError(
-            f"{where}: an archive may unpack to at most {MAX_EXPANSION} times its size; "
-            f"these {packed:,} bytes give {unpacked:,} or more."
-        )
-
+_HEAD = 1 << 20  # bytes from which a file's encoding and format are told
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -73,14 +55,7 @@ _SIDE = re.compile(r"(?<![a-z])(source|target|src|tgt)(?![a-z])", re.IGNORECASE)
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 TABLE_SUFFIXES = (".csv", ".tsv")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-MARKUP_SUFFIXES: dict[str, Markup] = {
-    ".htm": "html",
-    ".html": "html",
-    ".xhtml": "html",
-    ".md": "markdown",
-    ".markdown": "markdown",
-}
-_STRUCTURED = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".parquet", ".arrow", ".xlsx", ".story", ".zip", ".tar")
+RECORD_SUFFIXES = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".parquet", ".arrow", ".xlsx", ".story", ".zip", ".tar")
 
 
 def split_named(name: str) -> str | None:
@@ -97,16 +72,17 @@ def split_in(*names: str) -> str | None:
     return None
 
 
-def is_stray(name: str) -> bool:
+def _is_stray(name: str) -> bool:
     return _STRAY.fullmatch(name) is not None
 
 
-def natural_order(name: str) -> str:
+def _natural_order(name: str) -> str:
     """A sort key that puts `part-2` before `part-10`, and leaves hexadecimal names in their order."""
     return re.sub(r"\d++(?![^\W_])", lambda number: number[0].zfill(20), name) + "\0" + name
 
 
 def uncompressed(name: str) -> PurePath:
+    """The path without a suffix such as `.gz`."""
     path = PurePath(name)
     return path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path
 
@@ -115,7 +91,7 @@ def side(name: str) -> str | None:
     """Whether the name is that of the "source" or the "target" of two parallel files."""
     path = uncompressed(name)
     match = _SIDE.search(path.name)
-    if not match or path.suffix.lower() in _STRUCTURED:
+    if not match or path.suffix.lower() in RECORD_SUFFIXES:
         return None
     return "source" if match[0].lower() in ("source", "src") else "target"
 
@@ -149,11 +125,12 @@ def find_files(path: str | Path) -> dict[Path, str | None]:
         raise InputError(f"The path {str(path)!r} {problem}.")
     # The folder that was asked for may be called "test_corpus" without being a test split.
     default = split_named(root.name) if root != given.parent or not given.exists() else None
-    ordered = sorted({*files, *_partners(files)}, key=lambda file: natural_order(str(file)))
+    ordered = sorted({*files, *_partners(files)}, key=lambda file: _natural_order(str(file)))
     return {file: split_in(*file.relative_to(root).parts) or default for file in ordered}
 
 
 def split_rank(split: str | None) -> int:
+    """A sort key that puts train first, then validation, test and the rest."""
     return SPLITS.index(split) if split else len(SPLITS)
 
 
@@ -165,7 +142,7 @@ def _expand(given: Path) -> tuple[Path, list[Path]]:
         return given.parent, [given]
     root = Path(*takewhile(lambda part: glob.escape(part) == part, given.parts))
     matches = [Path(match) for match in glob.glob(str(given), recursive=True)]  # noqa: PTH207 (may be absolute)
-    kept = [match for match in matches if not any(map(is_stray, match.relative_to(root).parts))]
+    kept = [match for match in matches if not any(map(_is_stray, match.relative_to(root).parts))]
     return root, [file for match in kept for file in (_walk(match) if match.is_dir() else [match])]
 
 
@@ -174,7 +151,7 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     if real in above:  # a link back to a parent
         return
     for entry in folder.iterdir():
-        if is_stray(entry.name):
+        if _is_stray(entry.name):
             continue
         if entry.is_dir():
             yield from _walk(entry, above | {real})
@@ -187,19 +164,30 @@ def _partners(files: list[Path]) -> list[Path]:
     return [partner for partner in partners if partner.is_file()]
 
 
-_HEAD = 1 << 20  # bytes from which a file's encoding and format are told
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+def check_record_size(size: int, where: str) -> None:
+    """Refuse a record of more than `MAX_RECORD` characters."""
+    if size > MAX_RECORD:
+        raise InputError(f"{where}: a record may hold at most {MAX_RECORD:,} characters; this one has more.")
+
+
+def check_expansion(packed: int, unpacked: int, where: str) -> None:
+    """Refuse an archive that unpacks to far more than prose could."""
+    if unpacked > max(_SMALL_ARCHIVE, _MAX_EXPANSION * packed):
+        raise InputError(
+            f"{where}: an archive may unpack to at most {_MAX_EXPANSION} times its size; "
+            f"these {packed:,} bytes give {unpacked:,} or more."
+        )
 
 
 @contextmanager
-def reporting_damage(name: str) -> Iterator[None]:
+def _reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
         raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def decompressed(raw: Any, head: int = _HEAD) -> io.BufferedReader:
+def _decompressed(raw: Any, head: int = _HEAD) -> io.BufferedReader:
     """The stream's content, buffered so that `peek` shows up to `head` bytes of it."""
     from xopen import xopen
 
@@ -276,15 +264,26 @@ class DecodedText:
         return whole.getvalue()
 
 
-Members = dict[str, Callable[[], Any]]  # how to open each, by its name in the archive
+_Members = dict[str, Callable[[], Any]]  # how to open each, by its name in the archive
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """A file, or a member of an archive.
+
+    Attributes:
+        name: Its path, which messages show.
+        open_raw: Opens its bytes, which may be compressed.
+        split: The split that its name or its folder gives.
+        target: The file that holds its summaries.
+        id: Its id, if it is one article in a pair of folders. Otherwise `target` has a summary a line.
+    """
+
     name: str
     open_raw: Callable[[], Any]
     split: str | None = None
-    target: "Source | None" = None  # the file of summaries that runs parallel to this one
+    target: "Source | None" = None
+    id: str | None = None
 
     @property
     def suffix(self) -> str:
@@ -292,8 +291,9 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
-        with reporting_damage(self.name), self.open_raw() as raw:
-            yield decompressed(raw)
+        """Its content, decompressed. Damage that shows while it is read is an InputError."""
+        with _reporting_damage(self.name), self.open_raw() as raw:
+            yield _decompressed(raw)
 
 
 STANDARD_INPUT = Source("standard input", lambda: getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
@@ -305,7 +305,7 @@ def open_sources(path: str | Path) -> Iterator[list[Source]]:
     with ExitStack() as stack:
         sources = []
         for file, split in find_files(path).items():
-            with reporting_damage(str(file)):
+            with _reporting_damage(str(file)):
                 members = _members(file, stack) if file.is_file() else None  # a pipe is read only once
             if members is None:
                 sources.append(Source(str(file), partial(file.open, "rb", buffering=0), split))
@@ -314,9 +314,9 @@ def open_sources(path: str | Path) -> Iterator[list[Source]]:
         yield _paired(sources)
 
 
-def _members(file: Path, stack: ExitStack) -> Members | None:
+def _members(file: Path, stack: ExitStack) -> _Members | None:
     with file.open("rb", buffering=0) as raw:
-        stream = decompressed(raw, head=512)
+        stream = _decompressed(raw, head=512)
         head = stream.peek()
         if head.startswith(b"PK\x03\x04"):
             return _zip_members(file, stack)
@@ -325,7 +325,7 @@ def _members(file: Path, stack: ExitStack) -> Members | None:
     return None
 
 
-def _zip_members(file: Path, stack: ExitStack) -> Members | None:
+def _zip_members(file: Path, stack: ExitStack) -> _Members | None:
     try:
         archive = stack.enter_context(zipfile.ZipFile(file))
     except (NotImplementedError, ValueError) as error:
@@ -344,7 +344,7 @@ def _open_zipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Any:
         raise InputError(f"Cannot read {entry.filename} in {archive.filename}: {error}.") from error
 
 
-def _tar_members(file: Path, stream: io.BufferedReader, stack: ExitStack) -> Members:
+def _tar_members(file: Path, stream: io.BufferedReader, stack: ExitStack) -> _Members:
     # Members are read out of order, which a compressed stream cannot do. The plain copy is one nameless
     # file, so no name in the archive ever reaches the file system.
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -357,11 +357,11 @@ def _tar_members(file: Path, stream: io.BufferedReader, stack: ExitStack) -> Mem
     return {entry.name: partial(archive.extractfile, entry) for entry in archive if entry.isfile()}
 
 
-def _member_sources(file: Path, members: Members, split: str | None) -> list[Source]:
+def _member_sources(file: Path, members: _Members, split: str | None) -> list[Source]:
     sources = []
-    for name in sorted(members, key=natural_order):
+    for name in sorted(members, key=_natural_order):
         parts = [part for part in PurePosixPath(name.replace("\\", "/")).parts if part not in ("/", "..")]
-        if not any(map(is_stray, parts)):
+        if not any(map(_is_stray, parts)):
             sources.append(Source(str(file.joinpath(*parts)), members[name], split_in(*parts) or split))
     if not sources:
         raise InputError(f"The archive {file} holds no data files.")

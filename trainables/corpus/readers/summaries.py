@@ -8,18 +8,24 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from trainables.corpus.readers import formats, json_files, sources
-from trainables.corpus.readers import records as columns
-from trainables.corpus.readers.json_files import json_values
+from trainables.corpus.readers import formats, json_files
 from trainables.corpus.readers.records import (
+    PREDICTION,
+    REFERENCE,
+    SUMMARY,
     ReadOptions,
     Record,
     as_sentences,
     as_string,
+    find_id,
+    find_summaries,
+    first_field,
+    plain_name,
     read_references,
+    require_field,
     with_nested_fields,
 )
-from trainables.corpus.readers.sources import STANDARD_INPUT, DecodedText, Source
+from trainables.corpus.readers.sources import JSON_SUFFIXES, STANDARD_INPUT, DecodedText, Source
 from trainables.errors import InputError
 from trainables.text.decoding import forget_warnings
 from trainables.text.sentences import split_summary
@@ -28,8 +34,8 @@ Role = Literal["prediction", "reference"]
 
 _NO_OPTIONS = ReadOptions()
 _PREFERENCE: dict[str, tuple[tuple[str, ...], ...]] = {
-    "prediction": (columns.PREDICTION, columns.SUMMARY, columns.REFERENCE),
-    "reference": (columns.REFERENCE, columns.SUMMARY, columns.PREDICTION),
+    "prediction": (PREDICTION, SUMMARY, REFERENCE),
+    "reference": (REFERENCE, SUMMARY, PREDICTION),
 }
 
 
@@ -77,10 +83,10 @@ def _items(source: Source, options: ReadOptions) -> Iterator[Any]:
             yield from records
             return
         text = DecodedText(stream, source.name, options.encoding)
-        if source.suffix in sources.JSON_SUFFIXES or json_files.looks_like_json(text.head):
+        if source.suffix in JSON_SUFFIXES or json_files.looks_like_json(text.head):
             is_array = source.suffix == ".json" and not _is_json_lines(text.head.splitlines(), at_least=2)
             is_array |= text.head.lstrip().startswith("[") and json_files.looks_like_json(text.head)
-            for where, value in json_values(text, enter_arrays=is_array):
+            for where, value in json_files.json_values(text, enter_arrays=is_array):
                 yield from (
                     json_files.records_in(value, where, options) if isinstance(value, dict) else [value]
                 )
@@ -107,18 +113,18 @@ def _is_json_lines(lines: list[str], at_least: int) -> bool:
 @lru_cache(maxsize=256)
 def _find_fields(fields: tuple[str, ...], options: ReadOptions, role: Role) -> tuple[str | None, ...]:
     """The fields of the summary, of its alternatives and of its id."""
-    id_field = columns.find_id(fields, options if options.id_field in fields else _NO_OPTIONS)
+    id_field = find_id(fields, options if options.id_field in fields else _NO_OPTIONS)
     if role == "reference":
         usual = _PREFERENCE[role]
-        if options.references_field and columns.first(fields, [columns.PREDICTION]):
-            usual = (columns.REFERENCE, columns.SUMMARY)
+        if options.references_field and first_field(fields, [PREDICTION]):
+            usual = (REFERENCE, SUMMARY)
         elif options.references_field and "indices" in fields:  # `summary` is then what a model picked
-            usual = (columns.REFERENCE,)
-        return *columns.find_summaries(fields, options, usual), id_field
+            usual = (REFERENCE,)
+        return *find_summaries(fields, options, usual), id_field
     named = options.summary_field
-    if named and not columns.first(fields, [[columns.plain_name(named)]]):
+    if named and not first_field(fields, [[plain_name(named)]]):
         named = None  # the option then names the field of the references
-    return columns.require(fields, "summary", named, _PREFERENCE[role]), None, id_field
+    return require_field(fields, "summary", named, _PREFERENCE[role]), None, id_field
 
 
 def _from_record(record: Record, options: ReadOptions, role: Role) -> SummaryText:

@@ -1,8 +1,7 @@
-"""JOINED: Rows under a header, and delimited text as such rows.
+"""Tables as records: delimited text, Excel workbooks, Parquet and Arrow.
 
-Excel workbooks: every visible sheet that has an article or summary column.
-
-Parquet and Arrow files, the latter as Hugging Face's `save_to_disk` writes them.
+People's tables have titles above the header, blank rows and sheets of notes, so the header is looked for: it
+is the row that has the names of an article and a summary.
 """
 
 import csv
@@ -10,18 +9,20 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import chain, islice, repeat
 from typing import IO, Any
 
-from trainables.corpus.readers import sources
 from trainables.corpus.readers.records import ReadOptions, Record, as_string, known_fields
-from trainables.corpus.readers.sources import MAX_RECORD, DecodedText, check_expansion
+from trainables.corpus.readers.sources import MAX_RECORD, DecodedText, check_expansion, split_in
 from trainables.errors import InputError
 
-Row = tuple[str, Sequence[str]]  # its place, and its cells
+_Row = tuple[str, Sequence[str]]  # its place, and its cells
 _DELIMITERS = ",;\t|"
-HEADER_ROWS = 30  # how far down a header may lie
+_HEADER_ROWS = 30  # how far down a header may lie
+_PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1\0\0", b"\xff\xff\xff\xff"
+ARROW_MAGIC = (_PARQUET, _ARROW_FILE, _ARROW_STREAM)
+_BATCH = 256  # rows
 
 
 def looks_like_table(head: str, options: ReadOptions) -> bool:
@@ -38,7 +39,8 @@ def looks_like_table(head: str, options: ReadOptions) -> bool:
 
 
 def csv_records(text: DecodedText, options: ReadOptions) -> Iterator[Record]:
-    return table_records(_csv_rows(text, _delimiter(text.head, options)), options)
+    """The rows of delimited text."""
+    return _table_records(_csv_rows(text, _delimiter(text.head, options)), options)
 
 
 def _delimiter(head: str, options: ReadOptions) -> str:
@@ -55,7 +57,7 @@ def _delimiter(head: str, options: ReadOptions) -> str:
 def _sample(head: str, delimiter: str) -> list[list[str]]:
     csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
     rows = csv.reader(io.StringIO(head, newline=None), delimiter=delimiter)
-    return list(islice((row for row in rows if any(map(str.strip, row))), HEADER_ROWS))
+    return list(islice((row for row in rows if any(map(str.strip, row))), _HEADER_ROWS))
 
 
 def _header_row(rows: Sequence[Sequence[str]], options: ReadOptions) -> int:
@@ -67,7 +69,7 @@ def _header_row(rows: Sequence[Sequence[str]], options: ReadOptions) -> int:
     return max(range(len(rows)), key=quality, default=0)
 
 
-def _csv_rows(text: DecodedText, delimiter: str) -> Iterator[Row]:
+def _csv_rows(text: DecodedText, delimiter: str) -> Iterator[_Row]:
     unquoted = delimiter == "\t" and _has_bare_quotes(text.head)
     reader = csv.reader(
         text,
@@ -94,9 +96,9 @@ def _has_bare_quotes(head: str) -> bool:
     return False
 
 
-def table_records(rows: Iterable[Row], options: ReadOptions, split: str | None = None) -> Iterator[Record]:
+def _table_records(rows: Iterable[_Row], options: ReadOptions, split: str | None = None) -> Iterator[Record]:
     filled = (row for row in rows if any(map(str.strip, row[1])))
-    top = list(islice(filled, HEADER_ROWS))
+    top = list(islice(filled, _HEADER_ROWS))
     if not top:
         return
     start = _header_row([cells for _, cells in top], options)
@@ -116,12 +118,19 @@ def table_records(rows: Iterable[Row], options: ReadOptions, split: str | None =
 
 
 def excel_records(stream: IO[bytes], name: str, options: ReadOptions) -> Iterator[Record]:
-    with _reporting_damage(name), closing(_workbook(stream, name)) as workbook:
-        visible = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-        known = {sheet: _known_columns(sheet, options) for sheet in visible}
-        # A sheet of notes may have a cell that says "Summary", but the data has more such names.
-        for sheet in [sheet for sheet in visible if known[sheet] == max(known.values())]:
-            yield from table_records(_rows(sheet, name), options, sources.split_in(sheet.title))
+    """The rows of every visible sheet that has the columns. A sheet's name may give its split."""
+    try:
+        with closing(_workbook(stream, name)) as workbook:
+            visible = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+            known = {sheet: _known_columns(sheet, options) for sheet in visible}
+            # A sheet of notes may have a cell that says "Summary", but the data has more such names.
+            for sheet in [sheet for sheet in visible if known[sheet] == max(known.values())]:
+                yield from _table_records(_sheet_rows(sheet, name), options, split_in(sheet.title))
+    except InputError:
+        raise
+    except (KeyError, IndexError, SyntaxError, TypeError, ValueError, RuntimeError) as error:
+        # openpyxl has no error of its own: it passes on whatever the broken part caused.
+        raise InputError(f"{name} is a damaged workbook: {error}.") from error
 
 
 def _workbook(stream: IO[bytes], name: str) -> Any:
@@ -137,11 +146,11 @@ def _workbook(stream: IO[bytes], name: str) -> Any:
 
 
 def _known_columns(sheet: Any, options: ReadOptions) -> int:
-    top = islice(_rows(sheet, ""), HEADER_ROWS)
+    top = islice(_sheet_rows(sheet, ""), _HEADER_ROWS)
     return min(max((len(known_fields(cells, options)) for _, cells in top), default=0), 2)
 
 
-def _rows(sheet: Any, name: str) -> Iterator[Row]:
+def _sheet_rows(sheet: Any, name: str) -> Iterator[_Row]:
     from openpyxl.utils.escape import unescape
 
     sheet.reset_dimensions()  # some writers state too small a range
@@ -151,22 +160,8 @@ def _rows(sheet: Any, name: str) -> Iterator[Row]:
             yield f"{name}, sheet {sheet.title!r}, row {number}", cells
 
 
-@contextmanager
-def _reporting_damage(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (KeyError, IndexError, SyntaxError, TypeError, ValueError, RuntimeError) as error:
-        # openpyxl has no error of its own: it passes on whatever the broken part caused.
-        raise InputError(f"{name} is a damaged workbook: {error}.") from error
-
-
-PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1\0\0", b"\xff\xff\xff\xff"
-_BATCH = 256
-
-
 def arrow_records(stream: IO[bytes], name: str, head: bytes) -> Iterator[Record]:
+    """The rows of a Parquet or Arrow file, the latter as Hugging Face's `save_to_disk` writes it."""
     import pyarrow
 
     number = 0
@@ -184,9 +179,9 @@ def arrow_records(stream: IO[bytes], name: str, head: bytes) -> Iterator[Record]
 def _batches(stream: IO[bytes], head: bytes) -> Iterator[Any]:
     from pyarrow import ipc, parquet
 
-    if head.startswith(PARQUET):
+    if head.startswith(_PARQUET):
         yield from parquet.ParquetFile(stream).iter_batches(_BATCH, use_threads=False)
-    elif head.startswith(ARROW_FILE):
+    elif head.startswith(_ARROW_FILE):
         reader = ipc.open_file(stream)
         yield from map(reader.get_batch, range(reader.num_record_batches))
     else:
