@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -28,6 +28,21 @@ class Batch(NamedTuple):
     examples: Sequence[Example]
     rngs: Sequence[np.random.Generator]
     targets: np.ndarray | None = None
+
+
+class CorpusSizes(Protocol):
+    """What a model's cost depends on. It is known before the corpus has been prepared."""
+
+    @property
+    def train(self) -> int: ...  # documents
+    @property
+    def sentences(self) -> np.ndarray: ...  # of each document in a sample
+    @property
+    def words(self) -> float: ...  # of a document, on average
+    @property
+    def reference_words(self) -> float: ...
+    @property
+    def k(self) -> int: ...  # sentences in a summary
 
 
 class Trainable(Component):
@@ -66,7 +81,7 @@ class Trainable(Component):
         self.config: Any = self.Config.from_params(params)
         self.context = context
         self.decoding: dict[str, float] = {}
-        self.fills_budget = context.objective.measure == "recall"  # which no further word can lower
+        self.fills_budget = context.objective.measure == "recall"  # since more words never lower recall
         self.encoder = self.build_encoder()
 
     def build_encoder(self) -> Encoder:
@@ -129,3 +144,39 @@ class Trainable(Component):
             validation: The validation documents.
         """
         return {}
+
+    @classmethod
+    def estimated_cost(cls, params: Params, sizes: CorpusSizes) -> tuple[float, float]:
+        """The milliseconds that one core takes to train on a document and to predict it, besides the encoder.
+
+        A time limit and the dry run plan with this. The built-in models' formulas have a term for each loop
+        of their code, and were fitted to CPU time on corpora of 7 to 200 sentences a document.
+
+        Args:
+            params: Every setting that has an effect, defaults included.
+            sizes: Of the corpus.
+        """
+        return 0.1, 0.1
+
+    @classmethod
+    def encoder_passes(cls, sizes: CorpusSizes) -> float:
+        """How much text the encoder reads for a document, in multiples of that document.
+
+        Args:
+            sizes: Of the corpus.
+        """
+        return 1
+
+    @classmethod
+    def calibration_cost(
+        cls, sizes: CorpusSizes, validation: int, predict: float, auto_length: bool
+    ) -> float:
+        """The milliseconds that one call of `calibrate` takes.
+
+        Args:
+            sizes: Of the corpus.
+            validation: The number of validation documents.
+            predict: The milliseconds to predict one, encoder included.
+            auto_length: Whether the number of sentences is left to the model.
+        """
+        return 0

@@ -1,1 +1,1 @@
-"""One file for each system."""
+"""The summarisers, a file or a folder for each, and the ensemble that combines them."""

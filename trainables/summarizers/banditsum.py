@@ -1,9 +1,8 @@
-"""JOINED:
-Auxiliary losses on BanditSum's affinities. Each takes [documents, sentences] and gives [documents].
+"""BanditSum (Dong et al., 2018), with the thesis's auxiliary losses (§3.1, §3.3).
 
-BanditSum's exploration of one document, compiled: its samples, and all the rewards that its loss needs.
-
-BanditSum (Dong et al., 2018), with the thesis's auxiliary losses (§3.1, §3.3).
+A document is a contextual bandit. The model gives each sentence an affinity, summaries are sampled from
+those, and REINFORCE raises the probability of the samples whose ROUGE beats a baseline's. An auxiliary loss,
+such as the KL divergence from the sentences' own ROUGE, works against the bias towards the lead.
 """
 
 from collections.abc import Sequence
@@ -14,100 +13,24 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainables.base import Batch, Trainable
+from trainables.base import Batch, CorpusSizes, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.errors import InputError
 from trainables.kernels import kernel
 from trainables.registry import REGULARIZERS
 from trainables.rouge.numbering import Packed, packed
-from trainables.rouge.scorer import rewards as subset_rewards
-from trainables.rouge.scorer import score_references, sentence_rewards
+from trainables.rouge.scorer import rewards, score_references, sentence_rewards
 from trainables.rouge.tables import reference_tables
 from trainables.settings import Count, Params, Share, Weight
 from trainables.summarizers.base import Summarizer, top_k
-
-
-def kl_divergence(affinity: Tensor, mask: Tensor, sentence_rewards: Tensor) -> Tensor:
-    """KL(P_R ‖ P_M), equations 3.3 and 3.4. It is 0 where every sentence scores 0."""
-    target = sentence_rewards / sentence_rewards.sum(dim=1, keepdim=True).clamp(min=1e-12)
-    return (torch.xlogy(target, target) - target * _log_distribution(affinity, mask)).sum(dim=1)
-
-
-def negative_entropy(affinity: Tensor, mask: Tensor, sentence_rewards: Tensor) -> Tensor:
-    log_p = _log_distribution(affinity, mask)
-    return (log_p.exp() * log_p).sum(dim=1)
-
-
-def _log_distribution(affinity: Tensor, mask: Tensor) -> Tensor:
-    """log P_M, and 0 in the padding."""
-    return torch.where(mask, affinity / (affinity * mask).sum(dim=1, keepdim=True), 1).log()
-
-
-@kernel
-def explore(
-    document: Packed,
-    affinity: np.ndarray,
-    uniforms: np.ndarray,
-    epsilon: float,
-    draws: np.ndarray,
-    rewards: np.ndarray,
-    sentence_rewards: np.ndarray,
-) -> None:
-    """Fills `draws`, `rewards` (of each sample, and last of the greedy summary) and `sentence_rewards`."""
-    samples, k = uniforms.shape
-    drawn, subsets = draw(affinity, uniforms, epsilon), np.empty((samples + 1, k), np.int16)
-    for row in range(samples):
-        for i in range(k):
-            draws[row, i] = subsets[row, i] = drawn[row, i]
-    _fill_with_highest(subsets[samples], affinity)
-    for row in range(samples + 1):  # an insertion sort, since the library's allocates for each row
-        for i in range(1, k):
-            for j in range(i, 0, -1):
-                if subsets[row, j] < subsets[row, j - 1]:
-                    subsets[row, j], subsets[row, j - 1] = subsets[row, j - 1], subsets[row, j]
-    tables = reference_tables(document)
-    score_references(tables, subsets, rewards)
-    score_references(tables, np.arange(len(affinity), dtype=np.int16).reshape(-1, 1), sentence_rewards)
-
-
-@kernel(error_model="numpy")
-def draw(affinity: np.ndarray, uniforms: np.ndarray, epsilon: float) -> np.ndarray:
-    """A row of sentences without replacement for each row of uniforms, by inverting the q below."""
-    n, total = len(affinity), affinity.sum()
-    drawn, taken = np.empty(uniforms.shape, np.int64), np.empty(n, np.bool_)
-    for sample in range(len(uniforms)):
-        taken[:] = False
-        left = total
-        for step in range(uniforms.shape[1]):
-            rest, choice, even, scale = uniforms[sample, step], 0, epsilon / (n - step), (1 - epsilon) / left
-            for sentence in range(n):
-                if not taken[sentence]:
-                    choice = sentence
-                    rest -= even + scale * affinity[sentence]
-                    if rest < 0:
-                        break
-            drawn[sample, step], taken[choice] = choice, True
-            left -= affinity[choice]
-    return drawn
-
-
-@kernel
-def _fill_with_highest(picks: np.ndarray, affinity: np.ndarray) -> None:
-    """The earlier sentence wins a tie. For a few picks this is quicker than a sort."""
-    taken = np.zeros(len(affinity), np.bool_)
-    for i in range(len(picks)):
-        best = -1
-        for sentence in range(len(affinity)):
-            if not taken[sentence] and (best < 0 or affinity[sentence] > affinity[best]):
-                best = sentence
-        picks[i], taken[best] = best, True
-
 
 _PADDING = -1.0  # no affinity is negative
 
 
 class BanditSum(Summarizer):
+    """`model: banditsum`."""
+
     @dataclass(frozen=True, kw_only=True)
     class Config(Trainable.Config):
         regularizer: str = "none"  # or a name in REGULARIZERS
@@ -144,7 +67,7 @@ class BanditSum(Summarizer):
         config = self.config
         # The rewards are computed on the host, so this copy is the step's one wait for a GPU.
         on_host = affinity.detach().masked_fill(~mask, _PADDING).cpu().numpy()
-        draws, advantages, scores = self._explore(batch, on_host, (on_host != _PADDING).sum(axis=1).tolist())
+        draws, advantages, scores = self._sample(batch, on_host)
         if not config.policy_gradient:
             return REGULARIZERS[config.regularizer](affinity, mask, scores)
         loss = policy_loss(log_probability(affinity, mask, draws, config.epsilon), advantages)
@@ -152,26 +75,32 @@ class BanditSum(Summarizer):
             return loss
         return loss + config.beta * REGULARIZERS[config.regularizer](affinity, mask, scores)  # equation 3.5
 
-    def _explore(
-        self, batch: Batch, affinities: np.ndarray, counts: list[int]
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def _sample(self, batch: Batch, affinities: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         """The samples, their rewards less the baseline's, and each sentence's own reward."""
         config, k = self.config, self.context.sentences
+        counts = (affinities != _PADDING).sum(axis=1).tolist()
         draws = np.zeros((len(counts), config.samples, k), np.int64)
-        rewards, scores = np.empty((len(counts), config.samples + 1)), np.zeros(affinities.shape)
+        earned, scores = np.empty((len(counts), config.samples + 1)), np.zeros(affinities.shape)
         for d, (example, rng, n) in enumerate(zip(batch.examples, batch.rngs, counts, strict=True)):
-            uniforms, filled = rng.random((config.samples, min(k, n))), (draws[d], rewards[d], scores[d])
-            explore(packed(example), affinities[d, :n], uniforms, config.epsilon, *filled)
+            uniforms, filled = rng.random((config.samples, min(k, n))), (draws[d], earned[d], scores[d])
+            _explore(packed(example), affinities[d, :n], uniforms, config.epsilon, *filled)
             if not example.objective.is_default:  # the kernel's rewards are the default objective's
                 subsets = np.vstack([np.sort(draws[d, :, : min(k, n)]), top_k(affinities[d, :n], k)])
-                rewards[d], scores[d, :n] = subset_rewards(example, subsets), sentence_rewards(example)[:n]
-        sampled, greedy = rewards[:, :-1], rewards[:, -1:]
+                earned[d], scores[d, :n] = rewards(example, subsets), sentence_rewards(example)[:n]
+        sampled, greedy = earned[:, :-1], earned[:, -1:]
         baseline = greedy if config.baseline == "greedy" else sampled.mean(axis=1, keepdims=True)
         return self.tensor(draws), self.tensor(sampled - baseline), self.tensor(scores)
 
+    @classmethod
+    def estimated_cost(cls, params: Params, sizes: CorpusSizes) -> tuple[float, float]:
+        return 0.3 + 0.002 * params.get("samples", 0) * sizes.k, 0.2 + 0.2 * sizes.words / 1000
+
 
 def log_probability(affinity: Tensor, mask: Tensor, draws: Tensor, epsilon: float) -> Tensor:
-    """[documents, samples]. With m sentences left, a draw has q = ε/m + (1 − ε)·π / Σ_left π."""
+    """[documents, samples]: the log-probability of each sampled summary.
+
+    With m sentences left, one of affinity π is drawn with q = ε/m + (1 − ε)·π / Σ_left π.
+    """
     drawn = affinity.gather(1, draws.flatten(1)).view(draws.shape)
     left = (affinity * mask).sum(dim=1)[:, None, None] - (drawn.cumsum(dim=2) - drawn)
     m = mask.sum(dim=1)[:, None, None] - torch.arange(draws.shape[2], device=draws.device)
@@ -182,3 +111,83 @@ def log_probability(affinity: Tensor, mask: Tensor, draws: Tensor, epsilon: floa
 def policy_loss(log_probabilities: Tensor, advantages: Tensor) -> Tensor:
     """REINFORCE, equation 3.2."""
     return -(log_probabilities * advantages).mean(dim=1)
+
+
+def kl_divergence(affinity: Tensor, mask: Tensor, sentence_rewards: Tensor) -> Tensor:
+    """KL(P_R ‖ P_M), equations 3.3 and 3.4. It is 0 where every sentence scores 0."""
+    target = sentence_rewards / sentence_rewards.sum(dim=1, keepdim=True).clamp(min=1e-12)
+    return (torch.xlogy(target, target) - target * _log_distribution(affinity, mask)).sum(dim=1)
+
+
+def negative_entropy(affinity: Tensor, mask: Tensor, sentence_rewards: Tensor) -> Tensor:
+    """−H(P_M), which is lowest where the affinities are even."""
+    log_p = _log_distribution(affinity, mask)
+    return (log_p.exp() * log_p).sum(dim=1)
+
+
+def _log_distribution(affinity: Tensor, mask: Tensor) -> Tensor:
+    """log P_M, and 0 in the padding."""
+    return torch.where(mask, affinity / (affinity * mask).sum(dim=1, keepdim=True), 1).log()
+
+
+@kernel
+def _explore(
+    document: Packed,
+    affinity: np.ndarray,
+    uniforms: np.ndarray,
+    epsilon: float,
+    draws: np.ndarray,
+    rewards: np.ndarray,
+    sentence_rewards: np.ndarray,
+) -> None:
+    """Sample summaries of one document, and compute all the rewards that its loss needs.
+
+    It fills `draws`, `rewards` (of each sample, and last of the greedy summary) and `sentence_rewards`.
+    """
+    samples, k = uniforms.shape
+    drawn, subsets = draw(affinity, uniforms, epsilon), np.empty((samples + 1, k), np.int16)
+    for row in range(samples):
+        for i in range(k):
+            draws[row, i] = subsets[row, i] = drawn[row, i]
+    _fill_with_highest(subsets[samples], affinity)
+    for row in range(samples + 1):  # an insertion sort, since the library's allocates for each row
+        for i in range(1, k):
+            for j in range(i, 0, -1):
+                if subsets[row, j] < subsets[row, j - 1]:
+                    subsets[row, j], subsets[row, j - 1] = subsets[row, j - 1], subsets[row, j]
+    tables = reference_tables(document)
+    score_references(tables, subsets, rewards)
+    score_references(tables, np.arange(len(affinity), dtype=np.int16).reshape(-1, 1), sentence_rewards)
+
+
+@kernel(error_model="numpy")
+def draw(affinity: np.ndarray, uniforms: np.ndarray, epsilon: float) -> np.ndarray:
+    """Sentences without replacement, a row for each row of uniforms, by the q of `log_probability`."""
+    n, total = len(affinity), affinity.sum()
+    drawn, taken = np.empty(uniforms.shape, np.int64), np.empty(n, np.bool_)
+    for sample in range(len(uniforms)):
+        taken[:] = False
+        left = total
+        for step in range(uniforms.shape[1]):
+            rest, choice, even, scale = uniforms[sample, step], 0, epsilon / (n - step), (1 - epsilon) / left
+            for sentence in range(n):
+                if not taken[sentence]:
+                    choice = sentence
+                    rest -= even + scale * affinity[sentence]
+                    if rest < 0:
+                        break
+            drawn[sample, step], taken[choice] = choice, True
+            left -= affinity[choice]
+    return drawn
+
+
+@kernel
+def _fill_with_highest(picks: np.ndarray, affinity: np.ndarray) -> None:
+    """Fill `picks` with the best sentences, the earlier of equals. For a few, this is quicker than a sort."""
+    taken = np.zeros(len(affinity), np.bool_)
+    for i in range(len(picks)):
+        best = -1
+        for sentence in range(len(affinity)):
+            if not taken[sentence] and (best < 0 or affinity[sentence] > affinity[best]):
+                best = sentence
+        picks[i], taken[best] = best, True

@@ -1,23 +1,26 @@
-"""JOINED: The interface of a summariser.
-
-Choosing on validation how many sentences a summariser should pick.
-"""
+"""The interface of a summariser, which also keeps to word budgets and chooses a length on validation."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from trainables.base import Trainable
+from trainables.base import CorpusSizes, Trainable
 from trainables.batching import batches_by_words, document_size
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.length import MOST_PICKS, Length, fill, fit
+from trainables.rouge.objective import Objective
 from trainables.rouge.oracle import SubsetScorer
-from trainables.rouge.scorer import rewards
+from trainables.rouge.scorer import summary_reward
 from trainables.summarizers.weighing import Basis, Weighed
+
+# The sample on which a length is chosen has about this many sentences, within these numbers of documents.
+_SAMPLE_SENTENCES = 8192
+_MOST_DOCUMENTS, _FEWEST_DOCUMENTS = 256, 48
+_BATCH = 16
 
 
 class Pick(NamedTuple):
@@ -88,11 +91,9 @@ class Summarizer(Trainable):
         Args:
             validation: The documents to choose on, of which a seeded sample is read.
         """
-        context = self.context
-        if context.length.is_auto and not (context.length.words and self.fills_budget):
-            self.decoding["sentences"] = best_length(
-                self.summarize, validation, context.sentences, context.length.words
-            )
+        length = self.context.length
+        if length.is_auto and not (length.words and self.fills_budget):
+            self.decoding["sentences"] = self._best_length(validation)
 
     def subset_scorers(self, examples: Sequence[Example]) -> list[SubsetScorer]:
         """How the model ranks whole summaries: by default, by the sum of their affinities.
@@ -104,6 +105,58 @@ class Summarizer(Trainable):
             For each document, a function from rows of sentence indices to their scores.
         """
         return [_summed(affinity) for affinity in unpad(*self.affinities(examples))]
+
+    @classmethod
+    def fitted_settings(cls, length: Length, objective: Objective) -> dict[str, bool]:
+        """For the report: whether `calibrate` fits each key of `decoding`, or leaves it at its default.
+
+        Args:
+            length: What the study asks for.
+            objective: What it maximises.
+        """
+        return {"sentences": True}
+
+    @classmethod
+    def calibration_cost(
+        cls, sizes: CorpusSizes, validation: int, predict: float, auto_length: bool
+    ) -> float:
+        """About three passes over a sample, if the length is to be chosen."""
+        sample = max(_FEWEST_DOCUMENTS, _SAMPLE_SENTENCES / sizes.sentences.mean())
+        return 3.3 * predict * min(validation, _MOST_DOCUMENTS, sample) if auto_length else 0
+
+    def _best_length(self, validation: Split) -> int:
+        """The number of sentences, up to a little over twice K, that scores best on a sample of `validation`.
+
+        One pass gives every length's score for the sentences of highest affinity. A model may pick otherwise,
+        so the best of those lengths is only where a climb on the model's real summaries starts.
+        """
+        k, words = self.context.sentences, self.context.length.words
+        affordable = int(_SAMPLE_SENTENCES / validation.sentence_counts.mean())
+        sample = validation.sample(min(max(affordable, _FEWEST_DOCUMENTS), _MOST_DOCUMENTS))
+        examples = sorted((sample[index] for index in range(len(sample))), key=len)
+        batches = list(batches_by_words(examples, lambda e: document_size(len(e.words), len(e)), _BATCH))
+        lengths = range(1, min(2 * k + 2, MOST_PICKS, len(examples[-1])) + 1)
+
+        @functools.cache
+        def picks(length: int) -> list[Pick]:
+            return [pick for batch in batches for pick in self.summarize(batch, Length(length, words))]
+
+        @functools.cache
+        def score(length: int) -> float:
+            return sum(map(summary_reward, examples, (pick.indices for pick in picks(length))))
+
+        curve = np.zeros(len(lengths))
+        for example, pick in zip(examples, picks(k), strict=True):
+            ranking = np.argsort(-pick.affinity, kind="stable")
+            tops = [ranking[:length] for length in lengths]
+            if words is not None:
+                tops = [fill(top, example.sentences, Length(words=words)) for top in tops]
+            curve += [summary_reward(example, np.sort(top)) for top in tops]
+        best = max(lengths[int(curve.argmax())], min(k, lengths[-1]), key=score)
+        for step in (-1, 1):
+            while best + step in lengths and score(best + step) > score(best):
+                best += step
+        return best
 
 
 def top_k(affinity: np.ndarray, k: int) -> np.ndarray:
@@ -125,56 +178,11 @@ def pad(rows: Sequence[np.ndarray], length: int) -> np.ndarray:
     return out
 
 
+def sum_by(values: Tensor, group: Tensor, groups: int) -> Tensor:
+    """[groups, ...] the sum of each group's rows of `values`. `group` has the group of each row."""
+    return values.new_zeros(groups, *values.shape[1:]).index_add_(0, group, values)
+
+
 def _summed(affinity: np.ndarray) -> SubsetScorer:
     with_unseen = np.append(affinity, 0)  # a truncating encoder gives later sentences no score
     return lambda subsets: with_unseen[np.minimum(subsets, len(affinity))].sum(axis=1)
-
-
-_MOST_DOCUMENTS, _FEWEST_DOCUMENTS = 256, 48
-_SENTENCES = 8192  # in the sample, which therefore has fewer documents where they are long
-_BATCH = 16
-
-
-def best_length(
-    summarize: Callable[[Sequence[Example], Length], list["Pick"]],
-    validation: Split,
-    k: int,
-    words: int | None,
-) -> int:
-    """The number of sentences, up to a little over twice `k`, that scores best on a sample of `validation`.
-
-    One pass gives every length's score for the sentences of highest affinity. A model may pick otherwise,
-    so the best of those lengths is only where a climb on the model's real summaries starts.
-    """
-    affordable = int(_SENTENCES / validation.sentence_counts.mean())
-    sample = validation.sample(min(max(affordable, _FEWEST_DOCUMENTS), _MOST_DOCUMENTS))
-    examples = sorted((sample[index] for index in range(len(sample))), key=len)
-    batches = list(batches_by_words(examples, lambda e: document_size(len(e.words), len(e)), _BATCH))
-    lengths = range(1, min(2 * k + 2, MOST_PICKS, len(examples[-1])) + 1)
-
-    @functools.cache
-    def picks(length: int) -> list["Pick"]:
-        return [pick for batch in batches for pick in summarize(batch, Length(length, words))]
-
-    @functools.cache
-    def score(length: int) -> float:
-        return sum(_reward(e, pick.indices) for e, pick in zip(examples, picks(length), strict=True))
-
-    curve = np.zeros(len(lengths))
-    for example, pick in zip(examples, picks(k), strict=True):
-        ranking = np.argsort(-pick.affinity, kind="stable")
-        tops = [ranking[:length] for length in lengths]
-        if words is not None:
-            tops = [fill(top, example.sentences, Length(words=words)) for top in tops]
-        curve += [_reward(example, np.sort(top)) for top in tops]
-    best = max(lengths[int(curve.argmax())], min(k, lengths[-1]), key=score)
-    for step in (-1, 1):
-        while best + step in lengths and score(best + step) > score(best):
-            best += step
-    return best
-
-
-def _reward(example: Example, indices: np.ndarray) -> float:
-    if len(indices) == 0:
-        return 0.0
-    return float(rewards(example, indices[None])[0])

@@ -1,24 +1,33 @@
-"""BertSum (Liu and Lapata, 2019): sentence labelling, with trigram blocking."""
+"""BertSum (Liu and Lapata, 2019): sentence labelling, with trigram blocking.
 
+An inter-sentence Transformer reads the encoder's vectors, and learns which sentences the greedy oracle picks.
+"""
+
+import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainables.base import Batch, Trainable
+from trainables.base import Batch, CorpusSizes, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.rouge.oracle import greedy_oracle, is_exhaustive, ranked_candidates
 from trainables.settings import Count, Params, Share, Whole
 from trainables.summarizers.base import Pick, Summarizer, top_k, unpad
-from trainables.summarizers.layers import InterSentence
 from trainables.summarizers.weighing import Basis
+
+_WINDOW = 256  # sentences that attend to each other, so that the cost of a long document is linear
 
 
 class BertSum(Summarizer):
+    """`model: bertsum`."""
+
     @dataclass(frozen=True, kw_only=True)
     class Config(Trainable.Config):
         layers: Whole = 2
@@ -74,6 +83,42 @@ class BertSum(Summarizer):
             found.append(np.isin(ranked_candidates(example, k)[0][:20], shortlist).all(axis=1).sum())
         return {"candidate_quality": float(np.mean(found))} if found else {}
 
+    @classmethod
+    def estimated_cost(cls, params: Params, sizes: CorpusSizes) -> tuple[float, float]:
+        feedforward = 0.06 * sizes.sentences.mean() * params["feedforward"] / 2048
+        attention = 0.0005 * np.square(sizes.sentences, dtype=float).mean()
+        train = 1.2 + params["layers"] * (feedforward + attention)
+        return train, 0.3 * train
+
+
+class InterSentence(nn.Module):
+    """Transformer layers over a document's sentence vectors, a window at a time."""
+
+    def __init__(self, width: int, layers: int, heads: int, feedforward: int, dropout: float) -> None:
+        super().__init__()
+        layer = functools.partial(nn.TransformerEncoderLayer, batch_first=True, norm_first=True)
+        heads = math.gcd(width, heads)
+        self.layers = nn.ModuleList(layer(width, heads, feedforward, dropout) for _ in range(layers))
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        if mask.shape[1] <= _WINDOW:
+            return self._attend(vectors, ~mask)
+        padding = ~mask
+        padding[:, ::_WINDOW] = False  # a window past a document's end still needs something to attend to
+        windows = map(self._attend, vectors.split(_WINDOW, dim=1), padding.split(_WINDOW, dim=1))
+        return torch.cat(list(windows), dim=1)
+
+    def _attend(self, vectors: Tensor, padding: Tensor) -> Tensor:
+        for layer in self.layers:
+            vectors = layer(vectors, src_key_padding_mask=padding)
+        return self.norm(vectors)
+
+
+def _sinusoids(length: int, width: int) -> np.ndarray:
+    angles = np.arange(length)[:, None] / 10_000 ** (np.arange(width) // 2 * 2 / width)
+    return np.where(np.arange(width) % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
+
 
 def labelling_loss(logits: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
     """Binary cross-entropy, summed over sentences."""
@@ -96,8 +141,3 @@ def block_trigrams(example: Example, affinity: np.ndarray, k: int) -> np.ndarray
         if len(chosen) == k:
             break
     return np.sort((chosen + blocked)[:k])
-
-
-def _sinusoids(length: int, width: int) -> np.ndarray:
-    angles = np.arange(length)[:, None] / 10_000 ** (np.arange(width) // 2 * 2 / width)
-    return np.where(np.arange(width) % 2, np.cos(angles), np.sin(angles)).astype(np.float32)

@@ -1,4 +1,8 @@
-"""MatchSum (Zhong et al., 2020): the candidate whose encoding is closest to the document's."""
+"""MatchSum (Zhong et al., 2020): the candidate whose encoding is closest to the document's.
+
+A trained extractor proposes the candidates. The encoder learns to rank them as ROUGE does, and the reference
+above them all.
+"""
 
 import functools
 import itertools
@@ -13,23 +17,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from trainables.base import Batch, Trainable
+from trainables.base import Batch, CorpusSizes, Trainable
 from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.formats import file_digest
+from trainables.model_folder import WEIGHTS
 from trainables.rouge.oracle import SubsetScorer
 from trainables.rouge.scorer import rewards
-from trainables.saved import WEIGHTS, load_trainable
+from trainables.saved import load_trainable
 from trainables.settings import Params, Weight
 from trainables.summarizers.base import Pick, Summarizer, top_k
-from trainables.summarizers.layers import rank_gap_loss, reference_loss
-from trainables.summarizers.weighing import Basis
+from trainables.summarizers.weighing import PREFERS_WHOLE_SUMMARIES, Basis
 
 _ALL_CANDIDATES = 5  # the largest K whose candidates, 56, are all encoded
 
 
 class MatchSum(Summarizer):
+    """`model: matchsum`."""
+
     @dataclass(frozen=True, kw_only=True)
     class Config(Trainable.Config):
         margin: Weight = 0.01
@@ -39,7 +45,7 @@ class MatchSum(Summarizer):
 
     basis = Basis(
         meaning="A score is the extractor's, which only shortlists the sentences for MatchSum.",
-        rule="the model compares whole summaries, and prefers one without it",
+        rule=PREFERS_WHOLE_SUMMARIES,
     )
 
     def __init__(self, params: Params, context: Context) -> None:
@@ -60,12 +66,10 @@ class MatchSum(Summarizer):
             subsets = shortlist(affinity, self.context.sentences)
             by_size = [np.array(list(group)) for _, group in itertools.groupby(subsets, len)]
             order = np.argsort(-np.concatenate([rewards(example, rows) for rows in by_size]), kind="stable")
-            scores = self._match(
-                example, [*(example.select(subsets[i]) for i in order), example.of_reference()]
-            )
-            losses.append(
-                rank_gap_loss(scores[:-1], self.config.margin) + reference_loss(scores[:-1], scores[-1])
-            )
+            candidates = [example.select(subsets[i]) for i in order]
+            scores = self._match(example, [*candidates, example.of_reference()])
+            ranking_loss = rank_gap_loss(scores[:-1], self.config.margin)
+            losses.append(ranking_loss + reference_loss(scores[:-1], scores[-1]))
         return torch.stack(losses)
 
     def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
@@ -88,12 +92,22 @@ class MatchSum(Summarizer):
         return functional.cosine_similarity(whole, parts)
 
     def _extract(self, examples: Sequence[Example]) -> list[np.ndarray]:
+        """The extractor's affinities for each document."""
+
         @torch.no_grad()
         def compute(missing: list[Example]) -> list[Arrays]:
             extractor = self._extractor[0].to(next(self.parameters()).device)
             return [{"affinity": pick.affinity.copy()} for pick in extractor.pick(missing, 1)]
 
         return [arrays["affinity"] for arrays in self.memo.get(examples, compute)]
+
+    @classmethod
+    def estimated_cost(cls, params: Params, sizes: CorpusSizes) -> tuple[float, float]:
+        return 4 * min(sizes.k, 3), 2 * min(sizes.k, 3)
+
+    @classmethod
+    def encoder_passes(cls, sizes: CorpusSizes) -> float:
+        return 1 + 20 * min(sizes.k / sizes.sentences.mean(), 1)  # the document, and 20 candidates
 
 
 def shortlist(affinity: np.ndarray, k: int) -> list[tuple[int, ...]]:
@@ -107,3 +121,21 @@ def shortlist(affinity: np.ndarray, k: int) -> list[tuple[int, ...]]:
     others = [s for s in best if s not in settled]
     choices = (choice for size in sizes for choice in itertools.combinations(others, size - len(settled)))
     return [tuple(sorted([*settled, *choice])) for choice in choices]
+
+
+def rank_gap_loss(scores: Tensor, margin: float) -> Tensor:
+    """A candidate should beat one g ranks below it by g · margin: each gap's mean hinge loss, summed.
+
+    Args:
+        scores: Of one document's candidates, in the order of their ROUGE, best first.
+        margin: For a gap of one rank.
+    """
+    loss = scores.sum() * 0
+    for gap in range(1, len(scores)):
+        loss = loss + (scores[gap:] - scores[:-gap] + gap * margin).relu().mean()
+    return loss
+
+
+def reference_loss(scores: Tensor, reference_score: Tensor) -> Tensor:
+    """No candidate should beat the reference."""
+    return (scores - reference_score).relu().mean()

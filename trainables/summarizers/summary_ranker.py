@@ -1,4 +1,7 @@
-"""The Summary Ranker (Saravanan et al., 2021, §4.1): an LSTM reads a summary, and the whole document."""
+"""The Summary Ranker (Saravanan et al., 2021, §4.1): an LSTM reads a summary, and the whole document.
+
+A summary scores the cosine of the two readings. It is trained with MatchSum's loss, on random candidates.
+"""
 
 import functools
 import zlib
@@ -10,20 +13,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainables.base import Batch, Trainable
+from trainables.base import Batch, CorpusSizes, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.rouge.oracle import SubsetScorer, all_subsets, best_subset, random_subsets
 from trainables.rouge.scorer import rewards
 from trainables.settings import Count, Params, Weight
 from trainables.summarizers.base import Pick, Summarizer, top_k
-from trainables.summarizers.layers import rank_gap_loss
-from trainables.summarizers.weighing import Basis
+from trainables.summarizers.matchsum import rank_gap_loss
+from trainables.summarizers.weighing import PREFERS_WHOLE_SUMMARIES, Basis
 
 _SUBSETS_AT_ONCE = 4096
 
 
 class SummaryRanker(Summarizer):
+    """`model: summary_ranker`."""
+
     @dataclass(frozen=True, kw_only=True)
     class Config(Trainable.Config):
         randomized: bool = True  # new candidates at each step; else a document always has the same
@@ -34,7 +39,7 @@ class SummaryRanker(Summarizer):
 
     basis = Basis(
         meaning="A score is that of the sentence as a summary by itself, which only shortlists it.",
-        rule="the model compares whole summaries, and prefers one without it",
+        rule=PREFERS_WHOLE_SUMMARIES,
     )
 
     def __init__(self, params: Params, context: Context) -> None:
@@ -42,10 +47,8 @@ class SummaryRanker(Summarizer):
         self.reader = nn.LSTM(self.encoder.width, self.config.hidden, batch_first=True)
 
     def forward(self, batch: Batch) -> Tensor:
-        losses = []
-        for example, rng, (sentences, whole) in zip(
-            batch.examples, batch.rngs, self._read(batch.examples), strict=True
-        ):
+        losses, read = [], self._read(batch.examples)
+        for example, rng, (sentences, whole) in zip(batch.examples, batch.rngs, read, strict=True):
             if not self.config.randomized:
                 rng = np.random.default_rng(zlib.crc32(example.words.tobytes()))
             drawn = random_subsets(len(sentences), self.context.sentences, self.config.samples, rng)
@@ -82,4 +85,9 @@ class SummaryRanker(Summarizer):
         seen = np.minimum(subsets, len(sentences) - 1)
         parts = np.split(seen, range(_SUBSETS_AT_ONCE, len(seen), _SUBSETS_AT_ONCE))
         scores = torch.cat([self._match(sentences, whole, part) for part in parts]).cpu().numpy()
-        return np.where((seen == subsets).all(axis=1), scores, -np.inf)  # beyond a truncating encoder's sight
+        return np.where((seen == subsets).all(axis=1), scores, -np.inf)  # a truncating encoder left it out
+
+    @classmethod
+    def estimated_cost(cls, params: Params, sizes: CorpusSizes) -> tuple[float, float]:
+        train = (4.5 + 0.3 * sizes.k + 0.01 * sizes.sentences.mean()) * params["hidden"] / 64
+        return train, 0.85 * train

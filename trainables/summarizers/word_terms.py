@@ -1,8 +1,10 @@
-"""JOINED: Each word of a batch of documents, as numbers: the input of `WordTerms`.
+"""The subset ranker's view of single words: which words and bigrams the reference will hold.
 
-Which words and bigrams the reference will hold, and so what ROUGE a sentence or a pair can expect.
+From those probabilities follow the ROUGE matches that a sentence can expect, and those that a pair of
+sentences would count twice.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,14 +15,16 @@ from torch.nn import functional
 
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.encoders.base import Component, Encoded
+from trainables.encoders.base import Component, Encoded, to_device
 from trainables.encoders.features import WORD_FEATURES, word_features
 from trainables.encoders.vocabulary import Vocabulary
 from trainables.kernels import kernel
-from trainables.summarizers.layers import SharedWords, sum_by
+from trainables.summarizers.base import sum_by
+
+_EXPECTATIONS = 7  # figures about a sentence's expected matches
 
 
-class WordBatch(NamedTuple):
+class _WordBatch(NamedTuple):
     """Document after document, with no padding. A *stem* is a distinct word of one document."""
 
     features: np.ndarray  # [words, WORD_FEATURES]
@@ -32,46 +36,55 @@ class WordBatch(NamedTuple):
     stem_document: np.ndarray  # [stems]
 
 
-def read_words(examples: Sequence[Example], longest: int, vocabulary: Vocabulary, limit: int) -> WordBatch:
-    documents, stems = [], 0
-    for d, example in enumerate(examples):
-        row, idf = vocabulary.look_up(example.stems[: example.words.max(initial=-1) + 1], limit)
-        features, sentence, counted, column = word_features(example.words, example.bounds, idf)
-        stem = example.words + np.int64(stems)
-        documents.append((features, sentence + d * longest, stem, counted, column, row, np.full(len(row), d)))
-        stems += len(row)
-    return WordBatch(*map(np.concatenate, zip(*documents, strict=True)))
+class SharedWords(NamedTuple):
+    """The expected matches that two sentences share: the second term of inclusion–exclusion.
 
+    `sentence` and `column` are those of `_WordBatch`.
+    """
 
-def reference_labels(examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each stem is in the reference, and whether the bigram that starts at each word is."""
-    stems, bigrams = zip(*(_label(example.words, example.reference) for example in examples), strict=True)
-    return np.concatenate(stems), np.concatenate(bigrams)
+    matches: tuple[Tensor, Tensor]  # [words] the expected match of each word, and of its bigram
+    sentence: np.ndarray
+    column: np.ndarray
+    shape: tuple[int, int]  # documents, sentences
 
+    def among(self, document: int, kept: np.ndarray) -> "SharedWords":
+        """Only the `kept` sentences of one document, which are ascending."""
+        slots = document * self.shape[1] + kept
+        starts, stops = np.searchsorted(self.sentence, slots), np.searchsorted(self.sentence, slots + 1)
+        words = np.concatenate(list(map(np.arange, starts, stops)))
+        columns = [np.searchsorted(np.union1d(column, 0), column) for column in self.column[words].T]
+        indices = to_device(words, self.matches[0].device)
+        matches = (self.matches[0].index_select(0, indices), self.matches[1].index_select(0, indices))
+        sentence = np.arange(len(kept)).repeat(stops - starts)
+        return SharedWords(matches, sentence, np.stack(columns, axis=1), (1, len(kept)))
 
-@kernel
-def _label(words: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    stems = np.zeros(words.max() + 1 if len(words) else 0, np.float32)
-    stems[reference[reference < len(stems)]] = 1
-    bigrams = np.zeros(len(words), np.float32)
-    for t in range(len(words) - 1):
-        if stems[words[t]] and stems[words[t + 1]]:
-            for r in range(len(reference) - 1):
-                if reference[r] == words[t] and reference[r + 1] == words[t + 1]:
-                    bigrams[t] = 1
-    return stems, bigrams
-
-
-_EXPECTATIONS = 7
-
-
-class Expectations(NamedTuple):
-    sentences: Tensor  # [documents, sentences, width] expected matches, and the words' pooled states
-    shared: SharedWords  # for the matches that two sentences share
-    loss: Tensor  # [documents]; 0 outside training, where the reference is never read
+    def overlaps(self) -> Tensor:
+        """[documents, sentences, sentences, 2]: the expected words, and bigrams, that both would match."""
+        kinds = []
+        for matches, column in zip(self.matches, self.column.T, strict=True):
+            columns = int(column.max(initial=0)) + 1
+            cell = to_device(self.sentence * columns + column, matches.device)
+            cells = math.prod(self.shape) * columns
+            weighted, held = (
+                sum_by(values, cell, cells).view(*self.shape, columns)
+                for values in (matches, to_device(column > 0, matches.device, torch.float32))
+            )
+            overlap = weighted @ held.mT
+            kinds.append((overlap + overlap.mT) / 2)
+        return torch.stack(kinds, dim=3)
 
 
 class WordTerms(Component):
+    """A small network over words, with a loss of its own.
+
+    Args:
+        context: The model's.
+        sentence_width: Of the encoder's vectors.
+        width: Of a word's state.
+        vocabulary: The most stems that get an embedding.
+        dropout: On the embeddings.
+    """
+
     def __init__(
         self, context: Context, sentence_width: int, width: int, vocabulary: int, dropout: float
     ) -> None:
@@ -92,6 +105,7 @@ class WordTerms(Component):
         nn.init.constant_(self.bigram_output.bias, -3)
 
     def start_from(self, pretrained: str, context: Context) -> None:
+        """Start the embeddings from the input embeddings of the Hugging Face encoder `pretrained`."""
         from trainables.encoders.pretrained import stem_vectors  # transformers is slow to import
 
         width, revision = self.embedding.embedding_dim, context.revisions.get(pretrained)
@@ -99,9 +113,15 @@ class WordTerms(Component):
         rows = self.vocabulary.look_up(stems, self.limit)[0]
         self.embedding.weight.data[rows[rows > 0], : vectors.shape[1]] = self.tensor(0.4 * vectors[rows > 0])
 
-    def forward(self, examples: Sequence[Example], encoded: Encoded) -> Expectations:
+    def forward(self, examples: Sequence[Example], encoded: Encoded) -> tuple[Tensor, SharedWords, Tensor]:
+        """Read a batch. Outside training the references are never read, and the loss is 0.
+
+        Returns:
+            [documents, sentences, width] each sentence's expected matches and its words' pooled states; the
+            matches that sentences share; and each document's loss.
+        """
         documents, longest = encoded.mask.shape
-        words = read_words(examples, longest, self.vocabulary, self.limit)
+        words = _read_words(examples, longest, self.vocabulary, self.limit)
         features, sentence, stem, counted = map(self.tensor, words[:4])
         stem_row, stem_document = self.tensor(words.stem_row), self.tensor(words.stem_document)
         joined = (sentence[1:] == sentence[:-1])[:, None]  # no word sees into another sentence
@@ -123,12 +143,41 @@ class WordTerms(Component):
         shared = SharedWords((matches[:, 0] * wasted, matches[:, 1]), words.sentence, words.column, shape)
         loss = features.new_zeros(documents)
         if self.training:
-            stem_labels, bigram_labels = map(self.tensor, reference_labels(examples))
+            stem_labels, bigram_labels = map(self.tensor, _reference_labels(examples))
             loss = sum_by(_bce(stem_logits[:, 0], stem_labels), stem_document, documents)
-            loss = loss + sum_by(
-                _bce(bigram_logits, bigram_labels) * counted[:, 1], sentence // longest, documents
-            )
-        return Expectations(_by_sentence(state, matches, sentence, shape), shared, loss)
+            bigram_losses = _bce(bigram_logits, bigram_labels) * counted[:, 1]
+            loss = loss + sum_by(bigram_losses, sentence // longest, documents)
+        return _by_sentence(state, matches, sentence, shape), shared, loss
+
+
+def _read_words(examples: Sequence[Example], longest: int, vocabulary: Vocabulary, limit: int) -> _WordBatch:
+    documents, stems = [], 0
+    for d, example in enumerate(examples):
+        row, idf = vocabulary.look_up(example.stems[: example.words.max(initial=-1) + 1], limit)
+        features, sentence, counted, column = word_features(example.words, example.bounds, idf)
+        stem = example.words + np.int64(stems)
+        documents.append((features, sentence + d * longest, stem, counted, column, row, np.full(len(row), d)))
+        stems += len(row)
+    return _WordBatch(*map(np.concatenate, zip(*documents, strict=True)))
+
+
+def _reference_labels(examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each stem is in the reference, and whether the bigram that starts at each word is."""
+    stems, bigrams = zip(*(_label(example.words, example.reference) for example in examples), strict=True)
+    return np.concatenate(stems), np.concatenate(bigrams)
+
+
+@kernel
+def _label(words: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    stems = np.zeros(words.max() + 1 if len(words) else 0, np.float32)
+    stems[reference[reference < len(stems)]] = 1
+    bigrams = np.zeros(len(words), np.float32)
+    for t in range(len(words) - 1):
+        if stems[words[t]] and stems[words[t + 1]]:
+            for r in range(len(reference) - 1):
+                if reference[r] == words[t] and reference[r + 1] == words[t + 1]:
+                    bigrams[t] = 1
+    return stems, bigrams
 
 
 def _by_sentence(state: Tensor, matches: Tensor, sentence: Tensor, shape: tuple[int, int]) -> Tensor:

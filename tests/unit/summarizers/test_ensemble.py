@@ -10,8 +10,7 @@ from trainables.errors import InputError
 from trainables.length import Length
 from trainables.rouge.scores import is_clear_gain
 from trainables.summarizers.base import Pick
-from trainables.summarizers.coverage.decoder import Decoder
-from trainables.summarizers.ensemble import Ensemble, combine, cross_fit, load_saved, save_ensemble, select
+from trainables.summarizers.ensemble import Ensemble, cross_fit, load_saved, save_ensemble, select
 
 LENGTHS = [Length(), Length(2), Length(words=25), Length(2, 25)]
 
@@ -53,12 +52,13 @@ def test_cross_fitting_takes_the_luck_out_of_the_choice():
     assert abs(np.mean(held_out)) < 0.05
 
 
-def test_votes_are_weighed():
+def test_votes_are_weighed(bench):
     document = example(["a b.", "c d.", "e f.", "g h."])
     first = Pick(np.array([0, 1]), np.array([0.9, 0.8, 0.2, 0.1]))
     second = Pick(np.array([1, 3]), np.array([-40.0, 7.0, -9.0, 8.0]))
     for weights, expected in (([2, 1], [0, 1]), ([1, 2], [1, 3])):
-        assert combine(document, [first, second], weights, Decoder(), Length()).indices.tolist() == expected
+        ensemble = Ensemble([bench.model("banditsum")] * 2, weights)
+        assert ensemble.combine(document, [first, second], Length()).indices.tolist() == expected
 
 
 @pytest.mark.parametrize("name", ["coverage", "banditsum"])

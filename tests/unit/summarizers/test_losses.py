@@ -19,7 +19,7 @@ from trainables.summarizers.banditsum import (
     policy_loss,
 )
 from trainables.summarizers.bertsum import block_trigrams, labelling_loss
-from trainables.summarizers.layers import rank_gap_loss, reference_loss
+from trainables.summarizers.matchsum import rank_gap_loss, reference_loss
 from trainables.summarizers.subset_ranker import listed_loss, subset_scores, target_marginals, triplet_loss
 from trainables.training.config import Training
 

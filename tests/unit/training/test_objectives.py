@@ -8,7 +8,6 @@ from tests.planted import WORDS
 from trainables.corpus.document import Document
 from trainables.rouge.objective import Objective
 from trainables.saved import load_trainable
-from trainables.summarizers.subset_ranker import TripletTargets
 
 ROUGE_1, ROUGE_2 = Objective((1, 0, 0)), Objective((0, 1, 0))
 
@@ -49,7 +48,7 @@ def test_a_split_s_lead_and_oracle_follow_its_objective(splits):
     sample = split.with_objective(ROUGE_1).sample(5)
     assert set(openings(sample, sample.oracle.picks)) == {"crucially"}
     np.testing.assert_allclose(sample.lead.mean, split.sample(5).lead.f1[:, 0])
-    within = split.with_objective(Objective((1, 0, 0), "recall", 10))  # no room for the longest sentence
+    within = split.with_objective(Objective((1, 0, 0), "recall", 10))  # the longest sentence does not fit
     assert set(openings(within, within.oracle.picks)) == {"besides"}
     np.testing.assert_allclose(within.oracle.mean, 40)
     assert (within.lead.counts[:, 3] <= 10).all()
@@ -58,6 +57,6 @@ def test_a_split_s_lead_and_oracle_follow_its_objective(splits):
 def test_cached_targets_are_kept_apart_by_objective(bench, splits):
     def targets(objective):
         train = splits[0].with_objective(objective)
-        return TripletTargets(bench.model("bertsum", train).context, 0.03).get(examples(train, 2), 4)
+        return bench.model("subset_ranker", train).triplet_targets(examples(train, 2), 4)
 
     assert not np.allclose(targets(ROUGE_1), targets(ROUGE_2))

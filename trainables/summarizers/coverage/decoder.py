@@ -1,9 +1,4 @@
-"""JOINED: What the model expects of one document's reference, in the form that the decoder reads.
-
-From a forecast to a summary of the length that is asked for.
-
-Choosing the decoder's settings on validation documents, which needs no training.
-"""
+"""From a forecast of a document's reference to a summary, and tuning that step on validation documents."""
 
 import functools
 import math
@@ -16,16 +11,40 @@ from trainables.corpus.example import Example
 from trainables.kernels import kernel
 from trainables.length import Length, first_copies, word_counts
 from trainables.rouge.objective import MEAN_ROUGE, Objective
-from trainables.rouge.scorer import rewards
+from trainables.rouge.scorer import summary_reward
 from trainables.summarizers.coverage.inputs import GramDocument
 from trainables.summarizers.coverage.network import BIGRAM_LEVELS, STEM_LEVELS
 from trainables.summarizers.coverage.search import Problem, search, surpluses, values
 from trainables.summarizers.weighing import Basis, Weighed
 
+_IN_ORDER = 0.9  # a matched stem counts in ROUGE-1, and nearly always in ROUGE-L
+
+# The values that `calibrate` tries.
+_SCALES = (0.3, 0.45, 0.6, 0.8, 1.0, 1.25, 1.6, 2.0, 2.6, 3.5)
+_CHOICES = {
+    "scale": _SCALES,
+    "fixed_scale": _SCALES,
+    "alpha": (0.0, 1.0, 3.0, 6.0, 12.0, 24.0),
+    "bigram_weight": (0.5, 1.0, 2.0, 4.0),
+}
+# Stems foretell bigrams, and bigrams stems, so one that the objective ignores may still deserve a weight.
+_CHOICES_FOR_ANY_OBJECTIVE = _CHOICES | {
+    "bigram_weight": (0.0, 0.5, 1.0, 2.0, 4.0, 8.0),
+    "stem_weight": (0.0, 0.2, 0.5, 1.0, 2.0, 4.0),
+}
+
+
+# What an explanation says.
+_EXPECTED_STEMS = 15
+_GAIN = "A sentence's gain is what it adds to the other picks: its expected matches with the reference"
+_BONUS = ", and a bonus for being one that the oracle would pick"
+_PRICE = ", less a price for its length. Below 0, the summary is better without it"
+_UNFINISHED = "the search of so long a summary ended before it tried this swap"
+
 
 @dataclass(frozen=True)
 class Forecast:
-    """Stems and bigrams are numbered together here, the stems first."""
+    """What the model expects of one document's reference. Its grams are the stems, and then the bigrams."""
 
     grams: np.ndarray  # [words, 2] the stem and the bigram at each word
     bounds: np.ndarray  # [sentences + 1] into `grams`
@@ -99,14 +118,6 @@ def best_copies(sentences: Sequence[str], affinity: np.ndarray) -> np.ndarray:
     return np.sort(ranking[first])
 
 
-_IN_ORDER = 0.9  # a matched stem counts in ROUGE-1, and nearly always in ROUGE-L
-_EXPECTED_STEMS = 15  # that an explanation names
-_GAIN = "A sentence's gain is what it adds to the other picks: its expected matches with the reference"
-_BONUS = ", and a bonus for being one that the oracle would pick"
-_PRICE = ", less a price for its length. Below 0, the summary is better without it"
-_UNFINISHED = "the search of so long a summary ended before it tried this swap"
-
-
 @dataclass(frozen=True)
 class Decoder:
     """Picks the sentences with the highest expected ROUGE.
@@ -169,7 +180,8 @@ class Decoder:
 
     def _solve(self, forecast: Forecast, length: Length, fills_budget: bool) -> tuple[np.ndarray, Problem]:
         """The summary, and the problem that it solves."""
-        candidates, k, words = _with_words(forecast), length.sentences, length.words
+        k, words = length.sentences, length.words
+        candidates = forecast.distinct[np.diff(forecast.bounds)[forecast.distinct] > 0]  # those with words
         problem = self._problem(forecast, candidates, self.scale if k is None else self.fixed_scale)
         if k is not None or words is None or not fills_budget:
             if len(candidates) <= (k or 0):  # only then is a sentence of punctuation picked
@@ -203,24 +215,6 @@ class Decoder:
         )
 
 
-def _with_words(forecast: Forecast) -> np.ndarray:
-    return forecast.distinct[np.diff(forecast.bounds)[forecast.distinct] > 0]
-
-
-_SCALES = (0.3, 0.45, 0.6, 0.8, 1.0, 1.25, 1.6, 2.0, 2.6, 3.5)
-_CHOICES = {
-    "scale": _SCALES,
-    "fixed_scale": _SCALES,
-    "alpha": (0.0, 1.0, 3.0, 6.0, 12.0, 24.0),
-    "bigram_weight": (0.5, 1.0, 2.0, 4.0),
-}
-# Stems foretell bigrams, and bigrams stems, so one that the objective ignores may still deserve a weight.
-_CHOICES_FOR_ANY_OBJECTIVE = _CHOICES | {
-    "bigram_weight": (0.0, 0.5, 1.0, 2.0, 4.0, 8.0),
-    "stem_weight": (0.0, 0.2, 0.5, 1.0, 2.0, 4.0),
-}
-
-
 def calibrate(examples: Sequence[Example], forecasts: Sequence[Forecast], length: Length) -> Decoder:
     """The decoder that does best at `length`, by the examples' objective.
 
@@ -234,7 +228,7 @@ def calibrate(examples: Sequence[Example], forecasts: Sequence[Forecast], length
     def score(decoder: Decoder, length: Length) -> float:
         picks = (decoder.decode(forecast, length, objective.measure == "recall") for forecast in forecasts)
         judged = examples if length.words else by_f1
-        return sum(float(rewards(e, p[None])[0]) for e, p in zip(judged, picks, strict=True) if len(p))
+        return sum(map(summary_reward, judged, picks))
 
     def tune(decoder: Decoder, name: str, length: Length) -> Decoder:
         """Walk from the present value in steps, for as long as the score rises."""
@@ -242,24 +236,25 @@ def calibrate(examples: Sequence[Example], forecasts: Sequence[Forecast], length
         choices = [replace(decoder, **{name: value}) for value in values]
         at = choices.index(decoder)
         for step in (1, -1):
-            while 0 <= at + step < len(choices) and score(choices[at + step], length) > score(
-                choices[at], length
-            ):
+            while 0 <= at + step < len(choices):
+                if score(choices[at + step], length) <= score(choices[at], length):
+                    break
                 at += step
         return choices[at]
 
     decoder = tune(Decoder.for_objective(objective), "scale", Length())
-    for name in _tuned_at(length, objective):
+    for name in tuning_order(length, objective):
         decoder = tune(decoder, name, length)
     return decoder
 
 
-def fitted_settings(length: Length, objective: Objective) -> set[str]:
-    """The decoder's settings that `calibrate` chooses. It leaves the others as they start."""
-    return {"scale", *_tuned_at(length, objective)}
-
-
-def _tuned_at(length: Length, objective: Objective) -> list[str]:
+def tuning_order(length: Length, objective: Objective) -> list[str]:
+    """The settings that `calibrate` tunes at `length`, in turn, after the `scale` for free lengths."""
     scale = "scale" if length.sentences is None else "fixed_scale"
     weights = ["bigram_weight"] if objective.is_default else ["bigram_weight", "stem_weight"]
     return [scale, "alpha", *weights, scale]
+
+
+def fitted_settings(length: Length, objective: Objective) -> set[str]:
+    """The decoder's settings that `calibrate` chooses. It leaves the others as they start."""
+    return {"scale", *tuning_order(length, objective)}

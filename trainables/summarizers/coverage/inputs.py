@@ -1,6 +1,7 @@
-"""JOINED: How each word is written, and the punctuation around it, all of which ROUGE's stems leave out.
+"""A batch of documents as the arrays that the network reads. None of them depends on a document's reference.
 
-A batch of documents as the arrays that the network reads. None of them depends on a reference.
+A word is described by where the document repeats it, by what the training set knows of it, and by its
+*shape*: how it is written and the punctuation around it, both of which ROUGE's stems leave out.
 """
 
 import functools
@@ -12,93 +13,38 @@ import numpy as np
 
 from trainables.context import Context
 from trainables.corpus.example import Example
+from trainables.encoders.features import WORD_FEATURES, word_features
 from trainables.encoders.vocabulary import Vocabulary
 from trainables.kernels import kernel
 from trainables.rouge.tokenizers import join
 from trainables.summarizers.coverage.neighbours import (
-    ECHO_FEATURES,
+    GRAM_FEATURES,
     NEIGHBOURHOOD_FEATURES,
     Neighbourhood,
     Neighbours,
 )
 from trainables.summarizers.coverage.priors import PRIOR_FEATURES, Grams, Priors, find_grams
-from trainables.summarizers.word_terms import WORD_FEATURES, read_words
 
 # The kinds of character. Those below _GAPS are recorded when they lie between two words.
 _SPACE, _COMMA, _STOP, _DASH, _SYMBOL, _ENCLOSING = range(6)
 _GAPS = 6
-_OPENING, _CLOSING, _QUOTE, _OTHER, _BREAK, _LETTER, _CAPITAL, _DIGIT = range(_GAPS, _GAPS + 8)
+_OPEN_BRACKET, _CLOSE_BRACKET, _QUOTE, _OTHER, _BREAK, _LETTER, _CAPITAL, _DIGIT = range(_GAPS, _GAPS + 8)
 _BY_CHARACTER = {"\0": _BREAK, "%": _SYMBOL, ".": _STOP}
 _BY_CHARACTER |= (
     dict.fromkeys(",;:", _COMMA) | dict.fromkeys('"“”„«»', _QUOTE) | dict.fromkeys("'`‘’", _ENCLOSING)
 )
-_BY_CATEGORY = {"Lu": _CAPITAL, "Pd": _DASH, "Ps": _OPENING, "Pe": _CLOSING, "Sc": _SYMBOL}
+_BY_CATEGORY = {"Lu": _CAPITAL, "Pd": _DASH, "Ps": _OPEN_BRACKET, "Pe": _CLOSE_BRACKET, "Sc": _SYMBOL}
 _BY_CATEGORY |= {"L": _LETTER, "M": _LETTER, "N": _DIGIT, "Z": _SPACE}
 
-SPELLING_FEATURES = 3  # the first ones: whether the word is capitalised, whether it has a digit, its length
-SHAPE_FEATURES = SPELLING_FEATURES + 2 + 2 * _GAPS
-
-
-def word_shapes(example: Example, tokenizer: str) -> np.ndarray:
-    """[words, SHAPE_FEATURES]. All 0 in a sentence whose words are not runs of letters and digits."""
-    text = join(example.sentences).replace("``", '"').replace("''", '"')
-    characters = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
-    return _describe(_kinds(tokenizer).take(characters, mode="clip"), example.bounds)
-
-
-@functools.cache
-def _kinds(tokenizer: str) -> np.ndarray:
-    """The kind of each character of Unicode's basic plane."""
-    kinds = np.empty(0x10000, np.uint8)
-    for code in range(len(kinds)):
-        category = unicodedata.category(chr(code))
-        kinds[code] = _BY_CATEGORY.get(category, _BY_CATEGORY.get(category[0], _OTHER))
-    kinds[[*map(ord, _BY_CHARACTER)]] = [*_BY_CHARACTER.values()]
-    if tokenizer == "english":  # whose words end at any letter beyond ASCII
-        kinds[128:][kinds[128:] >= _LETTER] = _OTHER
-    return kinds
-
-
-@kernel
-def _describe(kinds: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    out = np.zeros((bounds[-1], SHAPE_FEATURES), np.float32)
-    before, after = SHAPE_FEATURES - 2 * _GAPS, SHAPE_FEATURES - _GAPS
-    sentence, word, letters, depth, quoted = 0, -1, 0, 0, False  # `word` is the last that began
-    for kind in kinds:
-        start, end = bounds[sentence], bounds[sentence + 1]
-        if kind >= _LETTER:
-            if letters == 0:
-                word += 1
-            letters += 1
-            if word < end:
-                if letters == 1:
-                    out[word, 0], out[word, 3], out[word, 4] = kind == _CAPITAL, depth > 0, quoted
-                out[word, 1] = max(out[word, 1], kind == _DIGIT)
-                out[word, 2] = min(letters, 20) / 5 - 1
-            continue
-        letters = 0
-        if kind == _BREAK:
-            if word != end - 1:
-                out[start:end] = 0
-            sentence, word, depth, quoted = sentence + 1, end - 1, 0, False
-            if sentence == len(bounds) - 1:
-                break
-        elif kind != _OTHER:
-            depth = max(depth + (kind == _OPENING) - (kind == _CLOSING), 0)
-            quoted ^= kind == _QUOTE
-            gap = min(kind, _ENCLOSING)
-            if start <= word < end:
-                out[word, after + gap] = 1
-            if word + 1 < end:
-                out[word + 1, before + gap] = 1
-    return out
+_SPELLING_FEATURES = 3  # the first ones: whether the word is capitalised, whether it has a digit, its length
+_SHAPE_FEATURES = _SPELLING_FEATURES + 2 + 2 * _GAPS
 
 
 Array = TypeVar("Array")  # of NumPy, and then of torch
 
 
 class Widths(NamedTuple):
-    """How many features describe each."""
+    """How many features describe a word, a stem, a bigram and a document."""
 
     word: int
     stem: int
@@ -158,8 +104,8 @@ class Featurizer:
     def widths(self) -> Widths:
         gram, document = PRIOR_FEATURES + 2, 0
         if self.neighbours:
-            gram, document = gram + ECHO_FEATURES, NEIGHBOURHOOD_FEATURES
-        return Widths(WORD_FEATURES + SHAPE_FEATURES + 2 * gram, gram + SPELLING_FEATURES, gram, document)
+            gram, document = gram + GRAM_FEATURES, NEIGHBOURHOOD_FEATURES
+        return Widths(WORD_FEATURES + _SHAPE_FEATURES + 2 * gram, gram + _SPELLING_FEATURES, gram, document)
 
     def read(self, texts: Sequence[GramDocument], folds: Sequence[int | None]) -> Inputs[np.ndarray]:
         """Describe a batch. In training, `folds` has the priors' fold that each document may not see."""
@@ -185,19 +131,20 @@ class Featurizer:
         if self.neighbours:
             near = self.neighbours.of(whole)
             document_features = near.describe(self.priors.log_reference_length)
-        words = read_words([example], longest, self.vocabulary, self.embedded)
+        rows, idf = self.vocabulary.look_up(example.stems[: example.words.max(initial=-1) + 1], self.embedded)
+        features, sentence, _, _ = word_features(example.words, example.bounds, idf)
         shapes = word_shapes(example, self.tokenizer)
         first_use = np.flatnonzero(np.diff(np.maximum.accumulate(stems.at), prepend=0))
         stem_row = np.zeros(len(stems.uses), np.int64)
-        stem_row[1:] = words.stem_row[words.stem[first_use]]
-        spelling = np.zeros((len(stems.uses), SPELLING_FEATURES), np.float32)
-        spelling[1:] = shapes[first_use, :SPELLING_FEATURES]
+        stem_row[1:] = rows[example.words[first_use]]
+        spelling = np.zeros((len(stems.uses), _SPELLING_FEATURES), np.float32)
+        spelling[1:] = shapes[first_use, :_SPELLING_FEATURES]
         bigram_features = self._describe(bigrams, 2, fold, near)
         ending = np.roll(bigrams.at, 1)  # the bigram that ends at each word
         around = [bigram_features.take(each, axis=0) for each in (ending, bigrams.at)]
         return Inputs(
-            features=np.hstack([words.features, shapes, *around]),
-            sentence=words.sentence,
+            features=np.hstack([features, shapes, *around]),
+            sentence=sentence,
             stem=stems.at,
             stem_before=np.where(ending, np.roll(stems.at, 1), 0),
             stem_after=np.where(bigrams.at, np.roll(stems.at, -1), 0),
@@ -207,7 +154,7 @@ class Featurizer:
             stem_uses=stems.uses,
             bigram_features=bigram_features,
             bigram_uses=bigrams.uses,
-            sentence_length=np.bincount(words.sentence, minlength=longest),
+            sentence_length=np.bincount(sentence, minlength=longest),
             document_features=document_features[None],
         )
 
@@ -216,7 +163,62 @@ class Featurizer:
         if self.use_priors:
             features[:, :PRIOR_FEATURES] = self.priors.look_up(grams, order, fold)
         if near is not None:
-            features[:, PRIOR_FEATURES:-2] = near.echoes(grams, order)
+            features[:, PRIOR_FEATURES:-2] = near.gram_features(grams, order)
         features[:, -2] = np.log(np.maximum(grams.uses, 1, dtype=np.float32))
         features[0, -1] = 1  # no gram
         return features
+
+
+def word_shapes(example: Example, tokenizer: str) -> np.ndarray:
+    """[words, _SHAPE_FEATURES]. All 0 in a sentence whose words are not runs of letters and digits."""
+    text = join(example.sentences).replace("``", '"').replace("''", '"')
+    characters = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
+    return _shapes(_kinds(tokenizer).take(characters, mode="clip"), example.bounds)
+
+
+@functools.cache
+def _kinds(tokenizer: str) -> np.ndarray:
+    """The kind of each character of Unicode's basic plane."""
+    kinds = np.empty(0x10000, np.uint8)
+    for code in range(len(kinds)):
+        category = unicodedata.category(chr(code))
+        kinds[code] = _BY_CATEGORY.get(category, _BY_CATEGORY.get(category[0], _OTHER))
+    kinds[[*map(ord, _BY_CHARACTER)]] = [*_BY_CHARACTER.values()]
+    if tokenizer == "english":  # whose words end at any letter beyond ASCII
+        kinds[128:][kinds[128:] >= _LETTER] = _OTHER
+    return kinds
+
+
+@kernel
+def _shapes(kinds: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    out = np.zeros((bounds[-1], _SHAPE_FEATURES), np.float32)
+    before, after = _SHAPE_FEATURES - 2 * _GAPS, _SHAPE_FEATURES - _GAPS
+    sentence, word, letters, depth, quoted = 0, -1, 0, 0, False  # `word` is the last that began
+    for kind in kinds:
+        start, end = bounds[sentence], bounds[sentence + 1]
+        if kind >= _LETTER:
+            if letters == 0:
+                word += 1
+            letters += 1
+            if word < end:
+                if letters == 1:
+                    out[word, 0], out[word, 3], out[word, 4] = kind == _CAPITAL, depth > 0, quoted
+                out[word, 1] = max(out[word, 1], kind == _DIGIT)
+                out[word, 2] = min(letters, 20) / 5 - 1
+            continue
+        letters = 0
+        if kind == _BREAK:
+            if word != end - 1:
+                out[start:end] = 0
+            sentence, word, depth, quoted = sentence + 1, end - 1, 0, False
+            if sentence == len(bounds) - 1:
+                break
+        elif kind != _OTHER:
+            depth = max(depth + (kind == _OPEN_BRACKET) - (kind == _CLOSE_BRACKET), 0)
+            quoted ^= kind == _QUOTE
+            gap = min(kind, _ENCLOSING)
+            if start <= word < end:
+                out[word, after + gap] = 1
+            if word + 1 < end:
+                out[word + 1, before + gap] = 1
+    return out

@@ -1,7 +1,4 @@
-"""JOINED: What the network is taught to predict of each training document.
-
-The coverage model as a trainable: its loss, and its summaries.
-"""
+"""The coverage model as a summariser: its training targets, its loss, and its summaries."""
 
 import functools
 import math
@@ -14,23 +11,29 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainables.base import Batch, Trainable
+from trainables.base import Batch, CorpusSizes, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Split
 from trainables.length import Length
+from trainables.rouge.objective import Objective
 from trainables.rouge.oracle import SubsetScorer, free_oracle
 from trainables.settings import Count, Params, Share, Weight, Whole
 from trainables.summarizers.base import Pick, Summarizer, unpad
-from trainables.summarizers.coverage.decoder import Decoder, Forecast, calibrate
+from trainables.summarizers.coverage.decoder import Decoder, Forecast, calibrate, tuning_order
 from trainables.summarizers.coverage.inputs import Array, Featurizer, GramDocument, Inputs
 from trainables.summarizers.coverage.network import BIGRAM_LEVELS, STEM_LEVELS, Logits, Network
 from trainables.summarizers.coverage.priors import Grams, fold_of, reference_uses, sample_by_words
 from trainables.summarizers.weighing import Weighed
 
+_CALIBRATION_WORDS = 1_000_000
+_CALIBRATION_BATCH = 8
+_ENOUGH_REFERENCE_WORDS = 200_000  # to train one network on; with fewer, networks differ much by chance
+_MOST_MEMBERS = 3
+
 
 class Targets(NamedTuple, Generic[Array]):
-    """Document after document, as in `Inputs`."""
+    """What the network is taught to predict of a batch: document after document, as in `Inputs`."""
 
     stems: Array  # [stems, STEM_LEVELS] whether the reference holds it at least so many times
     stem_weights: Array  # the same shape; 0 at the levels that no summary can reach
@@ -40,41 +43,6 @@ class Targets(NamedTuple, Generic[Array]):
     bigram_document: Array
     sentences: Array  # [documents, longest] whether the greedy oracle picks it
     log_length: Array  # [documents] of the reference
-
-
-def read_targets(texts: Sequence[GramDocument]) -> Targets[np.ndarray]:
-    """Where a document has several references, the targets of its grams and its length are their means."""
-    longest = max(len(text.example) for text in texts)
-    documents = []
-    for d, (example, stems, bigrams, _) in enumerate(texts):
-        references = [example.reference, *(other.words for other in example.alternatives)]
-        sentences = np.zeros((1, longest), np.float32)
-        sentences[0, free_oracle(example)] = 1
-        taken_stems = [reference_uses(example, stems, 1, reference) for reference in references]
-        taken_bigrams = [reference_uses(example, bigrams, 2, reference) for reference in references]
-        documents.append(
-            Targets(
-                *_by_level(stems, taken_stems, STEM_LEVELS, d),
-                *_by_level(bigrams, taken_bigrams, BIGRAM_LEVELS, d),
-                sentences,
-                np.log1p([*map(len, references)], dtype=np.float32).mean(keepdims=True),
-            )
-        )
-    return Targets(*map(np.concatenate, zip(*documents, strict=True)))
-
-
-def _by_level(
-    grams: Grams, taken: list[np.ndarray], levels: Sequence[int], document: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    reached = (np.stack(taken)[:, :, None] >= np.array(levels)).mean(axis=0, dtype=np.float32)
-    matters = grams.uses[:, None] > np.array([0, *levels[:-1]])  # gains are interpolated up to the next level
-    return reached, matters.astype(np.float32), np.full(len(grams.uses), document)
-
-
-_CALIBRATION_WORDS = 1_000_000
-_CALIBRATION_BATCH = 8
-_ENOUGH_REFERENCE_WORDS = 200_000  # to train one network on; with fewer, networks differ much by chance
-_MOST_MEMBERS = 3
 
 
 class Coverage(Summarizer):
@@ -160,9 +128,7 @@ class Coverage(Summarizer):
         self, examples: Sequence[Example], folds: Sequence[int | None]
     ) -> tuple[list[GramDocument], list[Logits], Tensor]:
         encoded = self.encode(examples)
-        texts = [
-            GramDocument.of(example, read) for example, read in zip(examples, encoded.counts, strict=True)
-        ]
+        texts = list(map(GramDocument.of, examples, encoded.counts))
         inputs = Inputs(*map(self.tensor, self.reader.read(texts, folds)))
         return texts, [network(inputs, encoded) for network in self.networks], encoded.mask
 
@@ -178,10 +144,62 @@ class Coverage(Summarizer):
         # F1 divides by the summary's length plus the reference's, so a long reference's matches count less.
         return loss * 2 * (-length).sigmoid()
 
+    @classmethod
+    def fitted_settings(cls, length: Length, objective: Objective) -> dict[str, bool]:
+        return {name: name in ("scale", *tuning_order(length, objective)) for name in asdict(Decoder())}
+
+    @classmethod
+    def estimated_cost(cls, params: Params, sizes: CorpusSizes) -> tuple[float, float]:
+        network = (1.2 + 5 * sizes.words / 1000) * (params["word_width"] / 32) ** 0.85
+        members = params["members"] or usual_members(sizes.train * sizes.reference_words)
+        network *= 0.3 + 0.7 * members  # they share the features
+        neighbours = 1 if params["neighbours"] else 0
+        return network + neighbours, 0.4 * network + neighbours + decoding_cost(sizes)
+
+    @classmethod
+    def calibration_cost(
+        cls, sizes: CorpusSizes, validation: int, predict: float, auto_length: bool
+    ) -> float:
+        return (predict + 12 * decoding_cost(sizes)) * min(validation, _CALIBRATION_WORDS / sizes.words)
+
+
+def decoding_cost(sizes: CorpusSizes) -> float:
+    """The milliseconds that one core takes to make a summary from a forecast, and to score it."""
+    return 0.1 + 0.3 * sizes.words / 1000 * (1 + sizes.reference_words / 100)
+
 
 def usual_members(reference_words: float) -> int:
     """How many networks are averaged by default, where the training references hold this many words."""
     return min(math.ceil(_ENOUGH_REFERENCE_WORDS / reference_words), _MOST_MEMBERS)
+
+
+def read_targets(texts: Sequence[GramDocument]) -> Targets[np.ndarray]:
+    """The targets of a batch. With several references, those of the grams and the length are their means."""
+    longest = max(len(text.example) for text in texts)
+    documents = []
+    for d, (example, stems, bigrams, _) in enumerate(texts):
+        references = [example.reference, *(other.words for other in example.alternatives)]
+        sentences = np.zeros((1, longest), np.float32)
+        sentences[0, free_oracle(example)] = 1
+        taken_stems = [reference_uses(example, stems, 1, reference) for reference in references]
+        taken_bigrams = [reference_uses(example, bigrams, 2, reference) for reference in references]
+        documents.append(
+            Targets(
+                *_by_level(stems, taken_stems, STEM_LEVELS, d),
+                *_by_level(bigrams, taken_bigrams, BIGRAM_LEVELS, d),
+                sentences,
+                np.log1p([*map(len, references)], dtype=np.float32).mean(keepdims=True),
+            )
+        )
+    return Targets(*map(np.concatenate, zip(*documents, strict=True)))
+
+
+def _by_level(
+    grams: Grams, taken: list[np.ndarray], levels: Sequence[int], document: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    reached = (np.stack(taken)[:, :, None] >= np.array(levels)).mean(axis=0, dtype=np.float32)
+    matters = grams.uses[:, None] > np.array([0, *levels[:-1]])  # gains are interpolated up to the next level
+    return reached, matters.astype(np.float32), np.full(len(grams.uses), document)
 
 
 def _mean(members: Sequence[Logits]) -> Logits:

@@ -1,6 +1,4 @@
-"""JOINED: What the references of a document's neighbours say, as features.
-
-Finding the training documents that are most like a document: its *neighbours*.
+"""The training documents that are most like a document, its *neighbours*, and what their references say.
 
 Similar documents have similar references: a company's calls are summed up in the same words every quarter.
 A document is never its own neighbour, so it looks the same in training as an unseen one does later.
@@ -19,8 +17,12 @@ from trainables.corpus.store import Split
 from trainables.kernels import kernel
 from trainables.summarizers.coverage.priors import Grams, gram_keys
 
-ECHO_FEATURES = 4
-NEIGHBOURHOOD_FEATURES = 4
+GRAM_FEATURES = 4  # of a gram
+NEIGHBOURHOOD_FEATURES = 4  # of a document
+_KEYWORDS = 150  # that stand for a document
+_MOST_DOCUMENTS = 20_000
+_MOST_REFERENCE_WORDS = 1_500_000
+_FILE = "neighbours.safetensors"
 
 
 class Neighbourhood(NamedTuple):
@@ -36,15 +38,15 @@ class Neighbourhood(NamedTuple):
         near, wide = self._weights() @ (np.log1p(self.lengths) - mean_log_length)
         return np.array([4 * nearest - 1, near, wide, 3 * nearest * near], np.float32)
 
-    def echoes(self, grams: Grams, order: int) -> np.ndarray:
-        """[grams, ECHO_FEATURES] how many of the references hold each gram, and how often."""
+    def gram_features(self, grams: Grams, order: int) -> np.ndarray:
+        """[grams, GRAM_FEATURES] how many of the references hold each gram, and how often."""
         by_key = np.argsort(grams.keys)
         keys = gram_keys(self.references, order)
         held, uses = _tally(grams.keys[by_key], keys, self.lengths, order, self._weights())
         near, wide = held
         nearest = self.similarity.max(initial=0)
         described = [2 * near, 6 * nearest * near, 2 * np.log1p(uses[0] - near), np.log1p(30 * wide) / 2]
-        features = np.empty((len(by_key), ECHO_FEATURES), np.float32)
+        features = np.empty((len(by_key), GRAM_FEATURES), np.float32)
         features[by_key] = np.stack(described, axis=1)
         return features
 
@@ -73,12 +75,6 @@ def _tally(
     return held, uses
 
 
-_KEYWORDS = 150  # that stand for a document
-_MOST_DOCUMENTS = 20_000
-_MOST_REFERENCE_WORDS = 1_500_000
-_FILE = "neighbours.safetensors"
-
-
 class Neighbours:
     """An index of training documents by their keywords, with their references."""
 
@@ -104,33 +100,8 @@ class Neighbours:
         )
 
 
-def _text_key(example: Example) -> np.uint64:
-    """It is the same for a copy with shuffled sentences."""
-    return example.stems[example.words].sum(dtype=np.uint64)
-
-
-def _keywords(example: Example, stems: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The places in `stems` of those with the highest tf-idf, and their weights as a unit vector."""
-    uses = np.bincount(example.words)
-    own = example.stems[: len(uses)]
-    rows = np.searchsorted(stems, own).clip(max=len(stems) - 1)
-    weights = idf[rows] ** 1.5 * np.log1p(uses) ** 0.5
-    known = np.flatnonzero((stems[rows] == own) & (weights > 0))
-    best = known[np.lexsort((rows[known], -weights[known]))[:_KEYWORDS]]
-    return rows[best], weights[best] / np.linalg.norm(weights[best])
-
-
-def _sample(train: Split) -> Iterator[Example]:
-    words = 0
-    for index in np.random.default_rng(0).permutation(len(train))[:_MOST_DOCUMENTS].tolist():
-        example = train[index]
-        yield example
-        words += len(example.reference)
-        if words >= _MOST_REFERENCE_WORDS:
-            return
-
-
 def _index(train: Split, folder: Path) -> None:
+    """Build the inverted index from keywords to training documents, and store those documents' references."""
     held = [example.stems[np.unique(example.words)] for example in _sample(train)]
     stems, frequency = np.unique(np.concatenate(held), return_counts=True)
     shared = frequency >= min(2, frequency.max())
@@ -154,6 +125,32 @@ def _index(train: Split, folder: Path) -> None:
         "reference_bounds": np.cumsum([0, *map(len, references)]),
     }
     safetensors.numpy.save_file(stored, folder / _FILE)
+
+
+def _sample(train: Split) -> Iterator[Example]:
+    words = 0
+    for index in np.random.default_rng(0).permutation(len(train))[:_MOST_DOCUMENTS].tolist():
+        example = train[index]
+        yield example
+        words += len(example.reference)
+        if words >= _MOST_REFERENCE_WORDS:
+            return
+
+
+def _keywords(example: Example, stems: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places in `stems` of those with the highest tf-idf, and their weights as a unit vector."""
+    uses = np.bincount(example.words)
+    own = example.stems[: len(uses)]
+    rows = np.searchsorted(stems, own).clip(max=len(stems) - 1)
+    weights = idf[rows] ** 1.5 * np.log1p(uses) ** 0.5
+    known = np.flatnonzero((stems[rows] == own) & (weights > 0))
+    best = known[np.lexsort((rows[known], -weights[known]))[:_KEYWORDS]]
+    return rows[best], weights[best] / np.linalg.norm(weights[best])
+
+
+def _text_key(example: Example) -> np.uint64:
+    """A hash of a document's words, which is the same for a copy with shuffled sentences."""
+    return example.stems[example.words].sum(dtype=np.uint64)
 
 
 @kernel

@@ -6,15 +6,18 @@ import torch
 from torch import Tensor, nn
 
 from trainables.encoders.base import Encoded
+from trainables.summarizers.base import sum_by
 from trainables.summarizers.coverage.inputs import Inputs, Widths
-from trainables.summarizers.layers import sum_by
 
+# The network predicts whether the reference holds a gram at least so many times.
 STEM_LEVELS = (1, 2, 3, 4, 6, 9, 14, 22, 35, 56)
 BIGRAM_LEVELS = (1, 2, 4)
 _EXPECTATIONS = 5
 
 
 class Logits(NamedTuple):
+    """What one network predicts of a batch."""
+
     stems: Tensor  # [stems, STEM_LEVELS] that the reference holds it at least so many times
     bigrams: Tensor  # [bigrams, BIGRAM_LEVELS] the same
     sentences: Tensor  # [documents, sentences] that the oracle picks it
@@ -77,11 +80,8 @@ class Network(nn.Module):
         # Each use of a bigram is one more chance that it is copied, so the rates of its uses add up.
         rates = sum_by(self.bigram_rate(words).clamp(-20, 20).exp(), inputs.bigram, len(inputs.bigram_uses))
         bigram_logits = (rates + 1e-9).log() + self.bigram_output(inputs.bigram_features)
-        described = [
-            sentences,
-            _by_sentence(words, inputs),
-            _expectations(stem_logits, bigram_logits, inputs),
-        ]
+        pooled = _by_sentence(words, inputs)
+        described = [sentences, pooled, _expectations(stem_logits, bigram_logits, inputs)]
         sentence_logits = self.sentence_output(torch.cat(described, dim=1)).view(shape)
 
         whole = encoded.replace(sentences.unflatten(0, shape)).mean()
@@ -115,10 +115,8 @@ def _expectations(stem_logits: Tensor, bigram_logits: Tensor, inputs: Inputs[Ten
     """[sentences, _EXPECTATIONS] each one's expected matches, a word and in all; and its length."""
     stems = stem_logits[:, 0].sigmoid().index_select(0, inputs.stem)
     bigrams = bigram_logits[:, 0].sigmoid().index_select(0, inputs.bigram)
-    shares, length = (
-        _by_sentence(torch.stack([stems, bigrams], dim=1), inputs),
-        inputs.sentence_length[:, None],
-    )
+    shares = _by_sentence(torch.stack([stems, bigrams], dim=1), inputs)
+    length = inputs.sentence_length[:, None]
     return torch.cat([5 * shares, (shares * length).log1p(), length.log1p() - 3], dim=1)
 
 

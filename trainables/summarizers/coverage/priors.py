@@ -1,6 +1,6 @@
-"""JOINED: A document's *grams*: its distinct stems, or its distinct bigrams, which are what ROUGE counts.
+"""What the training set says of each common stem and bigram: how often references took it up.
 
-What the training set says of each common stem and bigram: how often references took it up.
+A document's distinct stems, or its distinct bigrams, are its *grams*, which are what ROUGE counts.
 
 A training document must not see its own reference in these counts, or the model would trust them too much.
 So the documents are dealt into folds, and each is shown the counts of the other folds.
@@ -21,11 +21,17 @@ from trainables.encoders.features import find_repeats
 from trainables.encoders.vocabulary import common_keys
 from trainables.formats import file_digest
 
-_MIX = np.uint32(0x9E3779B1)
+PRIOR_FEATURES = 4
+_FOLDS = 5
+_KEPT = {1: 20_000, 2: 60_000}  # the commonest grams of each order
+_WORDS_TO_CHOOSE = 4_000_000  # read to choose those grams
+_WORDS_TO_COUNT = 30_000_000  # read to count them
+_MIX = np.uint32(0x9E3779B1)  # makes a bigram's hash from its stems'
+_FILE = "priors.safetensors"
 
 
 class Grams(NamedTuple):
-    """Of one order, numbered from 1. Number 0 stands for no gram: a sentence's last word starts no bigram."""
+    """A document's stems or bigrams, numbered from 1. Number 0 stands for none, as at a sentence's end."""
 
     at: np.ndarray  # [words] the gram that starts at each word
     uses: np.ndarray  # [grams] how often the document holds it
@@ -54,15 +60,9 @@ def reference_uses(example: Example, grams: Grams, order: int, reference: np.nda
     return both[: len(grams.uses)] - grams.uses
 
 
-PRIOR_FEATURES = 4
-_FOLDS = 5
-_KEPT = {1: 20_000, 2: 60_000}  # the commonest grams of each order
-_WORDS_TO_CHOOSE = 4_000_000  # read to choose those grams
-_WORDS_TO_COUNT = 30_000_000  # read to count them
-_FILE = "priors.safetensors"
-
-
 class Priors:
+    """The counts of a training set, which are stored with the model."""
+
     def __init__(self, context: Context) -> None:
         if context.initial:
             stored = context.initial / "assets/priors" / _FILE
@@ -86,7 +86,7 @@ class Priors:
 
 
 def fold_of(example: Example) -> int:
-    """It follows from the reference, so a copy of a document with shuffled sentences shares its fold."""
+    """A training document's fold. It follows from the reference, so a shuffled copy is in the same one."""
     return int(example.stems[example.reference].sum()) % _FOLDS
 
 
@@ -104,16 +104,6 @@ def _rows(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Each key's place among the sorted `known`, which begin with key 0. That row serves all other keys."""
     rows = np.searchsorted(known, keys, side="right") - 1
     return np.where(known[rows] == keys, rows, 0)
-
-
-def _commonest(train: Split, order: int) -> np.ndarray:
-    def keys_of(example: Example) -> np.ndarray:
-        grams = find_grams(example, order)
-        return grams.keys[grams.at]
-
-    sample = train.sample(sum(1 for _ in sample_by_words(train, _WORDS_TO_CHOOSE)))
-    keys, documents = common_keys(sample, keys_of)
-    return np.union1d(keys[np.argsort(-documents, kind="stable")[: _KEPT[order]]], np.zeros(1, np.uint32))
 
 
 def _count(train: Split, folder: Path) -> None:
@@ -137,6 +127,16 @@ def _count(train: Split, folder: Path) -> None:
         stored |= {f"keys{order}": known[order], f"features{order}": features.astype(np.float16)}
     stored["documents1"] = tallies[1][:, 0].sum(axis=0, dtype=np.int32)
     safetensors.numpy.save_file(stored, folder / _FILE)
+
+
+def _commonest(train: Split, order: int) -> np.ndarray:
+    def keys_of(example: Example) -> np.ndarray:
+        grams = find_grams(example, order)
+        return grams.keys[grams.at]
+
+    sample = train.sample(sum(1 for _ in sample_by_words(train, _WORDS_TO_CHOOSE)))
+    keys, documents = common_keys(sample, keys_of)
+    return np.union1d(keys[np.argsort(-documents, kind="stable")[: _KEPT[order]]], np.zeros(1, np.uint32))
 
 
 def _recount(stored: Path, train: Split, folder: Path) -> None:

@@ -32,7 +32,7 @@ def test_the_nearest_document_lends_its_reference(bench, split):
     assert near.references.tolist() == split[0].stems[split[0].reference].tolist()
     for order, expected in ((1, [0, 1, 1, 0]), (2, [0, 1, 0, 0])):
         grams = find_grams(unseen, order)
-        assert (near.echoes(grams, order)[grams.at, 0] / 2).tolist() == expected
+        assert (near.gram_features(grams, order)[grams.at, 0] / 2).tolist() == expected
 
 
 def test_similarity_is_the_cosine_of_the_keywords(bench, split):
@@ -53,8 +53,8 @@ def test_a_document_is_not_its_own_neighbour_even_when_shuffled(bench, split):
 def test_no_bigram_spans_two_references(bench, split):
     unseen = example(["zenith sold radios sales rose radios"])
     grams = find_grams(unseen, 2)
-    echoes = index(bench, split, 2).of(unseen).echoes(grams, 2)
-    assert np.flatnonzero(echoes[grams.at, 0]).tolist() == [3]
+    features = index(bench, split, 2).of(unseen).gram_features(grams, 2)
+    assert np.flatnonzero(features[grams.at, 0]).tolist() == [3]
 
 
 def test_a_saved_model_keeps_its_neighbours_and_reads_a_text_that_has_none(bench, split, tmp_path):
