@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from trainables.errors import InputError
+from trainables.errors import InputError, explaining_missing_libraries
 
 if TYPE_CHECKING:
     from trainables.corpus.document import Document
@@ -33,7 +33,8 @@ def load_model(name: str | Path, *, revision: str | None = None, device: str | N
     """
     from orchestrator.study.models import open_model
 
-    return open_model(name, revision, device)
+    with explaining_missing_libraries():
+        return open_model(name, revision, device)
 
 
 def summarize(
@@ -101,7 +102,8 @@ def summarize(
     if path is None or str(path) == "-":  # whoever writes to the pipe may be waiting for each answer
         name, documents, batch_size = "Standard input", read_inputs(None, reading), 1
     else:
-        source = localize(str(path)) if "://" in str(path) else path
+        with explaining_missing_libraries():
+            source = localize(str(path)) if "://" in str(path) else path
         if any(Path(source).glob("*/oracle_picks.ends")):
             raise InputError(f"{path} is a prepared corpus. Summarise the files that it was made from.")
         name, documents, batch_size = str(path), read_inputs(source, reading), 32
@@ -114,11 +116,12 @@ def summarize(
 def _unless_all_blank(documents: Iterator["Document"], source: str) -> Iterator["Document"]:
     """A blank document among others keeps its place in the output; nothing but blanks is an error."""
     head = []
-    for document in documents:
-        head.append(document)
-        if document.sentences:
-            break
-    else:
-        raise InputError(f"{source} holds no text to summarise.")
-    yield from head
-    yield from documents
+    with explaining_missing_libraries():  # a format's library is imported when its first file is read
+        for document in documents:
+            head.append(document)
+            if document.sentences:
+                break
+        else:
+            raise InputError(f"{source} holds no text to summarise.")
+        yield from head
+        yield from documents

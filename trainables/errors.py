@@ -1,7 +1,18 @@
-"""Errors that are reported as one message, without a traceback, and two helpers that word such messages."""
+"""Errors that are reported as one message, without a traceback, and helpers that word such messages."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+# By module, the extra of the light install that brings it. See light/pyproject.toml.
+LIGHT_EXTRAS = {
+    "boto3": "s3",
+    "botocore": "s3",
+    "mlflow": "mlflow",
+    "pyarrow": "parquet",
+    "tokenizers": "transformers",
+    "transformers": "transformers",
+}
 
 
 class InputError(ValueError):
@@ -28,6 +39,25 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(name, names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def describe_missing(error: ModuleNotFoundError) -> str:
+    """What to install, for someone who asks the light install for more than it can do."""
+    library = (error.name or "a library").partition(".")[0]
+    remedy = "The light install only summarises. For everything else, run `pip install .`"
+    if extra := LIGHT_EXTRAS.get(library):
+        remedy = f'The light install has it as the extra `{extra}`: run `pip install "./light[{extra}]"`'
+    return f"This needs {library}, which is not installed. {remedy} in leadsum's checkout."
+
+
+@contextmanager
+def explaining_missing_libraries() -> Iterator[None]:
+    """Let a `ModuleNotFoundError` pass, with a note for its traceback that says what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        error.add_note(describe_missing(error))
+        raise
 
 
 def counted(number: int, noun: str) -> str:

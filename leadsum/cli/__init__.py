@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from leadsum.cli.commands import COMMANDS
-from trainables.errors import InputError, RunError
+from trainables.errors import InputError, RunError, describe_missing
 
 app = typer.Typer(
     name="leadsum",
@@ -64,7 +64,5 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except ModuleNotFoundError as error:  # as in a light install
-        from trainables.inference.requirements import describe_missing
-
         print(f"Error: {describe_missing(error)}", file=sys.stderr)
         sys.exit(2)
