@@ -30,6 +30,9 @@ class Registry:
     def names(self) -> list[str]:
         return [*self._built_in, *self._added]
 
+    def is_built_in(self, name: str) -> bool:
+        return name in self._built_in
+
     def __getitem__(self, name: str) -> Any:
         if name in self._added:
             return self._added[name]

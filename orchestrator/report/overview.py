@@ -19,8 +19,9 @@ from search_spaces.distributions import Distribution
 from trainables.errors import counted
 from trainables.length import MOST_PICKS
 from trainables.model_folder import DESCRIPTION, ENSEMBLE
+from trainables.registry import MODELS
 from trainables.settings import Params
-from trainables.summarizers.coverage.decoder import fitted_settings
+from trainables.summarizers.base import Summarizer
 
 Rows = Iterator[list[Cell]]
 
@@ -264,16 +265,12 @@ def _of_systems(report: ReportContext) -> Rows:
     for name, spec in outputs.study.summarizers().items():
         system, search = report.system(name), finished_search(outputs, name)
         yield from _searched(system, search, search.winner.sampled)
-        if spec.model == "coverage":
-            own, other = (
-                fitted_settings(outputs.baselines.asked, outputs.objective),
-                "Not fitted: the default",
-            )
-        else:
-            own, other = {"sentences"}, "Set by the plug-in"
+        model = MODELS[spec.model] if MODELS.is_built_in(spec.model) else Summarizer  # no plug-in is run here
+        is_fitted = model.fitted_settings(outputs.baselines.asked, outputs.objective)
+        how = {setting: fitted if yes else "Not fitted: the default" for setting, yes in is_fitted.items()}
         stored = context.storage.read_json(f"{context.models(name)[0].model.location}/{DESCRIPTION}")
         for setting, value in sorted(stored.get("decoding", {}).items()):
-            yield [system, f"decoding.{setting}", _value(value), fitted if setting in own else other]
+            yield [system, f"decoding.{setting}", _value(value), how.get(setting, "Set by the plug-in")]
 
 
 def _of_routing(report: ReportContext) -> Rows:

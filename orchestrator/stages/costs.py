@@ -3,14 +3,14 @@
 How long one core takes over a document, in milliseconds.
 
 Each formula has a term for what the code loops over. The coefficients were fitted to CPU time on corpora of
-7 to 200 sentences a document. A plug-in is taken to cost what its encoder does.
+7 to 200 sentences a document. A model states its own part, in `Trainable.estimated_cost`.
 """
 
 import math
 import random
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,10 +21,10 @@ from trainables.corpus.example import analyse
 from trainables.corpus.preparation import Preparation, advise_sentences, suitable_tokenizer
 from trainables.corpus.store import UNSPLIT, Corpus, split_sizes
 from trainables.errors import InputError
-from trainables.rouge.oracle import is_exhaustive, oracle_is_exact, shortlist_size
+from trainables.registry import MODELS
+from trainables.rouge.oracle import oracle_is_exact
 from trainables.rouge.tokenizers import get_tokenizer
 from trainables.settings import Params
-from trainables.summarizers.coverage.model import usual_members
 
 _SAMPLE = 500  # training documents
 
@@ -120,26 +120,19 @@ class Speed(NamedTuple):
 
 def preparing(sizes: Sizes) -> float:
     """Tokenising a document, aligning it with its reference, and finding its oracle."""
-    tried = _mean(sizes, lambda n: _subsets(n, sizes.k) if oracle_is_exact(n, sizes.k) else 0)
+    k, lengths = sizes.k, sizes.sentences.tolist()
+    tried = float(np.mean([math.comb(n, min(k, n)) if oracle_is_exact(n, k) else 0 for n in lengths]))
     long_reference = 1 + sizes.reference_words / 100
     return 0.6 + (0.7 * sizes.words + 0.018 * tried) / 1000 * long_reference
 
 
-def decoding(sizes: Sizes) -> float:
-    """Making one summary from a coverage model's forecast, and scoring it."""
-    return 0.1 + 0.3 * sizes.words / 1000 * (1 + sizes.reference_words / 100)
-
-
 def speed(model: str, params: Params, sizes: Sizes, on_gpu: bool) -> Speed:
     """Of a model with its encoder. `params` holds every setting that has an effect."""
-    train, predict = _encoder(params, sizes)
-    if model == "matchsum":  # it encodes 20 candidates of K sentences besides the document
-        share = min(sizes.k / sizes.sentences.mean(), 1)
-        train, predict = train * (1 + 20 * share), predict * (1 + 20 * share)
+    train, predict = (cost * MODELS[model].encoder_passes(sizes) for cost in _encoder(params, sizes))
     if on_gpu:
         speedup, least = _GPU_SPEEDUP.get(params["encoder"], 1), _GPU_STEP / params["batch_size"]
         train, predict = max(train / speedup, least), max(predict / speedup, least / 3)
-    head = _HEADS[model](params, sizes) if model in _HEADS else Speed(0.1, 0.1)
+    head = Speed(*map(float, MODELS[model].estimated_cost(params, sizes)))
     return Speed(train + head.train, predict + head.predict)
 
 
@@ -171,66 +164,3 @@ def _encoder(params: Params, sizes: Sizes) -> Speed:
     width = params["width"] if params["encoder"] == "light" else 48
     train = (0.5 + 0.7 * sizes.words / 1000) * (width / 48) ** 0.6
     return Speed(train, 0.7 * train)
-
-
-def _banditsum(params: Params, sizes: Sizes) -> Speed:
-    return Speed(0.3 + 0.002 * params.get("samples", 0) * sizes.k, 0.2 + 0.2 * sizes.words / 1000)
-
-
-def _bertsum(params: Params, sizes: Sizes) -> Speed:
-    feedforward = 0.06 * sizes.sentences.mean() * params["feedforward"] / 2048
-    attention = 0.0005 * _mean(sizes, lambda n: n * n)
-    train = 1.2 + params["layers"] * (feedforward + attention)
-    return Speed(train, 0.3 * train)
-
-
-def _coverage(params: Params, sizes: Sizes) -> Speed:
-    network = (1.2 + 5 * sizes.words / 1000) * (params["word_width"] / 32) ** 0.85
-    members = params["members"] or usual_members(sizes.train * sizes.reference_words)
-    network *= 0.3 + 0.7 * members  # they share the reading
-    neighbours = 1 if params["neighbours"] else 0
-    return Speed(network + neighbours, 0.4 * network + neighbours + decoding(sizes))
-
-
-def _matchsum(params: Params, sizes: Sizes) -> Speed:
-    return Speed(4 * min(sizes.k, 3), 2 * min(sizes.k, 3))
-
-
-def _subset_ranker(params: Params, sizes: Sizes) -> Speed:
-    k, most = sizes.k, shortlist_size(sizes.k)
-    words = 2.5 * sizes.words / 1000 * params.get("word_width", 0) / 32
-    network = 2 + words + params["layers"] * 0.0001 * _mean(sizes, lambda n: n * n)
-    pairs = 0.0004 * _mean(sizes, lambda n: n * min(n, most))
-    listed = _mean(sizes, lambda n: _subsets(min(n, most), k) if is_exhaustive(min(n, most), k) else 0)
-    beam = _mean(sizes, lambda n: 0 if is_exhaustive(min(n, most), k) else 0.35 * min(n, most))
-    if params["candidates"] == "sampled":
-        targets = 0.5
-    elif k <= 3:
-        targets = 0.00007 * listed * (2 + sizes.reference_words / 200)
-    else:
-        targets = 0.15 * _mean(sizes, lambda n: min(n, most))
-    return Speed(network + pairs + targets, 0.5 * network + pairs + 0.00002 * listed + beam)
-
-
-def _summary_ranker(params: Params, sizes: Sizes) -> Speed:
-    train = (4.5 + 0.3 * sizes.k + 0.01 * sizes.sentences.mean()) * params["hidden"] / 64
-    return Speed(train, 0.85 * train)
-
-
-_HEADS = {
-    "banditsum": _banditsum,
-    "bertsum": _bertsum,
-    "coverage": _coverage,
-    "matchsum": _matchsum,
-    "subset_ranker": _subset_ranker,
-    "summary_ranker": _summary_ranker,
-}
-
-
-def _subsets(n: int, k: int) -> int:
-    return math.comb(n, min(k, n))
-
-
-def _mean(sizes: Sizes, of_length: Callable[[int], float]) -> float:
-    """Over the sample of documents, of a function of their number of sentences."""
-    return float(np.mean([of_length(n) for n in sizes.sentences.tolist()]))

@@ -19,7 +19,7 @@ from orchestrator.stages.analyses import Perturbations, RankSummaries, Summarize
 from orchestrator.stages.assemble import Assemble
 from orchestrator.stages.base import Stage
 from orchestrator.stages.context import Kind
-from orchestrator.stages.costs import Sizes, Speed, decoding, million_weights, preparing, speed
+from orchestrator.stages.costs import Sizes, Speed, million_weights, preparing, speed
 from orchestrator.stages.ensemble import CHOICE_WORDS, ChooseEnsemble, combinable, dearest_system
 from orchestrator.stages.prepare import Perturb, Prepare, preparation_of
 from orchestrator.stages.refit import Merge
@@ -40,8 +40,10 @@ from trainables.corpus.store import UNSPLIT, Corpus, split_sizes
 from trainables.encoders.features import sentence_features
 from trainables.errors import InputError
 from trainables.kernels import is_cached
+from trainables.registry import MODELS
 from trainables.rouge.scorer import score_references
 from trainables.settings import Params
+from trainables.summarizers.coverage.model import decoding_cost
 
 _SHARES = {"late": 0.75, "early": 0.35}  # of the training documents, assumed until the sweep has run
 _PRUNED = 0.8  # of a search's steps are left after ASHA
@@ -114,11 +116,8 @@ def predicting(space: Space, sizes: Sizes, on_gpu: bool) -> float:
 
 def _calibrating(stage: TrialStage, study: Study, sizes: Sizes, validation: int, each: Speed) -> float:
     """Milliseconds a round, to choose a model's length or its decoder in a few passes over a sample."""
-    if stage.space.model == "coverage":
-        return (each.predict + 12 * decoding(sizes)) * min(validation, 1e6 / sizes.words)
-    if stage.system in study.classifiers() or study.objective.measure == "recall" or not study.length.is_auto:
-        return 0
-    return 3.3 * each.predict * min(validation, 256, max(48, 8192 / sizes.sentences.mean()))
+    auto_length = study.length.is_auto and study.objective.measure != "recall"
+    return MODELS[stage.space.model].calibration_cost(sizes, validation, each.predict, auto_length)
 
 
 def _first_trial(space: Space) -> Params:
@@ -186,7 +185,7 @@ def ensembling(candidates: Sequence[float], sizes: Sizes) -> float:
     """Seconds to choose an ensemble, from the seconds that each candidate takes over a document."""
     ensembles_tried = 3 * len(candidates)
     chosen_on = min(sizes.validation, CHOICE_WORDS / sizes.words)
-    return 1 + sizes.validation * sum(candidates) + ensembles_tried * chosen_on * decoding(sizes) / 1000
+    return 1 + sizes.validation * sum(candidates) + ensembles_tried * chosen_on * decoding_cost(sizes) / 1000
 
 
 def baselines(documents: int, sizes: Sizes) -> float:

@@ -253,8 +253,3 @@ def tuning_order(length: Length, objective: Objective) -> list[str]:
     scale = "scale" if length.sentences is None else "fixed_scale"
     weights = ["bigram_weight"] if objective.is_default else ["bigram_weight", "stem_weight"]
     return [scale, "alpha", *weights, scale]
-
-
-def fitted_settings(length: Length, objective: Objective) -> set[str]:
-    """The decoder's settings that `calibrate` chooses. It leaves the others as they start."""
-    return {"scale", *tuning_order(length, objective)}
