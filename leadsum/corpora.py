@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 if TYPE_CHECKING:
-    from orchestrator.evaluation.audit.records import Audit
+    from orchestrator.evaluation.audit import Audit
     from trainables.corpus.store import Corpus
 
 
@@ -126,7 +126,7 @@ def audit(
     Raises:
         InputError: If the corpus cannot be read, or `per_document` cannot be written.
     """
-    from orchestrator.evaluation.audit import findings
+    from orchestrator.evaluation.audit import audit_corpus, check_destination, run_command, write_per_document
     from orchestrator.storage.corpora import named_split, open_corpus
     from trainables.corpus.document import SPLITS
     from trainables.corpus.readers import ReadOptions
@@ -135,8 +135,8 @@ def audit(
     if split is not None and split not in SPLITS:
         raise unknown("split", split, SPLITS)
     if per_document is not None:
-        findings.check_destination(str(per_document), str(path))
-    command = findings.run_command(str(path), ReadOptions(**reading), tokenizer, seed, limit)
+        check_destination(str(per_document), str(path))
+    command = run_command(str(path), ReadOptions(**reading), tokenizer, seed, limit)
     corpus = open_corpus(
         path,
         sentences=sentences,
@@ -148,7 +148,7 @@ def audit(
         **reading,
     )
     parts = {split: named_split(corpus, split)} if split else {n: corpus.part(n) for n in corpus.parts}
-    found = findings.audit_corpus(corpus, parts, command)
+    found = audit_corpus(corpus, parts, command)
     if per_document is not None:
-        findings.write_per_document(str(per_document), corpus, list(parts.values()))
+        write_per_document(str(per_document), corpus, list(parts.values()))
     return found

@@ -1,7 +1,4 @@
-"""JOINED: Bar charts, drawn for a terminal.
-
-The audit, drawn for a terminal.
-"""
+"""The audit, drawn for a terminal: the verdict first, then a table or a bar chart for each finding."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,38 +9,18 @@ from rich.table import Table
 from rich.text import Text
 
 from leadsum.cli.display import plain_table, scores_table
-from orchestrator.evaluation.audit.lead_bias import REMOVALS, THRESHOLD, THRESHOLDS
-from orchestrator.evaluation.audit.records import Audit, WholeDocuments
+from orchestrator.evaluation.audit import Audit
+from orchestrator.evaluation.lead_bias import REMOVALS, THRESHOLD, THRESHOLDS, WholeDocuments
 from trainables.errors import counted
 
+_LEADS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)  # that are drawn
+_RANKS = (1, 2, 3, 5, 10, 20, 50, 100)
 
-class Row(NamedTuple):
+
+class _Bar(NamedTuple):
     label: str
     value: float
     note: str = ""
-
-
-def bars(rows: Sequence[Row], width: int = 36, longest: float | None = None) -> Table:
-    """A line for each row. `longest` is the value that fills `width` columns: by default, the highest."""
-    longest = longest or max(row.value for row in rows) or 1
-    table = Table.grid(padding=(0, 1))
-    table.add_column(justify="right", min_width=11)
-    table.add_column(justify="right", min_width=5)
-    for label, value, note in rows:
-        table.add_row(label, f"{value:.1f}", Bar(longest, 0, value, width=width, color="cyan"), note)
-    return table
-
-
-def side_by_side(left: Sequence[Row], right: Sequence[Row]) -> Table:
-    """Two charts on one scale."""
-    longest = max(row.value for row in (*left, *right))
-    table = Table.grid()
-    table.add_row(bars(left, 18, longest), bars(right, 18, longest))
-    return table
-
-
-_LEADS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)
-_RANKS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
 def print_audit(found: Audit) -> None:
@@ -118,10 +95,10 @@ def _leads(found: Audit) -> Table:
     for k, scores in enumerate(curve.values(), 1):
         words = f"{scores['words']:,.0f} words"
         if best and k == best["k"]:
-            rows.append(Row(f"Lead-{k}", scores["mean"], f"{words}, best on {best['chosen_on']}"))
+            rows.append(_Bar(f"Lead-{k}", scores["mean"], f"{words}, best on {best['chosen_on']}"))
         elif k in _LEADS or k in (found["sentences"], len(curve)):
-            rows.append(Row(f"Lead-{k}", scores["mean"], words))
-    return bars(rows, width=28)
+            rows.append(_Bar(f"Lead-{k}", scores["mean"], words))
+    return _chart(rows, width=28)
 
 
 def _positions(found: Audit) -> RenderableType:
@@ -129,24 +106,26 @@ def _positions(found: Audit) -> RenderableType:
     shares = whole["oracle_positions"]
     if not shares:
         return Text("Nowhere: no sentence shares a word with its reference.")
-    first = [Row(f"sentence {position}", share) for position, share in enumerate(shares[:10], 1)]
-    tenths = [Row(f"{10 * i}–{10 * i + 10}%", share) for i, share in enumerate(whole["oracle_tenths"])]
+    first = [_Bar(f"sentence {position}", share) for position, share in enumerate(shares[:10], 1)]
+    tenths = [_Bar(f"{10 * i}–{10 * i + 10}%", share) for i, share in enumerate(whole["oracle_tenths"])]
     note = f"The first 10 sentences hold {sum(shares[:10]):.1f}% of them."
     if whole["oracle_unread"]:
         note += f" The text past sentence {found['max_sentences']:,} holds {whole['oracle_unread']:.1f}%."
-    return Group(side_by_side(first, tenths), Text(note))
+    longest, charts = max(row.value for row in first + tenths), Table.grid()
+    charts.add_row(_chart(first, 18, longest), _chart(tenths, 18, longest))
+    return Group(charts, Text(note))
 
 
 def _proportions(found: Audit) -> RenderableType:
     counts = found["proportion_histogram"]["documents"]
     rows = [
-        Row(f"{i / 10:.1f}–{(i + 1) / 10:.1f}", 100 * sum(counts[2 * i : 2 * i + 2]) / found["documents"])
+        _Bar(f"{i / 10:.1f}–{(i + 1) / 10:.1f}", 100 * sum(counts[2 * i : 2 * i + 2]) / found["documents"])
         for i in range(10)
     ]
     note = f"{found['late_share']:.1f}% lie below {THRESHOLD}, and are called late."
     if found["no_proportion"]:
         note += f" It is undefined for {counted(found['no_proportion'], 'document')} whose oracle scores 0."
-    return Group(bars(rows), Text(note))
+    return Group(_chart(rows), Text(note))
 
 
 def _balance(found: Audit) -> Table:
@@ -174,8 +153,8 @@ def _ranks(found: Audit) -> RenderableType:
         note += (
             f" In {candidates['inexact']:,} of them, only summaries one swap from the oracle's were ranked."
         )
-    rows = [Row(f"rank {rank}", candidates["score_by_rank"][rank - 1]) for rank in _RANKS]
-    return Group(bars(rows), Text(note))
+    rows = [_Bar(f"rank {rank}", candidates["score_by_rank"][rank - 1]) for rank in _RANKS]
+    return Group(_chart(rows), Text(note))
 
 
 def _advice(found: Audit) -> str:
@@ -192,3 +171,14 @@ def _advice(found: Audit) -> str:
         f"{length} For the best model in a given time, use `leadsum run auto --time 15m` with the same data. "
         "This command compares several kinds of model instead, each at its own length:"
     )
+
+
+def _chart(rows: Sequence[_Bar], width: int = 36, longest: float | None = None) -> Table:
+    """A line for each row. `longest` is the value that fills `width` columns: by default, the highest."""
+    longest = longest or max(row.value for row in rows) or 1
+    table = Table.grid(padding=(0, 1))
+    table.add_column(justify="right", min_width=11)
+    table.add_column(justify="right", min_width=5)
+    for label, value, note in rows:
+        table.add_row(label, f"{value:.1f}", Bar(longest, 0, value, width=width, color="cyan"), note)
+    return table

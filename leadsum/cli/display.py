@@ -1,8 +1,8 @@
 """What the commands print for a person to read: a table, and a few lines under it."""
 
 import shlex
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -14,6 +14,7 @@ from orchestrator.storage.results import ComparisonResult, Results, ensemble_mem
 from orchestrator.tracking.progress import Status, time_left, waiting_sentence
 from orchestrator.wording import duration, shown
 from trainables.errors import counted
+from trainables.metrics import decimals
 from trainables.rouge.objective import MEAN_ROUGE
 
 if TYPE_CHECKING:
@@ -21,43 +22,20 @@ if TYPE_CHECKING:
     from orchestrator.evaluation.scoring import Evaluation
     from orchestrator.study.dry_run import DryRun
 
-
-def new_table(title: str, first: str, *others: str) -> Table:
-    table = Table(
-        first, title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1)
-    )
-    for heading in others:
-        table.add_column(heading, justify="right")
-    return table
-
-
-def console_for(table: Table | None = None) -> Console:
-    """Wide enough for the table: a line that wraps is better than a figure that is cut."""
-    console = Console(markup=False, highlight=False, emoji=False)
-    if table:
-        console.width = max(
-            console.width, console.measure(table, options=console.options.update_width(500)).maximum
-        )
-    return console
-
-
-def number(value: float | None, digits: int = 2) -> str:
-    return "" if value is None else f"{value:.{digits}f}"
-
-
-def spread(value: float, high: float | None) -> str:
-    """Half of an interval around `value`, to follow it."""
-    return "" if high is None else f" ± {high - value:.2f}"
-
-
-def rouge_figures(scores: dict[str, float]) -> list[float]:
-    """ROUGE-1, -2 and -Lsum: as recall under that objective, and else as F1."""
-    return [scores.get(f"{name}_recall", scores[name]) for name in ("rouge1", "rouge2", "rougeLsum")]
+_MEASURES = {"f1": "F1", "recall": "recall"}
+_COLUMNS = {  # the title of each figure of a system's scores, and its decimals
+    "rouge1": ("ROUGE-1", 2),
+    "rouge2": ("ROUGE-2", 2),
+    "rougeLsum": ("ROUGE-Lsum", 2),
+    "mean": ("Mean", 2),
+    "words": ("Words", 1),
+    "lead_overlap": ("In lead %", 1),
+}
 
 
 def print_plan(plan: "DryRun") -> None:
     """A line for each stage, and then the totals."""
-    table = new_table(
+    table = _new_table(
         f"{plan['study']}: the plan", "stage", "trials", "workers", "GPUs a worker", "worker time", "GB"
     )
     for name, stage in plan["stages"].items():
@@ -65,10 +43,8 @@ def print_plan(plan: "DryRun") -> None:
         if stage["max_workers"] > stage["workers"]:
             workers += f"–{stage['max_workers']}"
         resources = (str(stage["trials"] or ""), workers, f"{stage['gpus_per_worker']:g}")
-        table.add_row(name, *resources, duration(3600 * stage["hours"]), number(stage["disk_gb"] or None))
-    console = console_for(table)
-    console.print(table)
-    console.print("\n".join(_totals(plan)), soft_wrap=True)
+        table.add_row(name, *resources, duration(3600 * stage["hours"]), _number(stage["disk_gb"] or None))
+    _print(table, *_totals(plan))
 
 
 def _totals(plan: "DryRun") -> list[str]:
@@ -94,9 +70,6 @@ def _totals(plan: "DryRun") -> list[str]:
     return lines
 
 
-_MEASURES = {"f1": "F1", "recall": "recall"}
-
-
 def print_results(results: Results, folder: str) -> None:
     split = list(results["comparisons"])[-1]
     baseline = "lead_k" if results["lead_k"] else "lead"
@@ -108,24 +81,22 @@ def print_results(results: Results, folder: str) -> None:
     is_mean, measure = objective["name"] == MEAN_ROUGE.describe(), _MEASURES[objective["measure"]]
     title = f"{results['study']}: ROUGE {measure} on {documents:,} {split} documents{synthetic}"
     score = "mean" if is_mean else "score"
-    table = new_table(
+    table = _new_table(
         title, "system", "val.", "R-1", "R-2", "R-L", score, f"over {baseline} (95%)", "words", "lead %"
     )
     for name, entry in results["systems"].items():
         validation = entry["validation"] or {}
         scores = entry["test"] or validation
-        figures = [validation.get("mean"), *rouge_figures(scores), scores["mean"]]
+        figures = [validation.get("mean"), *_rouge_figures(scores), scores["mean"]]
         label = f"{name} ({scores['documents']} documents)" if entry.get("imported") else name
         cells = [
             label,
-            *map(number, figures),
+            *map(_number, figures),
             _gain(gains.get(name)),
-            number(lengths["systems"][name]["words"], 0) if name in lengths["systems"] else "",
-            number(scores.get("lead_overlap"), 0),
+            _number(lengths["systems"][name]["words"], 0) if name in lengths["systems"] else "",
+            _number(scores.get("lead_overlap"), 0),
         ]
         table.add_row(*cells, style="bold" if name == results["recommended"] else None)
-    console = console_for(table)
-    console.print(table)
     lines = [f"Recommended, by validation: {results['recommended']}"]
     if not is_mean:
         lines.append(f"The score, on validation too, is the study's objective: {objective['name']}.")
@@ -141,36 +112,37 @@ def print_results(results: Results, folder: str) -> None:
         lines.append("Scores are the saved model's; gains are averaged over seeds.")
     lines += [*results["warnings"], "", f"Report:    {folder.rstrip('/')}/report.html"]
     lines += [f"Summarise: leadsum summarize {shlex.quote(folder)} article.txt"]
-    console.print("\n".join([*lines, f"MLflow:    leadsum ui {shlex.quote(folder)}"]), soft_wrap=True)
+    _print(table, *lines, f"MLflow:    leadsum ui {shlex.quote(folder)}")
 
 
 def _gain(comparison: ComparisonResult | None) -> str:
     if comparison is None:
         return ""
-    return f"{comparison['difference']:+.2f}{spread(comparison['difference'], comparison['high'])}"
+    return f"{comparison['difference']:+.2f}{_spread(comparison['difference'], comparison['high'])}"
 
 
 def print_status(status: Status) -> None:
     waiting = status.get("waiting")
     left = time_left(status["seconds_left"], waiting is not None) if status["state"] == "running" else ""
-    table = new_table(
+    table = _new_table(
         f"{status['study']}: {status['state']}{left}", "stage", "state", "trials", "failed", "best", "time"
     )
     for name, stage in status["stages"].items():
         trials = f"{stage['trials']}/{max(stage['planned'], stage['trials'])}" if stage["planned"] else ""
         time = duration(stage["seconds"]) if stage["state"] != "waiting" else ""
-        table.add_row(name, stage["state"], trials, str(stage["failed"] or ""), number(stage["best"]), time)
-    console = console_for(table)
-    console.print(table)
+        table.add_row(name, stage["state"], trials, str(stage["failed"] or ""), _number(stage["best"]), time)
+    _print(table)
     if waiting:
-        sentence = waiting_sentence(waiting["what"], waiting["seconds"], waiting["limit_seconds"])
-        console.print(sentence, soft_wrap=True)
+        _print(waiting_sentence(waiting["what"], waiting["seconds"], waiting["limit_seconds"]))
     if status["error"]:
-        console.print(status["error"], soft_wrap=True)
+        _print(status["error"])
 
 
 def print_evaluation(scores: "Evaluation") -> None:
-    Console().print(scores_table({counted(scores["documents"], "document"): scores}))
+    metrics = [
+        name for name in scores if name not in (*_COLUMNS, "documents", "unread", "left_out", "unchecked")
+    ]
+    Console().print(scores_table({counted(scores["documents"], "document"): scores}, metrics))
     if "left_out" in scores:
         print(f"Left out as trained on: {counted(scores['left_out'], 'document')}")
 
@@ -181,72 +153,91 @@ def print_comparison(result: "SideBySide") -> None:
     source = ", from the stored summaries" if result["source"] == "stored" else ""
     if result["left_out"]:
         source += f", with {result['left_out']:,} more left out as trained on"
-    console_for().print(f"Scored by {objective['name']} on {documents}{source}", soft_wrap=True)
-    for table in (_sides(result), _pairs(result)):
-        console_for(table).print(table)
-    notes = [f"R-1, R-2 and R-L are {'recall' if objective['measure'] == 'recall' else 'F1'}."]
-    notes.append("Intervals are over documents, not seeds.")
+    notes = (
+        f"R-1, R-2 and R-L are {_MEASURES[objective['measure']]}. Intervals are over documents, not seeds."
+    )
     if len(result["comparisons"]) > 1:
-        notes.append("p is Holm's, for all pairs.")
-    console_for().print(" ".join(notes), soft_wrap=True)
+        notes += " p is Holm's, for all pairs."
+    digits = decimals(side["scores"]["mean"] for side in result["systems"]) if "metric" in objective else 2
+    heading = f"Scored by {objective['name']} on {documents}{source}"
+    _print(heading, _sides(result, digits), _pairs(result, digits), notes)
 
 
-def _sides(result: "SideBySide") -> Table:
-    table = new_table("", "", "R-1", "R-2", "R-L", "score (95%)", "sentences", "words")
-    for place, side in enumerate(result["systems"], start=1):
-        name, mean = side["name"], side["scores"]["mean"]
+def _sides(result: "SideBySide", digits: int) -> Table:
+    sides = result["systems"]
+    metrics = {name: decimals(side["scores"][name] for side in sides) for name in result["metrics"]}
+    table = _new_table("", "", "R-1", "R-2", "R-L", *metrics, "score (95%)", "sentences", "words")
+    for place, side in enumerate(sides, start=1):
+        name, scores = side["name"], side["scores"]
         if side["system"] and not name.rstrip("/").endswith(f"models/{side['system']}"):
             name += f" ({side['system']})"
         table.add_row(
             f"{place}  {name}",
-            *map(number, rouge_figures(side["scores"])),
-            f"{mean:.2f}{spread(mean, side['high'])}",
-            number(side["sentences"], 1),
-            number(side["words"], 0),
+            *map(_number, _rouge_figures(scores)),
+            *(_number(scores[metric], own_digits) for metric, own_digits in metrics.items()),
+            _number(scores["mean"], digits) + _spread(scores["mean"], side["high"], digits),
+            _number(side["sentences"], 1),
+            _number(side["words"], 0),
         )
     return table
 
 
-def _pairs(result: "SideBySide") -> Table:
+def _pairs(result: "SideBySide", digits: int) -> Table:
     places = {side["name"]: place for place, side in enumerate(result["systems"], start=1)}
-    table = new_table("", "pair", "difference", "95% interval", "p", "verdict")
+    table, form = _new_table("", "pair", "difference", "95% interval", "p", "verdict"), f"+z.{digits}f"
     for pair in result["comparisons"]:
-        later, earlier = places[pair["system"]], places[pair["against"]]
-        verdict = "unclear"
-        if pair["p_holm"] < LEVEL:
-            verdict = f"{later if pair['difference'] > 0 else earlier} is better"
-        interval = "none" if pair["low"] is None else f"{pair['low']:+z.2f} to {pair['high']:+z.2f}"
+        later, earlier, difference = places[pair["system"]], places[pair["against"]], pair["difference"]
+        verdict = f"{later if difference > 0 else earlier} is better" if pair["p_holm"] < LEVEL else "unclear"
+        interval = "none" if pair["low"] is None else f"{pair['low']:{form}} to {pair['high']:{form}}"
         table.add_row(
-            f"{later} - {earlier}",
-            f"{pair['difference']:+z.2f}",
-            interval,
-            number(pair["p_holm"], 4),
-            verdict,
+            f"{later} - {earlier}", f"{difference:{form}}", interval, _number(pair["p_holm"], 4), verdict
         )
     return table
 
 
-_COLUMNS = {
-    "rouge1": ("ROUGE-1", ".2f"),
-    "rouge2": ("ROUGE-2", ".2f"),
-    "rougeLsum": ("ROUGE-Lsum", ".2f"),
-    "mean": ("Mean", ".2f"),
-    "words": ("Words", ".1f"),
-    "lead_overlap": ("In lead %", ".1f"),
-}
-
-
-def scores_table(rows: Mapping[str, Mapping[str, object]]) -> Table:
-    """A row for each scores object, under its name."""
-    shown = {key: column for key, column in _COLUMNS.items() if any(key in row for row in rows.values())}
-    table = plain_table("", *(title for title, _ in shown.values()))
+def scores_table(rows: Mapping[str, Mapping[str, Any]], metrics: Iterable[str] = ()) -> Table:
+    """A row for each system's scores, under its name, with a column for each figure that any of them has."""
+    columns = {key: column for key, column in _COLUMNS.items() if any(key in row for row in rows.values())}
+    columns |= {name: (name, decimals(row[name] for row in rows.values())) for name in metrics}
+    table = plain_table("", *(title for title, _ in columns.values()))
     for name, row in rows.items():
-        table.add_row(
-            Text(name), *(format(row[k], form) if k in row else "" for k, (_, form) in shown.items())
-        )
+        table.add_row(Text(name), *(_number(row.get(key), digits) for key, (_, digits) in columns.items()))
     return table
 
 
 def plain_table(label: str, *figures: str) -> Table:
     columns = [Column(label, overflow="fold"), *(Column(title, justify="right") for title in figures)]
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
+def _new_table(title: str, first: str, *others: str) -> Table:
+    table = Table(
+        first, title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1)
+    )
+    for heading in others:
+        table.add_column(heading, justify="right")
+    return table
+
+
+def _print(*parts: Table | str) -> None:
+    """Text is never read as markup. A table is never squeezed, since a wrapped line beats a cut figure."""
+    for part in parts:
+        console = Console(markup=False, highlight=False, emoji=False)
+        if isinstance(part, Table):
+            needed = console.measure(part, options=console.options.update_width(500)).maximum
+            console.width = max(console.width, needed)
+        console.print(part, soft_wrap=isinstance(part, str))
+
+
+def _number(value: float | None, digits: int = 2) -> str:
+    return "" if value is None else f"{value:.{digits}f}"
+
+
+def _spread(value: float, high: float | None, digits: int = 2) -> str:
+    """Half of an interval around `value`, to follow it."""
+    return "" if high is None else f" ± {high - value:.{digits}f}"
+
+
+def _rouge_figures(scores: dict[str, float]) -> list[float]:
+    """ROUGE-1, -2 and -Lsum: as recall under that objective, and else as F1."""
+    return [scores.get(f"{name}_recall", scores[name]) for name in ("rouge1", "rouge2", "rougeLsum")]

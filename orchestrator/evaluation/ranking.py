@@ -16,7 +16,7 @@ TOP_KS = (1, 3, 5, 10, 20)
 
 
 def candidate_pool(ranked: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """The true top 20, and one candidate from each equal stretch of the other ranks."""
+    """The true top 20, and one candidate from each of the equal ranges into which the other ranks are cut."""
     if len(ranked) <= size:
         return ranked
     edges = np.linspace(TOP, len(ranked), size - TOP + 1).astype(int)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orchestrator.evaluation.audit.lead_bias import candidate_statistics
+from orchestrator.evaluation.lead_bias import candidate_statistics
 from orchestrator.evaluation.ranking import TOP, TOP_KS
 from orchestrator.report import published
 from orchestrator.report.blocks import COUNT, ROUGE, SHARE, Block, Figure, Subplot, Table, TableColumn

@@ -19,8 +19,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 import yaml
 
-from orchestrator.evaluation.audit.lead_bias import late_share, whole_documents
-from orchestrator.evaluation.audit.records import WholeDocuments
+from orchestrator.evaluation.lead_bias import WholeDocuments, late_share, whole_documents
 from orchestrator.report.outputs import DECISIONS, FORMAT
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.costs import Sizes, speed

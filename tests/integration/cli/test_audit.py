@@ -8,7 +8,7 @@ import typer
 
 from leadsum.cli import app
 from leadsum.corpora import audit, prepare
-from orchestrator.evaluation.audit.lead_bias import candidate_statistics
+from orchestrator.evaluation.lead_bias import candidate_statistics
 from orchestrator.storage.corpora import open_corpus
 from tests.integration.cli.samples import NAMES, mean_rouge, records, rouge, write_lines
 from trainables.errors import InputError

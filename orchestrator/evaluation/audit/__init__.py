@@ -1,1 +1,0 @@
-"""JOINED: say what this folder is for."""
