@@ -51,6 +51,7 @@ class Trainer:
         objective: Gives the metrics of those predictions. Its "score" is maximised.
         folder: Gets `checkpoints/`, and `rounds/<round>/` with `model/` and the validation outputs.
         workers: Each of them runs a trainer of its own. Rank 0 writes the files.
+        add_metric: Adds a plug-in's metric to the predictions, where `objective` goes by that.
         plugins: The source of the plug-ins that a saved model carries, by file name.
         keep_first: Whether to keep the first round's model too.
         time_limit: Shortens the schedule if training would end too late.
@@ -65,6 +66,7 @@ class Trainer:
     objective: Callable[[Outputs], dict[str, float]]
     folder: Path
     workers: Workers = field(default_factory=Workers)
+    add_metric: Callable[[Outputs], Outputs] = lambda outputs: outputs
     plugins: dict[str, str] = field(default_factory=dict)
     keep_first: bool = False
     time_limit: TimeLimit | None = None
@@ -179,6 +181,7 @@ class Trainer:
         outputs = predict(self.model, self.validation, self.workers, max(2 * self.micro_batch, 8))
         predicted = time.perf_counter()
         with torch.no_grad():
+            outputs = self.add_metric(outputs)
             metrics = self.objective(outputs) | self.model.diagnostics(self.validation)
         loss = float(np.mean(self.workers.gather(np.mean(progress.losses))))
         metrics |= {"loss": loss, "step": progress.step, "steps": max(self.schedule.total, progress.step)}
