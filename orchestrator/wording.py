@@ -24,6 +24,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
 
 
+def score_text(score: float) -> str:
+    """Such as "41.27", or "0.8731" for a plug-in's metric that runs from 0 to 1."""
+    return f"{score:.4f}" if 0 < abs(score) < 1 else f"{score:.2f}"
+
+
 def shown(params: Mapping[str, object]) -> str:
     """Such as "lr=0.00312 encoder=light"."""
     return " ".join(f"{n}={v:.3g}" if isinstance(v, float) else f"{n}={v}" for n, v in params.items())

@@ -12,7 +12,7 @@ from rich.text import Text
 from orchestrator.evaluation.statistics import LEVEL
 from orchestrator.storage.results import ComparisonResult, Results, ensemble_members
 from orchestrator.tracking.progress import Status, time_left, waiting_sentence
-from orchestrator.wording import duration, shown
+from orchestrator.wording import duration, score_text, shown
 from trainables.errors import counted
 from trainables.metrics import decimals
 from trainables.rouge.objective import MEAN_ROUGE
@@ -80,19 +80,21 @@ def print_results(results: Results, folder: str) -> None:
     objective = results["objective"]
     is_mean, measure = objective["name"] == MEAN_ROUGE.describe(), _MEASURES[objective["measure"]]
     title = f"{results['study']}: ROUGE {measure} on {documents:,} {split} documents{synthetic}"
-    score = "mean" if is_mean else "score"
+    score = "mean" if is_mean else objective.get("metric", "score")
+    digits = _metric_digits(results, objective["metric"]) if "metric" in objective else 2
     table = _new_table(
         title, "system", "val.", "R-1", "R-2", "R-L", score, f"over {baseline} (95%)", "words", "lead %"
     )
     for name, entry in results["systems"].items():
         validation = entry["validation"] or {}
         scores = entry["test"] or validation
-        figures = [validation.get("mean"), *_rouge_figures(scores), scores["mean"]]
         label = f"{name} ({scores['documents']} documents)" if entry.get("imported") else name
         cells = [
             label,
-            *map(_number, figures),
-            _gain(gains.get(name)),
+            _number(validation.get("mean"), digits),
+            *map(_number, _rouge_figures(scores)),
+            _number(scores["mean"], digits),
+            _gain(gains.get(name), digits),
             _number(lengths["systems"][name]["words"], 0) if name in lengths["systems"] else "",
             _number(scores.get("lead_overlap"), 0),
         ]
@@ -112,13 +114,33 @@ def print_results(results: Results, folder: str) -> None:
         lines.append("Scores are the saved model's; gains are averaged over seeds.")
     lines += [*results["warnings"], "", f"Report:    {folder.rstrip('/')}/report.html"]
     lines += [f"Summarise: leadsum summarize {shlex.quote(folder)} article.txt"]
-    _print(table, *lines, f"MLflow:    leadsum ui {shlex.quote(folder)}")
+    others = [name for name in results.get("metrics", ()) if name != objective.get("metric")]
+    tables = [_metric_table(results, name, split, baseline) for name in others]
+    _print(table, *tables, *lines, f"MLflow:    leadsum ui {shlex.quote(folder)}")
 
 
-def _gain(comparison: ComparisonResult | None) -> str:
+def _metric_table(results: Results, metric: str, split: str, baseline: str) -> Table:
+    """Every system by a plug-in's metric that is not the objective."""
+    comparisons, digits = results["metrics"][metric]["comparisons"][split], _metric_digits(results, metric)
+    gains = {c["system"]: c for c in comparisons if c["against"] == baseline}
+    table = _new_table(f"{metric} on {split}", "system", "val.", metric, f"over {baseline} (95%)")
+    for name, entry in results["systems"].items():
+        validation = entry["validation"] or {}
+        figures = [validation.get(metric), (entry["test"] or validation)[metric]]
+        cells = [name, *(_number(figure, digits) for figure in figures), _gain(gains.get(name), digits)]
+        table.add_row(*cells, style="bold" if name == results["recommended"] else None)
+    return table
+
+
+def _metric_digits(results: Results, metric: str) -> int:
+    return decimals(own[metric] for entry in results["systems"].values() if (own := entry["validation"]))
+
+
+def _gain(comparison: ComparisonResult | None, digits: int) -> str:
     if comparison is None:
         return ""
-    return f"{comparison['difference']:+.2f}{_spread(comparison['difference'], comparison['high'])}"
+    gain = comparison["difference"]
+    return f"{gain:+.{digits}f}{_spread(gain, comparison['high'], digits)}"
 
 
 def print_status(status: Status) -> None:
@@ -130,7 +152,8 @@ def print_status(status: Status) -> None:
     for name, stage in status["stages"].items():
         trials = f"{stage['trials']}/{max(stage['planned'], stage['trials'])}" if stage["planned"] else ""
         time = duration(stage["seconds"]) if stage["state"] != "waiting" else ""
-        table.add_row(name, stage["state"], trials, str(stage["failed"] or ""), _number(stage["best"]), time)
+        best = "" if stage["best"] is None else score_text(stage["best"])
+        table.add_row(name, stage["state"], trials, str(stage["failed"] or ""), best, time)
     _print(table)
     if waiting:
         _print(waiting_sentence(waiting["what"], waiting["seconds"], waiting["limit_seconds"]))

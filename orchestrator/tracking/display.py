@@ -13,7 +13,7 @@ from rich.table import Table
 
 from orchestrator.search.ledger import Trial
 from orchestrator.tracking.progress import Progress, StageState, time_left
-from orchestrator.wording import duration, shown
+from orchestrator.wording import duration, score_text, shown
 
 _QUIET_SECONDS = 60  # before a running trial is mentioned
 _FINISHED_ROWS = 8
@@ -48,7 +48,8 @@ class _Lines:
             return
         settings = f" ({shown(trial.sampled)})" if trial.sampled else ""
         left = duration(self._progress.seconds_left())
-        self._say(f"{which} {verb} {trial.score:.2f}{settings}; best {stage.best:.2f}; {left} left")
+        score, best = score_text(trial.score), score_text(stage.best or 0)
+        self._say(f"{which} {verb} {score}{settings}; best {best}; {left} left")
 
     def _say(self, line: str) -> None:
         self._spoke = time.time()
@@ -93,7 +94,7 @@ def _table(progress: Progress, title: str) -> Table:
             ),
             f"{ended}/{max(stage.planned, ended)}" if stage.planned else "",
             str(record["failed"] or ""),
-            "" if best is None else f"{best:.2f}",
+            "" if best is None else score_text(best),
             "cached" if record["cached"] else duration(stage.seconds),
             style="dim" if stage.done else None,
         )
