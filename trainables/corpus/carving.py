@@ -18,6 +18,8 @@ HELD_OUT_SHARE = 0.1
 
 
 class Division(NamedTuple):
+    """A corpus's three splits, and how they came about."""
+
     splits: dict[str, Split]
     drawn: list[str]  # the splits that were taken out of the training documents
     dropped: dict[str, int]  # the copies that were left out of train and of validation
@@ -55,7 +57,7 @@ def divide(parts: Collection[str], open_part: Callable[[str], Split], seed: int)
 
 
 def split_sizes(parts: Mapping[str, int]) -> dict[str, int]:
-    """The documents of train, validation and test, given those of each part, but for groups and copies."""
+    """The size of each split, from the size of each part. Groups and copies can change them a little."""
     pool, missing = _pool(parts)
     _check_pool(pool, parts)
     size = _held_out(parts[pool], missing)
@@ -64,7 +66,7 @@ def split_sizes(parts: Mapping[str, int]) -> dict[str, int]:
 
 
 def find_training_documents(parts: Collection[str], open_part: Callable[[str], Split], seed: int) -> Split:
-    """The train split; or all its pool, if that is too small for anything to be held out of it."""
+    """The train split; or all the training documents, if they are too few for any to be held out."""
     pool, missing = _pool(parts)
     if pool in parts and len(np.unique((whole := open_part(pool)).groups)) <= len(missing):
         return whole

@@ -23,7 +23,7 @@ from trainables.kernels import kernel
 
 _BINS = 64  # of one-permutation hashing (Li et al., 2012); each keeps its least hash, or 0 if it has none
 _TEXT, _SUMMARY = slice(_BINS, _BINS + 2), slice(_BINS + 2, _BINS + 4)  # their digests follow the bins
-SKETCH = np.dtype((np.uint32, _BINS + 4))
+_SKETCH = np.dtype((np.uint32, _BINS + 4))
 _SHINGLE = 16  # letters
 _BOILERPLATE, _LEAST_BOILERPLATE = 20, 8  # texts
 _NEAR, _NEAR_WITH_SUMMARY = 0.5, 0.75
@@ -43,7 +43,7 @@ def copies_of(documents: Iterable[Document], others: Iterable[Document]) -> np.n
 
 def sketches(documents: Iterable[Document]) -> np.ndarray:
     """A row of `sketch` for each document."""
-    return np.fromiter(map(sketch, documents), SKETCH)
+    return np.fromiter(map(sketch, documents), _SKETCH)
 
 
 def sketch(document: Document) -> np.ndarray:
@@ -104,13 +104,13 @@ def _near_pairs(sketched: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 def _equal_pairs(
-    values: np.ndarray, among: np.ndarray, reach: int
+    values: np.ndarray, among: np.ndarray, neighbours: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of pairs of rows: each row of the mask `among`, with the next `reach` that have its value."""
+    """Batches of pairs of rows: each row of the mask `among`, with the next `neighbours` of equal value."""
     rows = np.flatnonzero(among)
     rows = rows[np.argsort(values[rows], kind="stable")]
     ordered = values[rows]
-    for distance in range(1, reach + 1):
+    for distance in range(1, neighbours + 1):
         places = np.flatnonzero(ordered[:-distance] == ordered[distance:])
         if not len(places):
             return

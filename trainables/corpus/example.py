@@ -1,9 +1,4 @@
-"""JOINED: The punctuation that ROUGE's words leave out, counted alike in raw and in tokenised text.
-
-A document as integer arrays: what models and the reward read.
-
-From text to an `Example`.
-"""
+"""A document as integer arrays, which is what models and rewards read, and the way from text to it."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -18,32 +13,10 @@ from trainables.rouge.objective import MEAN_ROUGE, Objective
 from trainables.rouge.texts import lcs_masks
 from trainables.rouge.tokenizers import get_tokenizer, join
 
+# The kinds of punctuation that a sentence's features count, since ROUGE's words leave them out.
 MARKS = ('"', "'", ",", ":;", "(", "?!", "-", "|@/", ".", "0123456789")
 _TYPOGRAPHY = {"“": '"', "”": '"', "„": '"', "«": '"', "»": '"', "‘": "'", "’": "'", "–": "-", "—": "-"}
 _KIND = np.array([next((k for k, m in enumerate(MARKS) if chr(byte) in m), -1) for byte in range(256)])
-
-
-def count_marks(sentences: Sequence[str]) -> np.ndarray:
-    """[sentences, len(MARKS)] uint8."""
-    text = join(sentences)
-    if not text.isascii():
-        for typographic, plain in _TYPOGRAPHY.items():
-            text = text.replace(typographic, plain)
-    if "`" in text:
-        text = text.replace("``", '"').replace("''", '"').replace("`", "'")
-    counts = np.zeros((len(sentences), len(MARKS)), np.uint8)
-    _count(np.frombuffer(text.encode("ascii", "ignore"), np.uint8), _KIND, counts)
-    return counts
-
-
-@kernel
-def _count(text: np.ndarray, kind: np.ndarray, counts: np.ndarray) -> None:
-    sentence = 0
-    for byte in text:
-        if byte == 0:
-            sentence += 1
-        elif kind[byte] >= 0 and counts[sentence, kind[byte]] < 255:
-            counts[sentence, kind[byte]] += 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,3 +116,26 @@ def analyse(document: Document, tokenizer: str, max_sentences: int | None = None
     return Example(
         words, bounds, stems, count_marks(sentences), *references[0], lambda: document, alternatives
     )
+
+
+def count_marks(sentences: Sequence[str]) -> np.ndarray:
+    """[sentences, len(MARKS)] uint8: how many marks of each kind, alike in raw and in tokenised text."""
+    text = join(sentences)
+    if not text.isascii():
+        for typographic, plain in _TYPOGRAPHY.items():
+            text = text.replace(typographic, plain)
+    if "`" in text:
+        text = text.replace("``", '"').replace("''", '"').replace("`", "'")
+    counts = np.zeros((len(sentences), len(MARKS)), np.uint8)
+    _count(np.frombuffer(text.encode("ascii", "ignore"), np.uint8), _KIND, counts)
+    return counts
+
+
+@kernel
+def _count(text: np.ndarray, kind: np.ndarray, counts: np.ndarray) -> None:
+    sentence = 0
+    for byte in text:
+        if byte == 0:
+            sentence += 1
+        elif kind[byte] >= 0 and counts[sentence, kind[byte]] < 255:
+            counts[sentence, kind[byte]] += 1

@@ -1,4 +1,4 @@
-"""The thesis's five orders of sentences (§3.2)."""
+"""The thesis's five orders of sentences (§3.2), which show how much a model relies on position."""
 
 import zlib
 from collections.abc import Iterator
@@ -7,14 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from trainables.corpus.document import Document
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.errors import InputError, unknown
 
 PERTURBATIONS = ("original", "random", "reverse", "insert_lead", "insert_lead3")
 
 
 def perturb(split: Split, name: str, seed: int) -> Iterator[Document]:
-    """Each document's draws are seeded by its id."""
+    """The documents with their sentences reordered, or with one of another document put among the first.
+
+    Args:
+        split: The documents.
+        name: One of `PERTURBATIONS`.
+        seed: Seeds each document's draws together with its id.
+    """
     if name not in PERTURBATIONS:
         raise unknown("perturbation", name, PERTURBATIONS)
     for index in range(len(split)):

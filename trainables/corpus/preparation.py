@@ -1,7 +1,4 @@
-"""JOINED: The settings with which a corpus is prepared.
-
-How many sentences a corpus's summaries should have.
-"""
+"""The settings with which a corpus is prepared, and how those that are `auto` are chosen from its text."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -20,7 +17,8 @@ from trainables.rouge.scores import Scores
 from trainables.rouge.tokenizers import TOKENIZERS, choose_tokenizer
 
 _MOST_SENTENCES = 32_767  # picks are stored in 16 bits
-TOKENIZER_DOCUMENTS = 200
+TOKENIZER_DOCUMENTS = 200  # the sample by which a tokenizer is chosen
+_ADVICE_DOCUMENTS = 2000  # and that by which K is
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,16 +84,13 @@ def suitable_tokenizer(documents: Sequence[Document]) -> str:
     return choose_tokenizer(sentence for index in sample for sentence in documents[index].sentences[:20])
 
 
-ADVICE_DOCUMENTS = 2000  # the advice is drawn from `train.sample(ADVICE_DOCUMENTS)`
-
-
 def advise_sentences(train: Split | Sequence[Example]) -> int:
     """The number of sentences that a trained model should pick: as many as the oracle takes, on average.
 
     Args:
         train: Training documents only.
     """
-    sample = sample_indices(len(train), ADVICE_DOCUMENTS).tolist()
+    sample = sample_indices(len(train), _ADVICE_DOCUMENTS).tolist()
     lengths = [len(free_oracle(train[index])) for index in sample]
     return max(1, round(float(np.mean(lengths))))
 
@@ -108,6 +103,6 @@ def lead_k_curve(split: Split, longest: int = MOST_PICKS) -> np.ndarray:
         longest: The last k.
     """
     lengths, total = np.arange(1, longest + 1), np.zeros(longest)
-    for index in range(len(split)):
-        total += Scores(lead_counts(split[index], lengths), objective=split.objective).mean
+    for example in split:
+        total += Scores(lead_counts(example, lengths), objective=split.objective).mean
     return total / len(split)

@@ -1,10 +1,9 @@
-"""JOINED: What the embedded corpus is made from. Every place and organisation is invented.
-
-The embedded corpus: synthetic local news, made from templates. Its scores say nothing about real text.
+"""The embedded corpus: synthetic local news, made from templates. Its scores say nothing about real text.
 
 A story has three key facts, which its reference retells in other words. A report opens with them; a feature
 opens with a scene and gives them later. Side facts in the same wording lie among them, and the phrases
-that tell the two kinds apart are sometimes missing and sometimes wrong.
+that tell the two kinds apart are sometimes missing and sometimes wrong. Every place and organisation
+is invented.
 """
 
 import random
@@ -12,7 +11,9 @@ from collections.abc import Iterator
 
 from trainables.corpus.document import SPLITS, Document
 
-_WORDS = {
+SAMPLE_VERSION = 1  # stage keys hash it, so raise it if the documents change
+
+_SLOT_WORDS = {
     "town": "Arlowick, Brindlemere, Caddow, Dunmarrow, Eskerby, Fallowmere, Garrowby Cross, Hethersham, "
     "Inchmarrow, Jessopford, Kelderwick, Lowenby, Marlstow, Nethercarrow, Ostrand Bay, Pellingmoor, "
     "Quarrenby, Rushmarden, Saltenwick, Tarnhollow, Ulverstead, Vellacombe, Wrenmouth, Yarrowgate",
@@ -34,10 +35,10 @@ _WORDS = {
     "weather": "grey, bright, windy, damp, frosty, mild",
     "trade": "baker, florist, barber, grocer, tailor, bookseller",
 }
-WORDS = {slot: words.split(", ") for slot, words in _WORDS.items()}
+_WORDS = {slot: words.split(", ") for slot, words in _SLOT_WORDS.items()}
 
 # The ways an article tells a fact, and the ways a reference retells it.
-FACTS = [
+_FACTS = [
     (["{body} will spend {count} million crowns to rebuild the {project} in {town}",
       "the {project} in {town} is to be rebuilt by {body} at a cost of {count} million crowns"],
      ["{town} {project} to be rebuilt for {count} million crowns.",
@@ -78,16 +79,16 @@ FACTS = [
 ]  # fmt: skip
 
 # `*` stands for the fact.
-KEY_CUES = [
+_KEY_CUES = [
     "*, officials confirmed on {day}.", "*, according to a report published on {day}.",
     "In a surprise announcement, *.", "*, it emerged this week.", "It is now official that *.",
 ]  # fmt: skip
-SIDE_CUES = [
+_SIDE_CUES = [
     "Separately, *.", "*, according to an unconfirmed rumour.", "In an unrelated matter, *.",
     "*, as was widely reported long ago.", "Meanwhile, *.",
 ]  # fmt: skip
 
-SCENES = [
+_SCENES = [
     "On a {weather} morning in {town}, the {trade} on {street} is the first to raise the shutters.",
     "Ask anyone in {town} about the {project} and you will hear a sigh.",
     "The smell of coffee drifts along {street} as the first {people} walk by.",
@@ -97,7 +98,7 @@ SCENES = [
     "The clock above the square has been {few} minutes slow since {year}.",
     "Nobody can remember a {month} quite as {weather} as this one.",
 ]
-FILLERS = [
+_FILLERS = [
     "The {project} first opened in {year}.",
     "{town} lies {count} kilometres from the capital and is known for its {month} fair.",
     '"We have heard promises before," said a {trade} who works on {street}.',
@@ -115,23 +116,21 @@ FILLERS = [
     "Readers can send their memories of the {project} to the news desk.",
 ]
 # A reference may add something that its article never says.
-ASIDES = [
+_ASIDES = [
     "Opinion among {people} remains divided.",
     "Further details are expected in {month}.",
     "Critics call for an independent review.",
     "The decision ends years of uncertainty for {town}.",
 ]
 
-
-SAMPLE_VERSION = 1
 _REPORT_SHARE = {"wire": 0.65, "daily": 0.4, "weekly": 0.15}  # by source
-Slots = dict[str, str]
+_Slots = dict[str, str]
 
 
 def sample_documents(
     seed: int = 0, train: int = 2000, validation: int = 400, test: int = 400
 ) -> Iterator[Document]:
-    """A document follows from the seed and its id alone, whatever the sizes."""
+    """The embedded corpus. A document follows from the seed and its id alone, whatever the sizes."""
     for split, size in zip(SPLITS, (train, validation, test), strict=True):
         for number in range(size):
             name = f"{split}-{number}"
@@ -142,22 +141,22 @@ def sample_documents(
 
 
 def _story(rng: random.Random, is_report: bool) -> tuple[list[str], list[str]]:
-    subject = {slot: rng.choice(WORDS[slot]) for slot in ("town", "body", "project")}
-    facts = rng.sample(FACTS, 3 + rng.randint(2, 4))
+    subject = {slot: rng.choice(_WORDS[slot]) for slot in ("town", "body", "project")}
+    facts = rng.sample(_FACTS, 3 + rng.randint(2, 4))
     key, reference = [], []
     for told, retold in facts[:3]:
         slots = _slots(rng, subject)
-        key.append(_with_cue(rng, rng.choice(told), KEY_CUES, SIDE_CUES).format(**slots))
+        key.append(_with_cue(rng, rng.choice(told), _KEY_CUES, _SIDE_CUES).format(**slots))
         reference.append(rng.choice(retold).format(**slots))
-    rest = [text.format(**_slots(rng, subject)) for text in rng.sample(FILLERS, rng.randint(3, 10))]
+    rest = [text.format(**_slots(rng, subject)) for text in rng.sample(_FILLERS, rng.randint(3, 10))]
     for told, retold in facts[3:]:
         slots = _slots(rng, {slot: word for slot, word in subject.items() if rng.random() < 0.6})
-        rest.append(_with_cue(rng, rng.choice(told), SIDE_CUES, KEY_CUES).format(**slots))
+        rest.append(_with_cue(rng, rng.choice(told), _SIDE_CUES, _KEY_CUES).format(**slots))
         if rng.random() < 0.08:  # an editor's whim, which no model can foresee
             reference[rng.randrange(3)] = rng.choice(retold).format(**slots)
     if rng.random() < 0.4:
-        reference.append(rng.choice(ASIDES).format(**_slots(rng, subject)))
-    scenes = [text.format(**_slots(rng, subject)) for text in rng.sample(SCENES, 3)]
+        reference.append(rng.choice(_ASIDES).format(**_slots(rng, subject)))
+    scenes = [text.format(**_slots(rng, subject)) for text in rng.sample(_SCENES, 3)]
     sentences = _arrange(rng, key, scenes, rest, is_report)
     return [*map(_capitalised, sentences)], [*map(_capitalised, reference)]
 
@@ -175,9 +174,9 @@ def _arrange(
     return lead + rest
 
 
-def _slots(rng: random.Random, fixed: Slots) -> Slots:
+def _slots(rng: random.Random, fixed: _Slots) -> _Slots:
     numbers = {"count": rng.randint(12, 480), "few": rng.randint(2, 11), "year": rng.randint(1950, 2015)}
-    words = {slot: rng.choice(options) for slot, options in WORDS.items()}
+    words = {slot: rng.choice(options) for slot, options in _WORDS.items()}
     return words | {slot: str(number) for slot, number in numbers.items()} | fixed
 
 

@@ -1,10 +1,7 @@
-"""JOINED: Memory-mapped columns whose rows differ in length: `NAME.values`, and their ends in `NAME.ends`.
+"""Documents of a prepared corpus, read from memory-mapped columns.
 
-How much text lies beyond `max_sentences`.
-
-The lead and the oracle under an objective for which a prepared corpus does not store them.
-
-Documents of a prepared corpus, read from its columns.
+A column's rows differ in length, so it is two files: `NAME.values`, and where each row ends in `NAME.ends`.
+The lead and the oracle are stored for the default objective, and computed on demand for any other.
 """
 
 import functools
@@ -28,8 +25,21 @@ from trainables.rouge.oracle import free_oracle, oracle
 from trainables.rouge.scorer import summary_counts
 from trainables.rouge.scores import COUNTS, Scores, padded
 
+# Each column's name and type.
+ARRAYS = {
+    "words": "<i4", "bounds": "<i4", "stems": "<u4", "marks": "u1",
+    "reference": "<i4", "reference_bounds": "<i4", "lcs": "<u8",
+}  # fmt: skip
+BASELINES = {"lead": "<i4", "oracle": "<i4", "oracle_picks": "<i2"}  # the columns that depend on K
+_ALTERNATIVES = {"alternative_words": "<i4", "alternative_lengths": "<i4", "alternative_lcs": "<u8"}
+COLUMNS = ARRAYS | {"text": "u1"} | BASELINES  # of every format
+SINCE_FORMAT_2 = _ALTERNATIVES | {"unread": "<i4"}
+SINCE_FORMAT_3 = {"copy": "<i8", "group": "<i8"}  # labels that hold across the parts
+
 
 class Rows(NamedTuple):
+    """Rows on their way into a column: their values end to end, and the length of each."""
+
     values: np.ndarray
     lengths: np.ndarray
 
@@ -40,6 +50,7 @@ class Rows(NamedTuple):
 
 
 def append_rows(folder: Path, name: str, rows: Rows) -> None:
+    """Add rows to the column of this name, which is made if it is new."""
     with (folder / f"{name}.values").open("ab") as values, (folder / f"{name}.ends").open("ab") as ends:
         start = values.tell() // rows.values.itemsize
         values.write(rows.values.tobytes())
@@ -47,6 +58,8 @@ def append_rows(folder: Path, name: str, rows: Rows) -> None:
 
 
 class Column:
+    """A stored column, whose rows are read by number."""
+
     def __init__(self, folder: Path, name: str, dtype: str) -> None:
         self.values = _mapped(folder / f"{name}.values", dtype)
         self.ends = _mapped(folder / f"{name}.ends", "<i8")
@@ -56,6 +69,7 @@ class Column:
         return self.values[self.ends.item(row - 1) if row else 0 : self.ends.item(row)].copy()
 
     def lengths(self) -> np.ndarray:
+        """The length of each row."""
         return np.diff(self.ends, prepend=0)
 
     def table(self) -> np.ndarray:
@@ -93,8 +107,8 @@ class Unread:
     @classmethod
     def of(cls, sentences: Sequence[str], read: int) -> "Unread":
         """Of one document, of whose sentences the first `read` are read."""
-        cut, words = sentences[read:], _count_words(sentences[:read])
-        cut_words = _count_words(cut)
+        cut, words = sentences[read:], count_words(" ".join(sentences[:read]))
+        cut_words = count_words(" ".join(cut))
         return cls(int(len(cut) > 0), len(cut), cut_words, 1, len(sentences), words + cut_words)
 
     def row(self) -> np.ndarray:
@@ -127,49 +141,9 @@ def unread_warning(unread: Unread, max_sentences: int) -> str:
     )
 
 
-def _count_words(sentences: Sequence[str]) -> int:
-    return count_words(" ".join(sentences))
-
-
 def _share(part: int, whole: int) -> str:
     share = part / max(whole, 1)
     return "under 1%" if share < 0.01 else f"{share:.0%}"
-
-
-def lead_picks(example: Example) -> np.ndarray:
-    """The first sentences that fit the objective's word budget."""
-    budget = Length(words=example.objective.words)
-    return fill(range(len(example)), example.sentences, budget, keep_repeats=True)
-
-
-def oracle_picks(example: Example, k: int) -> np.ndarray:
-    """The best `k` sentences, or the best within the objective's word budget."""
-    if example.objective.words:
-        return free_oracle(example, len(example))
-    return oracle(example, k)
-
-
-def score_picks(examples: Iterable[Example], pick: Callable[[Example], np.ndarray], width: int = 1) -> Scores:
-    """The scores of what `pick` takes from each document. The picks are padded to at least `width`."""
-    counts, picks, objective = [], [], MEAN_ROUGE
-    for example in examples:
-        picks.append(pick(example))
-        counts.append(summary_counts(example, picks[-1]))
-        objective = example.objective
-    width = max([width, *map(len, picks)])
-    rows = np.array([padded(own, width) for own in picks], np.int16).reshape(-1, width)
-    return Scores(np.array(counts, np.int32).reshape(-1, COUNTS), rows, objective)
-
-
-ARRAYS = {
-    "words": "<i4", "bounds": "<i4", "stems": "<u4", "marks": "u1",
-    "reference": "<i4", "reference_bounds": "<i4", "lcs": "<u8",
-}  # fmt: skip
-BASELINES = {"lead": "<i4", "oracle": "<i4", "oracle_picks": "<i2"}  # the columns that depend on K
-ALTERNATIVES = {"alternative_words": "<i4", "alternative_lengths": "<i4", "alternative_lcs": "<u8"}
-COLUMNS = ARRAYS | {"text": "u1"} | BASELINES  # of every format
-SINCE_FORMAT_2 = ALTERNATIVES | {"unread": "<i4"}
-SINCE_FORMAT_3 = {"copy": "<i8", "group": "<i8"}  # labels that hold across the parts
 
 
 @dataclass(frozen=True)
@@ -183,6 +157,9 @@ class Split:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def __iter__(self) -> Iterator[Example]:
+        return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: int) -> Example:
         row = int(self.rows[index])
@@ -247,15 +224,20 @@ class Split:
     @functools.cached_property
     def oracle(self) -> Scores:
         """The best K sentences of each document; under recall, the best within the word budget."""
+        if self.objective.words:
+            return score_picks(self, lambda example: free_oracle(example, len(example)), self._k)
         if not self.objective.is_default:  # the stored oracle is the default objective's
-            return score_picks(self._examples(), functools.partial(oracle_picks, k=self._k), self._k)
+            return score_picks(self, functools.partial(oracle, k=self._k), self._k)
         return Scores(*(self.columns[name].table()[self.rows] for name in ("oracle", "oracle_picks")))
 
     @functools.cached_property
     def lead(self) -> Scores:
         """The first K sentences of each document; under recall, the first that fit the word budget."""
         if self.objective.words:
-            return score_picks(self._examples(), lead_picks, self._k)
+            budget = Length(words=self.objective.words)
+            return score_picks(
+                self, lambda e: fill(range(len(e)), e.sentences, budget, keep_repeats=True), self._k
+            )
         first = np.arange(self._k, dtype=np.int16)
         picks = np.where(first < self.sentence_counts[:, None], first, np.int16(-1))
         return Scores(self.columns["lead"].table()[self.rows], picks, self.objective)
@@ -277,18 +259,27 @@ class Split:
     def _k(self) -> int:
         return self.columns["oracle_picks"].table().shape[1]
 
-    def _examples(self) -> Iterator[Example]:
-        return (self[index] for index in range(len(self)))
-
     @functools.cached_property
     def _has_alternatives(self) -> bool:
         return "alternative_words" in self.columns and len(self.columns["alternative_words"].values) > 0
 
     def _alternatives(self, row: int, sentences: int) -> tuple[Alternative, ...]:
-        words, lengths, masks = (self.columns[name][row] for name in ALTERNATIVES)
+        words, lengths, masks = (self.columns[name][row] for name in _ALTERNATIVES)
         pieces = np.split(words, lengths.cumsum())[:-1]
         blocks = np.split(masks, (sentences * ((lengths + 63) // 64)).cumsum())[:-1]
         return tuple(Alternative(w, b.reshape(sentences, -1)) for w, b in zip(pieces, blocks, strict=True))
+
+
+def score_picks(examples: Iterable[Example], pick: Callable[[Example], np.ndarray], width: int = 1) -> Scores:
+    """The scores of what `pick` takes from each document. The picks are padded to at least `width`."""
+    counts, picks, objective = [], [], MEAN_ROUGE
+    for example in examples:
+        picks.append(pick(example))
+        counts.append(summary_counts(example, picks[-1]))
+        objective = example.objective
+    width = max([width, *map(len, picks)])
+    rows = np.array([padded(own, width) for own in picks], np.int16).reshape(-1, width)
+    return Scores(np.array(counts, np.int32).reshape(-1, COUNTS), rows, objective)
 
 
 def proportion_score(lead: Scores, oracle: Scores) -> np.ndarray:

@@ -1,7 +1,4 @@
-"""JOINED: What `corpus.json` says of a prepared corpus.
-
-Reading a prepared corpus: `corpus.json` and a folder of columns for each *part*, a split of the source.
-"""
+"""Open a prepared corpus: `corpus.json`, and a folder of columns for each *part*, a split of the source."""
 
 from pathlib import Path
 from typing import NotRequired, TypedDict, cast
@@ -21,6 +18,10 @@ from trainables.corpus.split import (
 )
 from trainables.errors import InputError
 from trainables.formats import read_description
+
+FORMAT = 3
+DESCRIPTION = "corpus.json"
+UNSPLIT = "all"  # the part of the documents that the source puts in no split
 
 
 class Skipped(TypedDict):
@@ -43,7 +44,7 @@ class Part(TypedDict):
 
 
 class Description(TypedDict):
-    """The notes that were given to `write_corpus`, such as how the files were read, stand beside these."""
+    """What `corpus.json` holds, beside the notes given to `write_corpus`, such as how the files were read."""
 
     format: int
     sentences: int
@@ -61,10 +62,6 @@ __all__ = [
     "ARRAYS", "COLUMNS", "DESCRIPTION", "FORMAT", "HELD_OUT_SHARE", "UNSPLIT",
     "Corpus", "Split", "sample_indices", "split_sizes",
 ]  # fmt: skip
-
-FORMAT = 3
-DESCRIPTION = "corpus.json"
-UNSPLIT = "all"
 
 
 class Corpus:

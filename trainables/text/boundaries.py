@@ -177,7 +177,7 @@ def _is_german_ordinal(paragraph: str, end: int) -> bool:
 
 def _is_abbreviation(paragraph: str, end: int, language: str) -> bool:
     """Whether the full stop before `end` is one that sentencex wrongly takes for a sentence's end."""
-    if _ARABIC_INITIAL.search(paragraph, max(end - 3, 0), end):
+    if paragraph[end - 2 : end - 1] >= "ء" and _ARABIC_INITIAL.search(paragraph, max(end - 3, 0), end):
         return True
     last = _LAST_WORD.search(paragraph, max(end - 8, 0), end)
     if not last:
