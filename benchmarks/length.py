@@ -12,9 +12,10 @@ from benchmarks.harness import Bench, Row, cpu_seconds, median, over
 from trainables.base import Batch
 from trainables.context import Context
 from trainables.corpus.document import Document
-from trainables.corpus.preparing import Preparation, write_corpus
+from trainables.corpus.preparation import Preparation
+from trainables.corpus.preparing import write_corpus
 from trainables.corpus.readers import read_corpus
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.length import WHOLE_DOCUMENT, Length
 from trainables.registry import MODELS
 from trainables.summarizers.base import Summarizer

@@ -16,7 +16,8 @@ from sumy.nlp.stemmers import Stemmer
 from sumy.summarizers.lex_rank import LexRankSummarizer
 from sumy.utils import get_stop_words
 
-from trainables.corpus.store import Corpus, Split
+from trainables.corpus.split import Split
+from trainables.corpus.store import Corpus
 from trainables.rouge.scorer import summary_counts
 from trainables.rouge.scores import Scores
 

@@ -13,7 +13,8 @@ import rouge_score_rs
 
 import leadsum
 from benchmarks.harness import Bench, Row, Usage, command, cpu_seconds, median, over
-from trainables.corpus.store import Corpus, Split
+from trainables.corpus.split import Split
+from trainables.corpus.store import Corpus
 from trainables.rouge.oracle import random_subsets
 from trainables.rouge.scores import ROUGE_NAMES
 

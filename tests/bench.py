@@ -13,8 +13,7 @@ from trainables.classifiers.base import Classifier, proportion_targets
 from trainables.context import Context
 from trainables.corpus.document import Document
 from trainables.corpus.example import analyse
-from trainables.corpus.split import Column, Rows, append_rows
-from trainables.corpus.store import ARRAYS, COLUMNS, Split
+from trainables.corpus.split import ARRAYS, COLUMNS, Column, Rows, Split, append_rows
 from trainables.formats import digest
 from trainables.length import Length
 from trainables.registry import MODELS

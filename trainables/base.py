@@ -10,7 +10,7 @@ from torch import Tensor
 
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.encoders.base import Component, Encoded, Encoder
 from trainables.registry import ENCODERS
 from trainables.settings import Params, Settings

@@ -14,7 +14,7 @@ import safetensors.numpy
 from filelock import FileLock
 
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.formats import digest
 from trainables.length import Length
 from trainables.rouge.objective import MEAN_ROUGE, Objective

@@ -24,8 +24,8 @@ from trainables.corpus.example import Example
 from trainables.corpus.preparation import advise_sentences
 from trainables.corpus.preparing import POSITION
 from trainables.corpus.readers import ReadOptions
-from trainables.corpus.split import Column, Unread, unread_warning
-from trainables.corpus.store import Corpus, Skipped, Split
+from trainables.corpus.split import Column, Split, Unread, unread_warning
+from trainables.corpus.store import Corpus, Skipped
 from trainables.errors import InputError, counted
 from trainables.rouge.oracle import oracle_is_exact
 from trainables.rouge.scorer import lead_counts

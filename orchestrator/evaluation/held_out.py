@@ -32,7 +32,8 @@ from trainables.corpus.document import Document
 from trainables.corpus.duplicates import copies_of
 from trainables.corpus.preparation import suitable_tokenizer
 from trainables.corpus.readers import ReadOptions, read_corpus, read_split
-from trainables.corpus.store import UNSPLIT, Corpus, Split
+from trainables.corpus.split import Split
+from trainables.corpus.store import UNSPLIT, Corpus
 from trainables.errors import InputError, counted
 from trainables.rouge.tokenizers import get_tokenizer
 

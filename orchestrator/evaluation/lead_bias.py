@@ -15,8 +15,8 @@ import numpy as np
 from orchestrator.storage.results import ScoreSummary
 from trainables.classifiers.routing import Trimming, side, trim
 from trainables.corpus.example import Example, analyse
-from trainables.corpus.split import proportion_score
-from trainables.corpus.store import Corpus, Split, sample_indices
+from trainables.corpus.split import Split, proportion_score, sample_indices
+from trainables.corpus.store import Corpus
 from trainables.errors import InputError
 from trainables.length import MOST_PICKS, WHOLE_DOCUMENT
 from trainables.rouge.oracle import candidates, free_oracle, is_exhaustive

@@ -30,7 +30,7 @@ from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import plotting
 from trainables.classifiers.routing import extractive_index
 from trainables.corpus.perturbations import PERTURBATIONS
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.errors import counted
 from trainables.training.prediction import POSITIONS
 

@@ -3,7 +3,7 @@
 import re
 from statistics import fmean
 
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 
 # ROUGE-1, -2, -L and lead overlap on the test split. Grenander (2020), Tables 3.3 and 4.5; BertSum's and
 # MatchSum's are their authors' own.

@@ -23,8 +23,8 @@ from trainables.corpus.preparing import write_corpus
 from trainables.corpus.readers import ReadOptions, read_corpus
 from trainables.corpus.readers.sources import corpus_files, find_files, split_rank
 from trainables.corpus.sample import SAMPLE_VERSION
-from trainables.corpus.split import unread_warning
-from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus, Split
+from trainables.corpus.split import Split, unread_warning
+from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus
 from trainables.errors import InputError, RunError, counted
 from trainables.formats import digest, file_digest
 from trainables.user_cache import cache_folder

@@ -7,9 +7,9 @@ from pathlib import Path
 import trainables
 
 PROGRAM = """
-from trainables.corpus import marks
-marks.count_marks(["A, b."])
-print(sum(marks._count.stats.cache_hits.values()))
+from trainables.corpus import example
+example.count_marks(["A, b."])
+print(sum(example._count.stats.cache_hits.values()))
 """
 
 

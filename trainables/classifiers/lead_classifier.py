@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from trainables.classifiers.base import Classifier
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.encoders.base import Encoded, Encoder
 from trainables.settings import Count, Params, Whole
 

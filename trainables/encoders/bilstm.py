@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.encoders.base import Encoded, Encoder, staged
 from trainables.encoders.vocabulary import MIN_DOCUMENTS, new_sentences
 from trainables.errors import InputError

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.encoders.base import Encoded, Encoder, staged
 from trainables.encoders.pretrained import load_architecture, load_pretrained, load_tokenizer
 from trainables.errors import InputError

@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 
 MIN_DOCUMENTS = 5
 _DOCUMENTS = 50_000  # enough to rank the stems that get an embedding

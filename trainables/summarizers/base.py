@@ -10,7 +10,7 @@ from torch import Tensor
 from trainables.base import CorpusSizes, Trainable
 from trainables.batching import batches_by_words, document_size
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.length import MOST_PICKS, Length, fill, fit
 from trainables.rouge.objective import Objective
 from trainables.rouge.oracle import SubsetScorer

@@ -16,7 +16,7 @@ from torch.nn import functional
 from trainables.base import Batch, CorpusSizes, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.rouge.oracle import greedy_oracle, is_exhaustive, ranked_candidates
 from trainables.settings import Count, Params, Share, Whole
 from trainables.summarizers.base import Pick, Summarizer, top_k, unpad

@@ -20,7 +20,7 @@ from torch.nn import functional
 from trainables.base import Batch, CorpusSizes, Trainable
 from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.formats import file_digest
 from trainables.model_folder import WEIGHTS
 from trainables.rouge.oracle import SubsetScorer

@@ -14,7 +14,7 @@ import torch
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from trainables.base import Batch
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.encoders.base import Encoder, Prefetched
 from trainables.kernels import kernel
 from trainables.training.workers import Workers

@@ -9,7 +9,7 @@ from trainables.base import Trainable
 from trainables.batching import batches_by_words, document_size
 from trainables.classifiers.base import Classifier
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.errors import RunError
 from trainables.rouge.scorer import summary_counts
 from trainables.rouge.scores import padded

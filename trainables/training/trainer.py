@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from trainables.base import Trainable
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.errors import RunError
 from trainables.saved import save_trainable
 from trainables.training.batches import Batches, Loader

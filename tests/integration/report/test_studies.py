@@ -18,7 +18,8 @@ from orchestrator.study.stored import stored_context
 from tests.integration.report.hostile import read_table
 from tests.planted import planted_documents
 from trainables.corpus.document import Document
-from trainables.corpus.preparing import Preparation, write_corpus
+from trainables.corpus.preparation import Preparation
+from trainables.corpus.preparing import write_corpus
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 from dataclasses import fields
 
 from orchestrator.storage.corpora import preparation_inputs
-from trainables.corpus.preparing import Preparation
+from trainables.corpus.preparation import Preparation
 from trainables.corpus.readers import ReadOptions
 
 

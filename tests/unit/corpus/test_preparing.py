@@ -10,12 +10,13 @@ import pytest
 from rouge_score.rouge_scorer import RougeScorer
 
 from trainables.corpus import preparing
+from trainables.corpus.carving import split_sizes
 from trainables.corpus.document import SPLITS, Document
-from trainables.corpus.preparation import advise_sentences, lead_k_curve
-from trainables.corpus.preparing import Preparation, write_corpus
+from trainables.corpus.preparation import Preparation, advise_sentences, lead_k_curve
+from trainables.corpus.preparing import write_corpus
 from trainables.corpus.sample import sample_documents
 from trainables.corpus.split import SINCE_FORMAT_2, Unread, unread_warning
-from trainables.corpus.store import Corpus, split_sizes
+from trainables.corpus.store import Corpus
 from trainables.errors import InputError
 from trainables.rouge.scorer import lead_counts, rewards
 from trainables.rouge.scores import ROUGE_NAMES, Scores

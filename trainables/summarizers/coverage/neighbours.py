@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.kernels import kernel
 from trainables.summarizers.coverage.priors import Grams, gram_keys
 

@@ -16,7 +16,7 @@ import safetensors.numpy
 
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.encoders.features import find_repeats
 from trainables.encoders.vocabulary import common_keys
 from trainables.formats import file_digest
