@@ -128,5 +128,4 @@ def _epoch(bench: Bench, documents: list[Document]) -> Callable[[], object]:
     corpus = _prepare(bench, documents)
     train = corpus.part("train")
     trainer = _trainer(bench, corpus, train, train)
-    trainer.replicated = trainer.model
     return lambda: [trainer.step(step) for step in range(trainer.schedule.total)]

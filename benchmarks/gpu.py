@@ -102,7 +102,7 @@ def _trainer(case: Case, bert: str, train: Split, folder: Path, arguments: argpa
         folder=folder,
         workers=Workers(arguments.device),
     )
-    trainer.replicated = trainer.model.train()
+    trainer.model.train()
     if case.compiled:
         trainer.model.encoder.get_submodule("body").compile(dynamic=True)
     return trainer

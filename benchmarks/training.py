@@ -59,7 +59,6 @@ def loop_of(bench: Bench, encoder: str) -> tuple[Trainer, range]:
         objective=vars,
         folder=bench.scratch,
     )
-    loop.replicated = model
     _run(loop, range(steps))
     return loop, range(steps)
 

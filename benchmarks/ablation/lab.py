@@ -12,7 +12,7 @@ from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.store import Corpus
 from trainables.length import WHOLE_DOCUMENT, Length
-from trainables.rouge.scorer import rewards
+from trainables.rouge.scorer import summary_reward
 from trainables.settings import Params
 from trainables.summarizers.coverage.decoder import Decoder, Forecast
 from trainables.summarizers.coverage.model import Coverage
@@ -82,7 +82,7 @@ class Lab:
 
 
 def score(example: Example, summary: np.ndarray) -> float:
-    return 100 * float(rewards(example, summary[None])[0])
+    return 100 * summary_reward(example, summary)
 
 
 def report(name: str, scores: np.ndarray, baseline: np.ndarray) -> None:

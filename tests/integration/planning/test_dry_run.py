@@ -55,3 +55,25 @@ def test_longer_documents_and_wider_models_cost_more(tmp_path, model):
         return plan["stages"]["search/one"]["hours"]
 
     assert 2 * hours(10, 48) < hours(600, 48) < hours(600, 200)
+
+
+COSTLY = """
+from trainables.registry import MODELS
+from trainables.summarizers.base import Summarizer
+
+@MODELS.register("costly")
+class Costly(Summarizer):
+    @classmethod
+    def estimated_cost(cls, params, sizes):
+        return 3_600_000, 0
+"""
+
+
+def test_a_plug_in_states_its_own_cost(tmp_path):
+    """An hour a document."""
+    (tmp_path / "costly.py").write_text(COSTLY)
+    system = {"model": "costly", "params": {"epochs": 1}}
+    study = tmp_path / "study.yaml"
+    study.write_text(json.dumps({"name": "s", "plugins": ["costly.py"], "systems": {"one": system}}))
+    plan = leadsum.dry_run(study, data=corpus_of(tmp_path / "c.jsonl", 10, documents=10))
+    assert 1 < plan["stages"]["search/one"]["hours"] < 20

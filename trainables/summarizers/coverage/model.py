@@ -65,7 +65,7 @@ class Coverage(Summarizer):
         super().__init__(params, context)
         config = self.config
         self.reader = Featurizer(context, config.word_documents, config.priors, config.neighbours)
-        members = config.members or usual_members(self.reader.priors.reference_words)
+        members = config.members or _usual_members(self.reader.priors.reference_words)
         sizes = (self.reader.embedded + 1, self.reader.widths, self.encoder.width, config.word_width)
         self.networks = nn.ModuleList(
             Network(*sizes, config.word_dropout, config.recurrent) for _ in range(members)
@@ -151,7 +151,7 @@ class Coverage(Summarizer):
     @classmethod
     def estimated_cost(cls, params: Params, sizes: CorpusSizes) -> tuple[float, float]:
         network = (1.2 + 5 * sizes.words / 1000) * (params["word_width"] / 32) ** 0.85
-        members = params["members"] or usual_members(sizes.train * sizes.reference_words)
+        members = params["members"] or _usual_members(sizes.train * sizes.reference_words)
         network *= 0.3 + 0.7 * members  # they share the features
         neighbours = 1 if params["neighbours"] else 0
         return network + neighbours, 0.4 * network + neighbours + decoding_cost(sizes)
@@ -168,7 +168,7 @@ def decoding_cost(sizes: CorpusSizes) -> float:
     return 0.1 + 0.3 * sizes.words / 1000 * (1 + sizes.reference_words / 100)
 
 
-def usual_members(reference_words: float) -> int:
+def _usual_members(reference_words: float) -> int:
     """How many networks are averaged by default, where the training references hold this many words."""
     return min(math.ceil(_ENOUGH_REFERENCE_WORDS / reference_words), _MOST_MEMBERS)
 

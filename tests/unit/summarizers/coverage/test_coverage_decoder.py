@@ -123,10 +123,10 @@ def test_under_recall_both_caps_hold_and_nothing_more_would_fit():
     for seed, k, words in itertools.product(range(10), [None, 2, 6], [5, 20, 70]):
         forecast = random_forecast(seed, 30)
         picked = DECODER.decode(forecast, Length(k, words), fills_budget=True)
-        room = words - forecast.costs[picked].sum()
-        assert room >= 0
+        left = words - forecast.costs[picked].sum()
+        assert left >= 0
         assert len(picked) <= (k or 30)
-        assert len(picked) == k or forecast.costs[np.setdiff1d(forecast.distinct, picked)].min() > room
+        assert len(picked) == k or forecast.costs[np.setdiff1d(forecast.distinct, picked)].min() > left
 
 
 def test_copies_are_never_picked_and_punctuation_only_for_want_of_words():
