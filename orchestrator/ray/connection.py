@@ -1,7 +1,4 @@
-"""JOINED: Ray takes many of its settings only from environment variables.
-
-Starting Ray on this machine, or joining a cluster.
-"""
+"""Starting Ray on this machine, on loopback alone and behind a token, or joining a cluster."""
 
 import logging
 import os
@@ -17,10 +14,15 @@ from typing import Any
 from orchestrator.timing.hardware import gpu_faults
 from trainables.errors import InputError, RunError
 
+LOCAL = "local"  # the address of a cluster that leadsum starts
+_DEFAULTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+
+log = logging.getLogger("leadsum")
+
 
 @contextmanager
 def environment(settings: Mapping[str, str]) -> Iterator[None]:
-    """Set these variables for a while."""
+    """Set these variables for a while. Ray takes many of its settings only from the environment."""
     before = {name: os.environ[name] for name in settings if name in os.environ}
     os.environ.update(settings)
     try:
@@ -31,12 +33,6 @@ def environment(settings: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-LOCAL = "local"  # the address of a cluster that leadsum starts
-_DEFAULTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
-
-log = logging.getLogger("leadsum")
-
-
 def is_connected() -> bool:
     """Without importing Ray, which reads some of the settings below as it is imported."""
     ray = sys.modules.get("ray")
@@ -44,6 +40,7 @@ def is_connected() -> bool:
 
 
 def connect(address: str) -> None:
+    """Start Ray if `address` is LOCAL, or else join the cluster at HOST:PORT or "auto"."""
     if address.startswith(("ray://", "http://", "https://")):
         raise InputError(f"--address takes HOST:PORT or auto, on a node. For {address}, use ray job submit.")
     for name, value in _DEFAULTS.items():
@@ -54,7 +51,9 @@ def connect(address: str) -> None:
         # Even without `log_to_driver`, Ray reports a worker's death on standard output, among the results.
         settings |= {"RAY_DEDUP_LOGS": "1", "RAY_DEDUP_LOGS_SKIP_REGEX": "^"}
     if address == LOCAL:
-        _provide_token()
+        # Without a token, Ray would write one into the user's home, and say so on standard error.
+        if "RAY_AUTH_TOKEN_PATH" not in os.environ and not Path("~/.ray/auth_token").expanduser().exists():
+            os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
         settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray on 127.0.0.1
         if constants := sys.modules.get("ray._private.ray_constants"):  # the caller has imported Ray
             vars(constants)["ENABLE_RAY_CLUSTER"] = False  # which read the variable, and has no option for it
@@ -89,9 +88,3 @@ def _init(address: str, options: dict[str, Any]) -> None:
                 "Run leadsum from the environment or the image that the nodes use."
             ) from error
         raise RunError(f"Ray did not start: {error} The same command tries again.") from error
-
-
-def _provide_token() -> None:
-    """Ray would otherwise write one into the user's home, and say so on standard error."""
-    if "RAY_AUTH_TOKEN_PATH" not in os.environ and not Path("~/.ray/auth_token").expanduser().exists():
-        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))

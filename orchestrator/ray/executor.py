@@ -15,17 +15,24 @@ from search_spaces.schema import Resources, Study
 from trainables.corpus.preparing import Mapper
 
 if TYPE_CHECKING:
-    from orchestrator.ray.autoscaler import Room
+    from orchestrator.ray.autoscaler import RayCluster
 
 
 class RayExecutor:
+    """Runs a study's jobs on Ray. `scheduler.Executor` says what each method is for.
+
+    Args:
+        study: The study.
+        address: Of the cluster to join. With none here or in RAY_ADDRESS, Ray is started on this machine.
+    """
+
     in_process: ClassVar[bool] = False
 
     def __init__(self, study: Study, address: str | None) -> None:
         self._study, self._address = study, address or os.environ.get("RAY_ADDRESS") or LOCAL
         self._progress = Progress({})
         self._has_connected = False  # rather than found the caller connected
-        self._room: Room | None = None
+        self._cluster: RayCluster | None = None
 
     def check(self) -> None:
         if self._address == LOCAL and not is_connected():
@@ -36,7 +43,7 @@ class RayExecutor:
     def nodes(self) -> list[Node]:
         if self._address == LOCAL and not is_connected():
             return [Node.local()]
-        return self._connect().capacity.nodes
+        return self._connect().nodes
 
     def slots(self) -> int:
         study = self._study
@@ -52,10 +59,10 @@ class RayExecutor:
         return local_mapper(None) if self._address == LOCAL else nullcontext(self._map)
 
     def execute(self, scheduler: StageScheduler) -> None:
-        room = self._connect()
+        cluster = self._connect()
         from orchestrator.ray.tune import tune_all
 
-        tune_all(scheduler, room)
+        tune_all(scheduler, cluster)
         scheduler.progress.wait(None)
 
     def close(self) -> None:
@@ -63,24 +70,24 @@ class RayExecutor:
             import ray
 
             ray.shutdown()
-        elif self._room:
-            self._room.leave()
-        self._room, self._has_connected = None, False
+        elif self._cluster:
+            self._cluster.withdraw()
+        self._cluster, self._has_connected = None, False
 
-    def _connect(self) -> "Room":
-        if self._room:
-            return self._room
+    def _connect(self) -> "RayCluster":
+        if self._cluster:
+            return self._cluster
         check_gpu_sharing(self._study)
         if not is_connected():
             self._has_connected = True
             connect(self._address)
-        from orchestrator.ray.autoscaler import Room, SharedRoom
+        from orchestrator.ray.autoscaler import RayCluster, SharedCluster
 
         is_ours, minutes = self._has_connected and self._address == LOCAL, self._study.cluster.wait_minutes
-        self._room = Room() if is_ours else SharedRoom(minutes)
+        self._cluster = RayCluster() if is_ours else SharedCluster(minutes)
         if is_ours or minutes == 0:
-            check_fit(self._study, self._room.capacity.nodes, "the cluster")
-        return self._room
+            check_fit(self._study, self._cluster.nodes, "the cluster")
+        return self._cluster
 
     def _map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """In order, with a few items a core in flight. An autoscaler adds nodes for those that wait."""

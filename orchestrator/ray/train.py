@@ -21,7 +21,8 @@ from ray import train
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
-from orchestrator.ray.jobs import Config, Mailbox, config_of, run_here, scaling
+from orchestrator.ray.jobs import Config, config_of, run_here, scaling
+from orchestrator.ray.mailbox import Mailbox
 from orchestrator.stages.jobs import History, Job, JobResult
 from orchestrator.study.scheduler import in_background
 
@@ -29,7 +30,7 @@ _POLL_SECONDS = 0.2
 _TorchBackend: Any = TorchConfig().backend_cls
 
 
-class JobError(Exception):
+class _JobError(Exception):
     """Carries a worker's result out through Ray Train."""
 
     def __init__(self, result: JobResult) -> None:
@@ -132,7 +133,7 @@ def _fit(job: Job, channel: _Channel) -> JobResult | None:
         ).fit()
     except train.WorkerGroupError as error:
         failures = list(error.worker_failures.values())
-        results = [failure.result for failure in failures if isinstance(failure, JobError)]
+        results = [failure.result for failure in failures if isinstance(failure, _JobError)]
         causes = [result for result in results if not _has_lost_a_peer(result)]
         if len(results) < len(failures) or not causes:
             raise
@@ -149,7 +150,7 @@ def _train(job: Job, channel: _Channel, config: Config) -> None:
     with closing(run_here(job)) as rounds:
         for result in rounds:
             if result.error:
-                raise JobError(result)
+                raise _JobError(result)
             for metrics in result.history[reported:-1]:
                 train.report(metrics)
             reported = len(result.history)

@@ -200,7 +200,7 @@ def _with_result(run: Run, stage: StageState) -> Run:
     for trial in stage.trials:  # the best so far
         if trial.has_model and (not metrics or trial.score > metrics[-1][2]):
             metrics.append(("best_score", trial.number, trial.score))
-    if result.get("kept"):
+    if stage.name.startswith(("search/", "train/", "folds/train")):
         params = {f"best.{name}": value for name, value in result["kept"][0]["sampled"].items()}
     elif stage.name == "sweep":
         for threshold, score in zip(result["thresholds"], result["scores"], strict=True):

@@ -46,7 +46,7 @@ class Autoscaler:
             os.kill(pid, signal.SIGKILL)
 
     def requests(self):
-        """The placement groups that wait for room."""
+        """The placement groups that are pending."""
         headers = {"Authorization": f"Bearer {self.token}"}
         request = urllib.request.Request(f"{self.url}/api/v0/placement_groups", headers=headers)
         with urllib.request.urlopen(request, timeout=60) as response:

@@ -123,10 +123,10 @@ def test_a_study_waits_behind_another_with_no_limit_and_says_so(study, head):
     study.held(first)
     study.out = str(study.folder / "second")
     second = study.run("--address", head.address)
-    second.wait_for(lambda: "other work has the cluster's room" in second.stderr)
+    second.wait_for(lambda: "other work is using the cluster" in second.stderr)
     second.wait_for(lambda: "waiting" in studies.status(study.out))
     shown = study.leadsum("status", study.out).finish().stdout
-    assert "Waiting for 1 × (1 CPU, 0 GPU): other work has the cluster's room" in shown
+    assert "Waiting for 1 × (1 CPU, 0 GPU): other work is using the cluster" in shown
     assert "left" not in shown
     study.release()
     first.finish()

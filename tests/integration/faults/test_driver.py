@@ -9,8 +9,23 @@ import time
 import pytest
 
 from tests.integration.faults.resumption import Snapshot, check_finished, noise, tracked
-from tests.integration.faults.studies import STEPS
+from tests.integration.faults.studies import SMALL, STEPS
 from tests.services import wait_until
+
+
+def test_a_killed_driver_leaves_no_process_and_its_study_resumes_from_the_last_checkpoint(study):
+    study.describe(systems={"base": SMALL["systems"]["base"] | {"trials": 2}}, assembly=None)
+    study.hold("search/base", 3, trial=1)
+    driver = study.run()
+    study.held(driver)
+    snapshot = stop(study, driver, signal.SIGKILL)
+
+    study.release()
+    study.run("--in-process").finish()
+    assert study.numbers("search/base", 0) == [*range(STEPS)]
+    assert study.numbers("search/base", 1) == [0, 1, 2, 3, 2, 3, 4, 5]
+    snapshot.check()
+    check_finished(study, trials={"search/base": 2})
 
 
 @pytest.mark.slow

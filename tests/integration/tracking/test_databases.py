@@ -103,4 +103,4 @@ def test_a_studys_own_older_database_opens_whole(storage, tmp_path, monkeypatch,
     assert "study" in stored(Destination(open_storage(second), f"sqlite:///{second}/mlflow.db").client())
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{third}/mlflow.db")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    assert load_summarizer(download_model("models:/demo/1")).sentences == 2
+    assert load_summarizer(download_model("models:/demo/1")).length.sentences == 2

@@ -24,7 +24,7 @@ def test_each_form_of_uri_finds_its_model(storage, registry):
             tracker.register_model("study", "café.v2", storage.path(f"models/{sentences}"))
 
     def length(uri):
-        return load_summarizer(download_model(uri)).sentences
+        return load_summarizer(download_model(uri)).length.sentences
 
     assert [length(f"models:/café.v2/{version}") for version in (1, 2, "latest")] == [1, 2, 2]
     for version in (1, 2):
