@@ -116,8 +116,8 @@ def documents(tmp_path):
 
     folder, text = tmp_path / "documents", "The river rose overnight. Two roads are closed."
     folder.mkdir()
-    for name in ("page.html", "notes.md"):
-        shutil.copy(CASES / name, folder)
+    shutil.copy(PAGE, folder)
+    shutil.copy(CASES / "notes.md", folder / "minutes.md")  # a folder's notes are passed over
     (folder / "talk.vtt").write_text(f"WEBVTT\n\n00:01.000 --> 00:04.000\n{text}\n")
     (folder / "old.txt").write_bytes(
         ("Le café du marché a fermé très tôt, après l’été. " * 9).encode("cp1252")
@@ -281,7 +281,7 @@ def test_a_clean_light_install_summarises_every_format(bench, source, documents,
     run(sys.executable, "-m", "venv", binaries.parent)
     install = [binaries / "pip", "install", "--no-compile"]
     run(*install, f"torch=={metadata.version('torch').partition('+')[0]}")
-    run(*install, f"leadsum @ git+{source.as_uri()}#subdirectory=light")
+    run(*install, f"git+{source.as_uri()}#subdirectory=light")
     run(binaries / "pip", "check")
     assert version() == LIGHT["version"]
     installed = names(run(binaries / "pip", "list", "--format=freeze").stdout.splitlines())
