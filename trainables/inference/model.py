@@ -22,6 +22,8 @@ from trainables.inference.pickers import LeadPicker, Picker, RoutedPicker
 from trainables.inference.summary import Summary
 from trainables.length import WHOLE_DOCUMENT, CountOrAuto, Length, count_words, sentences_to_read
 
+Input = str | Sequence[str] | Path | bytes  # text, its sentences, or a file that holds one document
+
 _ITEMS_LOOKED_AT = 9  # of a list, to tell whether it holds sentences or documents
 _LONGEST_SENTENCE = 1500  # characters
 _INNER_STOP = re.compile(r"[.!?]\S{0,3}\s+\S|[。！？।]\s?\w")  # splitting a text with none would be wasted
@@ -70,7 +72,7 @@ class Model:
 
     def summarize(
         self,
-        text: str | Sequence[str],
+        text: Input,
         sentences: CountOrAuto | None = None,
         *,
         words: int | None = None,
@@ -81,14 +83,15 @@ class Model:
         An empty summary and unread text are reported as warnings of the `leadsum` logger.
 
         Args:
-            text: Raw text, or the list of the document's sentences.
+            text: Raw text, the list of the document's sentences, or a file as a `Path` or as its bytes: a web
+                page, PDF, Word file, subtitles, mail, Markdown or plain text. A string is never a path.
             sentences: How many to pick, or "auto" to let the model choose.
             words: The most words that the summary may have, counted between spaces. Beside `sentences`,
                 both are caps. Either of them replaces the model's own length.
             max_sentences: How many sentences to read, or "auto" for whole documents.
         """
         document = _as_document("0", text)
-        if not isinstance(text, str) and _look_like_documents(document.sentences):
+        if not isinstance(text, str | Path | bytes) and _look_like_documents(document.sentences):
             warnings.warn(
                 "summarize() takes a list as one document's sentences, but these look like whole documents. "
                 "To summarise each of them, call summarize_many().",
@@ -99,7 +102,7 @@ class Model:
 
     def summarize_many(
         self,
-        texts: Iterable[str | Sequence[str]],
+        texts: Iterable[Input],
         sentences: CountOrAuto | None = None,
         *,
         words: int | None = None,
@@ -108,13 +111,13 @@ class Model:
         """Summarise many documents in batches, which is faster than one at a time.
 
         Args:
-            texts: The documents, each as raw text or as the list of its sentences.
+            texts: The documents, each in any form that `summarize` takes.
             sentences: As for `summarize`, and so are `words` and `max_sentences`.
 
         Returns:
             A summary for each, in order. Its `id` is the document's position, from "0".
         """
-        if isinstance(texts, str):
+        if isinstance(texts, str | Path | bytes):
             raise InputError("summarize_many() takes a list of documents. For one text, call summarize().")
         documents = (_as_document(str(position), text) for position, text in enumerate(texts))
         return list(self.summarize_all(documents, sentences, words=words, max_sentences=max_sentences))
@@ -197,6 +200,8 @@ class Model:
                 id=document.id,
                 sentences=[document.sentences[index] for index in summary.indices],
                 article=document.sentences,
+                article_pages=document.pages,
+                article_times=document.times,
                 budget=self.length.words,
                 model=self.label,
             )
@@ -219,14 +224,17 @@ class Model:
         ]
 
 
-def _as_document(name: str, text: str | Sequence[str]) -> Document:
-    """A document from raw text, or from the list of its sentences."""
+def _as_document(name: str, text: Input) -> Document:
+    from trainables.text.files import read_file, read_path
     from trainables.text.sentences import split_sentences
 
     if isinstance(text, str):
         return Document(name, split_sentences(text))
-    rule = f"Document {name} must be a string or a list of strings"
-    if isinstance(text, bytes | dict) or not isinstance(text, Iterable):
+    if isinstance(text, Path | bytes):
+        file = read_path(text) if isinstance(text, Path) else read_file(text, f"Document {name}")
+        return Document(name, file.sentences, pages=file.pages, times=file.times)
+    rule = f"Document {name} must be a string, a list of strings, a Path or bytes"
+    if isinstance(text, dict) or not isinstance(text, Iterable):
         raise InputError(f"{rule}, not {type(text).__name__}.")
     sentences = list(text)
     for sentence in sentences:

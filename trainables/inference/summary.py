@@ -27,6 +27,8 @@ class SummaryRecord(TypedDict):
     id: str
     indices: list[int]
     summary: list[str]
+    pages: NotRequired[list[int]]
+    times: NotRequired[list[float]]
     route: NotRequired[str]
     unread: NotRequired[int]
     probability: NotRequired[float]
@@ -56,6 +58,8 @@ class Summary:
         basis: What the scores mean.
         model: The name of the model, if it was loaded by one.
         file: Where the document was read from, if from a file.
+        article_pages: For a PDF, the page of every sentence. `pages` has those of the picks.
+        article_times: For subtitles, the time of every sentence. `times` has those of the picks.
     """
 
     indices: list[int]
@@ -71,6 +75,18 @@ class Summary:
     basis: Basis = field(default=Basis(), repr=False, compare=False)
     model: str = field(default="", repr=False, compare=False)
     file: str = field(default="", repr=False, compare=False)
+    article_pages: Sequence[int] | None = field(default=None, repr=False, compare=False)
+    article_times: Sequence[float] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def pages(self) -> list[int] | None:
+        """For a PDF, the page on which each picked sentence begins, counted from 1."""
+        return None if self.article_pages is None else [self.article_pages[i] for i in self.indices]
+
+    @property
+    def times(self) -> list[float] | None:
+        """For subtitles, the second at which the cue starts in which each picked sentence begins."""
+        return None if self.article_times is None else [self.article_times[i] for i in self.indices]
 
     @property
     def words(self) -> int:
@@ -121,6 +137,10 @@ class Summary:
             explain: Whether to add the scores, and all else that `--explain` shows of the document.
         """
         record = SummaryRecord(id=self.id, indices=self.indices, summary=self.sentences)
+        if self.pages is not None:
+            record["pages"] = self.pages
+        if self.times is not None:
+            record["times"] = self.times
         if self.route is not None:
             record["route"] = self.route
         if self.unread:
@@ -170,9 +190,19 @@ def explanation_lines(summary: Summary) -> Iterator[str]:
         if scores:
             score = f"{scores[index]:.3f}" if index < len(scores) else ""
             score = score.rjust(_SCORE_WIDTH)
-        yield f"{'*' if index in picked else ' '} {index:3} {score}  {flat(sentence)}"
+        yield f"{'*' if index in picked else ' '} {index:3} {score}  {_place(summary, index)}{flat(sentence)}"
         if index in reasons:
             yield f"{'':{8 + _SCORE_WIDTH}}^ Passed over: {reasons[index]}."
+
+
+def _place(summary: Summary, index: int) -> str:
+    """What stands before a sentence of a PDF or of subtitles, such as "[p. 3] " or "[0:12:05] "."""
+    if summary.article_pages:
+        return f"[p. {summary.article_pages[index]}] "
+    if summary.article_times:
+        minutes, seconds = divmod(int(summary.article_times[index]), 60)
+        return f"[{minutes // 60}:{minutes % 60:02}:{seconds:02}] "
+    return ""
 
 
 def _route_line(summary: Summary) -> str:
@@ -226,7 +256,7 @@ def _macros() -> Any:
         trim_blocks=True,
     )
     environment.filters["flat"] = flat
-    names = {"route_line": _route_line, "unread_line": _unread_line, "EXPECTED": _EXPECTED}
+    names = {"route_line": _route_line, "unread_line": _unread_line, "place": _place, "EXPECTED": _EXPECTED}
     return environment.get_template("page.html.j2", globals=names).module
 
 

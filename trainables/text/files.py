@@ -7,7 +7,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Literal, NamedTuple, TypeVar
 
 from trainables.errors import InputError
@@ -59,7 +59,7 @@ def file_format(name: str, start: bytes) -> Format | None:
     suffix = PurePath(name).suffix.lower()
     if start.startswith(b"%PDF-"):
         return "pdf"
-    if suffix in (".doc", ".docx") or (start.startswith(b"PK\x03\x04") and b"word/document" in start):
+    if suffix in (".doc", ".docx") or (start.startswith(b"PK\x03\x04") and b"word/document.xml" in start):
         return "word"
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
@@ -79,7 +79,7 @@ def read_file(
         language: A code such as "de". It is guessed when not given.
         encoding: That of a file of text. It is detected when not given.
     """
-    form = file_format(name, content[: 1 << 20])
+    form = file_format(name, content)
     limit = MAX_FILE_BYTES if form in ("mail", "pdf", "word") else MAX_TEXT_BYTES
     try:
         if len(content) > limit:
@@ -89,6 +89,16 @@ def read_file(
         raise InputError(f"{name}: Its parts are nested too deeply to be read.") from None
     except InputError as error:
         raise error if str(error).startswith(name) else InputError(f"{name}: {error}") from None
+
+
+def read_path(path: Path) -> FileText:
+    """`read_file` for a file on disk, of which no more is read than a document may have."""
+    try:
+        with path.expanduser().open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    return read_file(content, str(path))
 
 
 def _read(

@@ -4,6 +4,7 @@ import email
 import email.policy
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from trainables.text.decoding import decode, warn_once
@@ -11,7 +12,6 @@ from trainables.text.markup import fragment_prose
 
 _HEADERS = re.compile(rb"(?:From .*+\n)?(?:[\w-]++:.*+\n(?:[ \t]++\S.*+\n)*+){2,}+")
 _QUOTE = re.compile(r"(?m)^(?:>(?:[ >].*+|\r?)(?:\n|\Z))++")
-_QUOTE_MARKS = re.compile(r"(?m)^(?:> ?)++")
 # In any language, the line before a quotation has a date or an address, and ends in a colon. It may wrap.
 _ATTRIBUTION = re.compile(
     r"(?m)^(?:.*\d:\d\d.*+(?<![.!?])\n(?=.{0,60}:\s*+\Z)|(?=.*(?:@|\d:\d\d|wrote:))).*:\s*+\Z"
@@ -49,7 +49,9 @@ def _bodies(part: Any, name: str, encoding: str | None) -> Iterator[str]:
         for inner in part.get_payload():
             yield from _bodies(inner, name, encoding)
     else:
-        text = decode(part.get_payload(decode=True), name, encoding or part.get_content_charset())
+        charset = part.get_content_charset()
+        charset = None if charset in ("us-ascii", "unknown-8bit") else charset  # what mailers say by default
+        text = decode(part.get_payload(decode=True), name, encoding or charset)
         if part.get_content_subtype() == "html":
             yield fragment_prose(text)  # all of it: a mail has no article to be found
         elif str(part.get_param("format")).lower() == "flowed":
@@ -82,4 +84,6 @@ def _unmarked(quote: re.Match[str]) -> str:
     lines = quote[0].splitlines()
     if len(lines) < 2 or all(line.startswith(">>") for line in lines):
         return quote[0]
-    return "\n" + _QUOTE_MARKS.sub("", quote[0]) + "\n"
+    # A paragraph ends at an empty line, or where the depth of the quotation changes.
+    depths = groupby(lines, lambda line: line.strip("> ") and line.removesuffix(line.lstrip("> ")).count(">"))
+    return "".join(f"\n{' '.join(line.lstrip('> ').rstrip() for line in run)}\n\n" for _, run in depths)

@@ -25,8 +25,11 @@ _FIGURES = "0123456789+-−,"
 _SCRIPTS = {"sup": ("^", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻,"), "sub": ("_", "₀₁₂₃₄₅₆₇₈₉₊₋₋,")}
 _NO_EXPONENT = re.compile(r"|st|nd|rd|th|e|er|re|ème|TM|[^\w(+−-].*")  # ordinals, and marks such as [1]
 _MATHML = {"msup": "{}^{}", "msub": "{}_{}", "msubsup": "{}_{}^{}", "mfrac": "{}/{}", "mroot": "{}^(1/{})"}
+_FORMULAS = "//math | //script[contains(@type, 'math/tex')] | //img[@class='latex' or @class='math']"
+_TEX = "normalize-space(@alttext | @alt | self::script | .//*[contains(@encoding, 'tex')])"
 _WRAPPER = "parent::*[not(self::body | text()[normalize-space()] | *[not(self::img | @aria-hidden)][2])]"
-_CODE = re.compile(r"(?s)(?!.*[^\W\d]{2}[.!?。](?!\S)).*?(?:[=;{}$]|\w\()")  # and no sentence ends in it
+_CODE = re.compile(r"(?s)(?!.*[\w)”\"][.!?。](?!\S)).*?(?:[={}]|\$ |\w\(| --?[a-z])")  # with no sentence end
+_FURNITURE = re.compile(r"(?i)byline|consent|(?:photo|image|^|_).?credits?\b(?!-)|dateline|gdpr|timestamp")
 
 # `<s>`, `<q>` and `<t>` are left out, because corpora mark sentences with them.
 _TAGS = f"{_INLINE}|{_BLOCK}|a|body|br|del|head|html|img|link|math|meta|ruby|script|style|su[bp]|t[dh]|title"
@@ -40,6 +43,7 @@ _TAG_IN_USE = re.compile(  # prose that only speaks of a tag has a space before 
 _MAY_BE_TEXT = re.compile(
     r"(?i)<(?![!?][-\w]|/?(?:[bip]|w?br|d[dt]|div|hr|li|t[dhr])\s*+/?>|[\w:-]++\s++[\w:-]++=)/?([\w:-]*+)"
 )
+_MARKS_SENTENCES = re.compile(r"<s> |\A\s*+(?:<p>)?<s>(?s:.*)</s>\s*+(?:</p>\s*+)?\Z")  # and strikes nothing
 _FRONT_MATTER = re.compile(r"(?s)\A\s*+(---|\+\+\+)\s*?\n[\w-]+ ?[:=].*?\n(?:\1|\.\.\.)[ \t\r]*+(?:\n|\Z)")
 _SIGNS = {  # of Markdown; each pattern is tried only on text that holds its key
     "# ": re.compile(r"(?m)^(?:#{2,6} |# (?![a-z\d]))\S"),  # not "# of cases" or "# 1 in sales"
@@ -74,7 +78,7 @@ def prose_of(text: str, markup: Markup) -> str:
 
 def fragment_prose(text: str, keep_lines: bool = False) -> str:
     """All the visible text of some HTML. A tag that is never closed, as in `List<String>`, is text too."""
-    markers = "qtnS" + ("" if re.search(r"[\w,>] ?<s>", text.replace("</s>", ".")) else "s")
+    markers = "qtnS" + ("s" if "<s>" not in text or _MARKS_SENTENCES.search(text) else "")
     closed = {*re.findall(r"</([\w:-]++)>", text)} - {*markers}
     text = _MAY_BE_TEXT.sub(lambda tag: tag[0] if tag[1] in closed else "&lt;" + tag[0][1:], text)
     return _text(_tree(text), keep_lines)
@@ -84,6 +88,9 @@ def _article(page: Any) -> Any:
     with warnings.catch_warnings(action="ignore"):  # of a proxy library, which only its downloader needs
         import trafilatura
 
+    for node in page.xpath("//body//*[@class or @id][string-length() < 300][count(.//p) < 3]"):
+        if _FURNITURE.search(f"{node.get('class', '')} {node.get('id', '')}"):
+            _replace(node, "")
     options = trafilatura.settings.Extractor(output_format="python", comments=False)
     # It would take a short page's article for a failure, and give all the text as one paragraph instead.
     options.min_extracted_size = min(options.min_extracted_size, len(trafilatura.html2txt(page)) // 3)
@@ -103,28 +110,29 @@ def _tree(html: str) -> Any:
     import lxml.html
 
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    tree = lxml.html.document_fromstring(f"{html}<p>".encode(errors="replace"), parser)
-    if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
-        raise InputError("HTML may be nested 2,048 deep, no more.")
-    for formula in tree.xpath("//math[not(ancestor::math)]"):
-        tex = formula.xpath("normalize-space(@alttext | .//annotation[contains(@encoding, 'tex')])")
-        text = f"${tex}$" if tex else _in_one_line(formula)
+    if fits := html.count("<") <= 500_000:
+        tree = lxml.html.document_fromstring(f"{html}<p>".encode(errors="replace"), parser)
+    if not fits or any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
+        raise InputError("HTML may have 500,000 tags, nested 2,048 deep, no more.")
+    for formula in tree.xpath(_FORMULAS):
+        text = f"${tex}$" if (tex := formula.xpath(_TEX)) else _in_one_line(formula)
         while wrapper := formula.xpath(_WRAPPER):  # which may hold a picture of the same formula
             formula = wrapper[0]
         _replace(formula, text)
-    has_more_than_code = tree.xpath("boolean(//text()[normalize-space()][not(ancestor::pre)])")
+    code = "".join(block.text_content() for block in tree.iter("pre"))
+    has_more_than_code = code and "".join(code.split()) != "".join(tree.text_content().split())
     for node in reversed(list(tree.iter())):
         style = node.get("style", "").lower().replace(" ", "")
         script = _SCRIPTS.get("sup" if "vertical-align:super" in style else node.tag)
-        # A hidden block of several paragraphs is often the story, which a script shows.
-        is_hidden = ("display:none" in style or "hidden" in node.attrib) and len(node.findall(".//p")) < 2
+        # A long hidden block is often the story, which a script shows.
+        is_hidden = ("display:none" in style or "hidden" in node.attrib) and len(node.text_content()) < 250
         is_code = node.tag == "pre" and (node.find("code") is not None or _CODE.match(node.text or ""))
         if is_hidden or "line-through" in style or (is_code and has_more_than_code):
             _replace(node, "")
         elif script and not _NO_EXPONENT.fullmatch(text := node.text_content().strip()):
             figures = text.translate(str.maketrans(_FIGURES, script[1]))
             _replace(node, script[0] + _grouped(text) if text.strip(_FIGURES) else figures)
-        elif node.tag in _INLINE.split("|") and re.match(r"\s*+[a-z,.;]", node.tail or ""):
+        elif node.tag in _INLINE.split("|") and re.search(r"[\w,.;]", node.tail or ""):
             node.tag = "plain"  # or trafilatura may cut it out of its sentence, for its name or its class
     lxml.etree.strip_elements(tree, *_UNSEEN, with_tail=False)
     lxml.etree.strip_tags(tree, "plain", "rb", "ruby")
@@ -153,22 +161,20 @@ def _text(tree: Any, keep_lines: bool = False) -> str:
 
     parts = []
     for event, node in iterwalk(tree, events=("start", "end")):
-        parent = node.getparent()
-        is_whole_cell = node.tag == "p" and _BEFORE.get(parent.tag) == " " and len(parent) == 1
-        if (event == "start" or node.tag in _BLOCKS) and not is_whole_cell:
+        fills_cell = node.tag == "p" and _BEFORE.get((cell := node.getparent()).tag) == " " and len(cell) < 2
+        if (event == "start" or node.tag in _BLOCKS) and not fills_cell:
             parts.append(_BEFORE.get(node.tag, ""))
         text = (node.text if event == "start" else node.tail) or ""
-        if keep_lines or node.tag == "pre":
-            parts.append(text.removeprefix("\n") if node.tag == "br" else text)
-        else:
-            parts.append(re.sub(r"[ \t\r\n\f]+", " ", text))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(line.strip() for line in "".join(parts).split("\n"))).strip()
+        text = text.removeprefix("\n") if node.tag == "br" and keep_lines else text
+        parts.append(text if keep_lines or node.tag == "pre" else text.replace("\n", " "))
+    lines = (line.strip() for line in re.sub(r"[ \t\r\f]{2,}|[\t\r\f]", " ", "".join(parts)).split("\n"))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
 
 
 @functools.cache
 def _markdown_parser() -> Any:
     from markdown_it import MarkdownIt
-    from markdown_it.common.utils import escapeHtml
+    from markdown_it.rules_block import code
 
     def product(state: Any, silent: bool) -> bool:
         if found := _PRODUCT.match(state.src, state.pos, state.posMax):  # as in 2*3*4, which is no emphasis
@@ -176,10 +182,11 @@ def _markdown_parser() -> Any:
             state.pos = found.end()
         return bool(found)
 
+    def indented(state: Any, start: int, end: int, silent: bool) -> bool:  # plain text indents its prose
+        end = next((n for n in range(start, end) if state.isEmpty(n) or not state.is_code_block(n)), end)
+        return bool(_CODE.match(state.getLines(start, end, 0, False))) and code(state, start, end, silent)
+
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
     parser.inline.ruler.before("emphasis", "product", product)
-    # Plain text indents its paragraphs, so an indented block is code only if it reads as code.
-    parser.add_render_rule(
-        "code_block", lambda _, tokens, i, *__: f"<pre>{escapeHtml(tokens[i].content)}</pre>"
-    )
+    parser.block.ruler.at("code", indented)
     return parser

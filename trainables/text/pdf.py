@@ -134,13 +134,17 @@ def _prose(pages: list[list[_Line]]) -> list[tuple[str, int]]:
         line.text = _UNREADABLE.sub("", line.text).strip()
         sizes[round(line.size, 1)] += len(line.text)
     body = sizes.most_common(1)[0][0]
-    margins = _running_heads(pages, body)
+    drops = Counter(round(a.y - b.y) for lines in pages for a, b in pairwise(lines) if len(a.text) > 30)
+    spacing = next((drop for drop, _ in drops.most_common() if 0 < drop < 3 * body), 0)  # between lines
+    margins = _running_heads(pages, body, gap=max(1.7 * body, 1.3 * spacing))
     kept = [line for lines in pages for line in lines if line.text and id(line) not in margins]
     paragraphs: list[list[_Line]] = []
     unfinished: list[_Line] = []  # the last paragraph of the body, which notes or a caption may have broken
-    for block in _blocks(kept):
+    for block in _blocks(kept, spacing):
         is_body = abs(block[0].size - body) < 0.07 * body
-        if is_body and unfinished and block[0].text[0].islower():
+        widths = [len(line.text) for line in unfinished[-2:]]
+        is_broken = len(widths) == 2 and widths[1] > 0.75 * widths[0] and paragraphs[-1] is not unfinished
+        if is_body and unfinished and (is_broken or block[0].text[0].islower()):
             unfinished += block
         else:
             paragraphs.append(block)
@@ -154,13 +158,13 @@ def _prose(pages: list[list[_Line]]) -> list[tuple[str, int]]:
     ]
 
 
-def _running_heads(pages: list[list[_Line]], body: float) -> set[int]:
+def _running_heads(pages: list[list[_Line]], body: float, gap: float) -> set[int]:
     """The ids of the lines that stand apart at the head or foot of a page, and number it or recur there."""
     by_height = defaultdict(list)
     for lines in pages:
         for downwards in (True, False):
             ordered = sorted(lines, key=lambda line: line.y, reverse=downwards)[:5]
-            apart = [i for i in range(1, len(ordered)) if abs(ordered[i].y - ordered[i - 1].y) > 1.7 * body]
+            apart = [i for i in range(1, len(ordered)) if abs(ordered[i].y - ordered[i - 1].y) > gap]
             for line in ordered[: apart[-1] if apart else 0]:
                 by_height[round(line.y)].append((line, line is ordered[0]))
     found = set()
@@ -181,18 +185,13 @@ def _running_heads(pages: list[list[_Line]], body: float) -> set[int]:
     return found
 
 
-def _blocks(lines: list[_Line]) -> Iterator[list[_Line]]:
+def _blocks(lines: list[_Line], spacing: float) -> Iterator[list[_Line]]:
     """Runs of lines of one size, parted by a wider gap than usual, or by a line that stops short."""
-    pairs = list(pairwise(lines))
-    drops = Counter(
-        round(above.y - line.y) for above, line in pairs if above.y > line.y and len(above.text) > 30
-    )
-    usual = drops.most_common(1)[0][0] if drops else math.inf
     block = lines[:1]
-    for above, line in pairs:
+    for above, line in pairwise(lines):
         width = max(len(other.text) for other in [*block[-2:], line])
         is_short = len(above.text) + len(line.text.split()[0]) < 0.75 * width or width < 25
-        is_apart = above.page == line.page and above.y - line.y > 1.3 * max(usual, 1.2 * line.size)
+        is_apart = above.page == line.page and above.y - line.y > 1.3 * max(spacing, 1.2 * line.size)
         goes_on = line.text[0].islower() and not STOP.search(above.text)
         if abs(above.size - line.size) > 0.07 * line.size or ((is_short or is_apart) and not goes_on):
             yield block

@@ -15,7 +15,7 @@ _CUE_TAG = re.compile(r"<rt>[^<]*+|</?(?:[biuvc]|font|lang|ruby|rt)\b[^<>]*+>|<[
 _NEW_SPEAKER = re.compile(r"(?:[-–—](?!\d)|>>)\s*+")
 _LABEL = re.compile(r"(?:[^\W\d][\w.'’-]*+,?(?: [\w.'’()/-]++){0,3}): ")
 
-_NAME = r"[^\W\d][\w.'’-]*+,?(?: [^\W\d][\w.'’-]*+| \d++(?!:)){0,3}"
+_NAME = r"[^\W\d][\w.'’-]*+,?(?: [^\W\d][\w.'’-]*+| \d++(?!:\d)){0,3}"
 _TIME = r"[\[(]?\d{1,2}:\d\d(?::\d\d)?(?:\.\d++)?(?: ?[AP]M)?[\])]?"
 _SPEAKER_LINE = re.compile(
     rf"(?m)^[ \t]*+(?:(?P<before>{_NAME})[ \t|·:–-]++{_TIME}"
@@ -40,7 +40,7 @@ def subtitle_lines(text: str) -> list[tuple[str, float]]:
         if not line or (rolls and line == previous):
             continue
         previous, voice, label, dash = line, _VOICE.match(raw), _LABEL.match(line), _NEW_SPEAKER.match(line)
-        named = voice[1] if voice else label[0] if label and label[0][0].isupper() else speaker
+        named = voice[1] if voice else label[0] if label and _is_name(label[0]) else speaker
         if dash or (label and label[0] == speaker):  # Zoom repeats the name in the middle of a sentence
             line = line[(dash or label).end() :]  # type: ignore[union-attr]
         lines.append((("\n\n" if dash or named != speaker else " ") + line, start))
@@ -76,12 +76,7 @@ def without_speaker_lines(text: str) -> str:
     """
     if ":" not in text or "\n" not in text or not _SPEAKER_LINE.search(text, 0, 1000):
         return text
-    found = [
-        line
-        for line in _SPEAKER_LINE.finditer(text)
-        if not (name := line["before"] or line["after"])
-        or not (name[0].islower() or name.split()[-1].islower())
-    ]
+    found = [line for line in _SPEAKER_LINE.finditer(text) if _is_name(line["before"] or line["after"] or "")]
     starts, ends = [0, *(line.end() for line in found)], [*(line.start() for line in found), len(text)]
     turns = [text[start:end].strip() for start, end in zip(starts, ends, strict=True)]
     names = [name for line in found if (name := line["before"] or line["after"])]
@@ -91,3 +86,7 @@ def without_speaker_lines(text: str) -> str:
     # A time alone, as in a video's transcript, may stand in the middle of a sentence.
     gaps = ["", *("\n\n" if line["before"] or line["after"] else " " for line in found)]
     return "".join(gap + turn for gap, turn in zip(gaps, turns, strict=True))
+
+
+def _is_name(words: str) -> bool:
+    return not (words[:1].islower() or words.strip().rpartition(" ")[2].islower())

@@ -14,8 +14,12 @@ from trainables.text.markup import fragment_prose
 MAX_XML_BYTES = 50_000_000  # unpacked; pictures are never unpacked, and do not count
 MAX_TAGS = 1_000_000  # each takes up to a kilobyte of memory
 
-# mammoth would leave out the text of the first kind, and show doubly struck words as if they stood.
-_UNKNOWN_WRAPPERS = re.compile(rb"(</?w:)(?:fldSimple|dir|bdo|ruby|rubyBase)\b")
+_RENAMED = {  # mammoth would leave out the text of fields, and show hidden or doubly struck words
+    rb"(</?w:)(?:fldSimple|dir|bdo|ruby|rubyBase)\b": rb"\1smartTag",
+    rb"(</?w:)(?:cr|ptab)\b": rb"\1br",
+    rb'<w:(?:d?strike|vanish) w:val="(?:0|false|off)" ?/>': b"",
+    rb"(</?w:)(?:dstrike|vanish)\b": rb"\1strike",
+}
 _EQUATION = re.compile(rb"(?s)<m:oMath(Para)?[\s>].*?(?:</m:oMath(?(1)Para)>|\Z)")
 _EQUATION_PART = re.compile(
     rb'<m:t(?: [^>]*+)?>([^<]*+)|<m:chr m:val="([^"]*+)|<(/?)m:(sup|sub|num|den|rad|d)>'
@@ -56,15 +60,16 @@ def _text_parts(content: bytes) -> io.BytesIO:
                 raise InputError("It is compressed in a way that Word does not use.")
             with archive.open(entry) as part:
                 xml = part.read(MAX_XML_BYTES - size + 1)
-            size, tags = size + len(xml), tags + xml.count(b"<")
+            size, tags = size + len(xml), tags + xml.count(b"<") + xml.count(b"=")
             if size > MAX_XML_BYTES or tags > MAX_TAGS:
                 raise InputError(
                     f"A Word file may unpack to {MAX_XML_BYTES // 10**6} MB of XML "
-                    f"with {MAX_TAGS:,} tags, no more."
+                    f"with {MAX_TAGS:,} tags and attributes, no more."
                 )
             if b"<!DOCTYPE" in xml.replace(b"\0", b""):
                 raise InputError("It declares XML entities, which Word never does.")
-            xml = _UNKNOWN_WRAPPERS.sub(rb"\1smartTag", xml).replace(b"w:dstrike", b"w:strike")
+            for unknown, known in _RENAMED.items():
+                xml = re.sub(unknown, known, xml)
             parts.writestr(entry.filename, _EQUATION.sub(_in_one_line, xml))
     return copy
 

@@ -7,7 +7,9 @@ signature:
   outputs: >-
     [{"type": "array", "items": {"type": "string"}, "name": "summary", "required": true},
     {"type": "array", "items": {"type": "long"}, "name": "indices", "required": true},
-    {"type": "string", "name": "route", "required": false}]
+    {"type": "string", "name": "route", "required": false},
+    {"type": "array", "items": {"type": "long"}, "name": "pages", "required": false},
+    {"type": "array", "items": {"type": "double"}, "name": "times", "required": false}]
   params: >-  # 0 leaves one unset
     [{"name": "sentences", "type": "long", "default": 0, "shape": null},
     {"name": "words", "type": "long", "default": 0, "shape": null},

@@ -1,5 +1,10 @@
-"""The pyfunc. MLflow copies this file into each registered model and runs it there."""
+"""The pyfunc. MLflow copies this file into each registered model and runs it there.
 
+A client sends a file as its content, in a data URL. Nothing that it sends is taken for a path or fetched.
+"""
+
+import base64
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -7,9 +12,19 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel, PythonModelContext
 
+from trainables.corpus.document import Document
 from trainables.errors import InputError
 from trainables.inference.loading import load_summarizer
 from trainables.inference.summary import Summary
+from trainables.text.files import read_file
+from trainables.text.sentences import split_sentences
+
+_DATA_URL = re.compile(r"data:([\w.+/-]*+)(?:;charset=([\w-]++))?(?:;[\w-]++=[^;,]*+)*+;base64,")
+_SUFFIXES = {
+    "text/html": ".html",
+    "text/markdown": ".md",
+    "message/rfc822": ".eml",
+}  # others show in the bytes
 
 
 class ServedModel(PythonModel):
@@ -27,11 +42,29 @@ class ServedModel(PythonModel):
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
         rows = [(summary.sentences, summary.indices, summary.route) for summary in summaries]
-        return pd.DataFrame(rows, columns=["summary", "indices", "route"], dtype=object)
+        answer = pd.DataFrame(rows, columns=["summary", "indices", "route"], dtype=object)
+        for name in ("pages", "times"):
+            places = [getattr(summary, name) for summary in summaries]
+            if any(place is not None for place in places):
+                answer[name] = pd.Series(places, dtype=object)
+        return answer
 
     def _summarize(self, texts: list[str], params: dict[str, int]) -> list[Summary]:
-        sentences, words, reach = (_amount(params, name) for name in ("sentences", "words", "max_sentences"))
-        return self._model.summarize_many(texts, sentences, words=words, max_sentences=reach)
+        sentences, words, read = (_amount(params, name) for name in ("sentences", "words", "max_sentences"))
+        documents = (_document(str(row), text) for row, text in enumerate(texts))
+        return list(self._model.summarize_all(documents, sentences, words=words, max_sentences=read))
+
+
+def _document(row: str, text: str) -> Document:
+    url = _DATA_URL.match(text)
+    if not url:
+        return Document(row, split_sentences(text))
+    try:
+        content = base64.b64decode("".join(text[url.end() :].split()), validate=True)
+    except ValueError as error:
+        raise InputError(f"The data URL in row {row} is not base64: {error}.") from error
+    file = read_file(content, f"Row {row}{_SUFFIXES.get(url[1], '')}", encoding=url[2])
+    return Document(row, file.sentences, pages=file.pages, times=file.times)
 
 
 def _amount(params: dict[str, int], name: str) -> int | None:

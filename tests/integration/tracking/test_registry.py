@@ -1,3 +1,4 @@
+import base64
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from orchestrator.storage import open_storage
 from orchestrator.tracking.mlflow.destination import Destination
 from orchestrator.tracking.mlflow.moved import make_servable
 from tests import services
+from tests.documents import lines, pdf
 from tests.integration.tracking.records import STUDY, stored, tracking
 from tests.lead_model import save_lead
 from trainables.inference.loading import load_summarizer
@@ -132,7 +134,14 @@ def test_the_served_model_answers_like_the_folder(served):
         assert row["indices"] == indices
     nothing_fits = post(inputs={"text": [ARTICLE]}, params={"words": 1}).json()
     assert nothing_fits == {"predictions": [{"summary": [], "indices": [], "route": None}]}
+    report = base64.b64encode(pdf(lines("It rained."), lines("It cleared."))).decode()
+    notes, path = "data:text/markdown;base64,SXQgKnJhaW5lZCou", str(folder / "MLmodel")
+    rows = post(inputs={"text": [f"data:application/pdf;base64,{report}", notes, path]}).json()["predictions"]
+    assert [row["summary"] for row in rows] == [["It rained.", "It cleared."], ["It rained."], [path]]
+    assert [row["pages"] for row in rows] == [[1, 2], None, None]
     for body, message in [
+        ({"inputs": {"text": ["data:application/pdf;base64,JVBERi0="]}}, "Row 0: This PDF is damaged"),
+        ({"inputs": {"text": ["data:application/pdf;base64,?"]}}, "is not base64"),
         ({"inputs": {"text": [ARTICLE]}, "params": {"words": -1}}, "`words` must be positive"),
         ({"inputs": {"article": [ARTICLE]}}, "missing inputs ['text']"),
         ({"inputs": {"text": [ARTICLE, " "]}}, "row 1 holds"),

@@ -7,6 +7,8 @@ import warnings
 import pytest
 import torch
 
+from tests import CASES
+from tests.documents import lines, pdf
 from tests.planted import planted_documents
 from trainables.batching import BATCH_WORDS
 from trainables.corpus.document import Document
@@ -53,7 +55,7 @@ def test_a_list_is_one_document_with_a_warning_if_it_looks_like_several():
         (lambda model: model.summarize(ARTICLE, words=2.5), "whole number, not 2.5"),
         (lambda model: model.summarize(ARTICLE, "all"), "whole number, not 'all'"),
         (lambda model: model.summarize(ARTICLE, max_sentences=5001), "from 1 to 5000, not 5001"),
-        (lambda model: model.summarize(ARTICLE.encode()), "not bytes"),
+        (lambda model: model.summarize({"text": ARTICLE}), "not dict"),
         (lambda model: model.summarize([["One."], ["Two."]]), "items is list"),
         (lambda model: model.summarize_many([ARTICLE, None]), "Document 1 .* not NoneType"),
         (lambda model: model.summarize_many(ARTICLE), "list of documents"),
@@ -144,3 +146,18 @@ def test_warming_up_takes_the_route_that_its_text_would_not(routed, monkeypatch)
 def test_an_absent_device_is_named(folder, device, message):
     with pytest.raises(InputError, match=message):
         load_summarizer(folder, device)
+
+
+def test_a_path_or_bytes_is_a_file_and_a_string_never_is(tmp_path):
+    model, path = Model(LeadPicker()), tmp_path / "report"
+    path.write_bytes(pdf(lines("It rained."), lines("It cleared.")))
+    for summary in (model.summarize(path), *model.summarize_many([path.read_bytes()])):
+        assert summary.record()["pages"] == summary.pages == [1, 2]
+        assert "[p. 2] It cleared." in summary.explain()
+        assert "[p. 2]" in summary.html()
+    assert model.summarize(str(path)).record() == {"id": "0", "indices": [0], "summary": [str(path)]}
+    lecture = model.summarize(CASES / "lecture.srt", 2)
+    assert lecture.record()["times"] == [1.0, 7.9]
+    assert "[0:00:07] On cloudy days" in lecture.explain()
+    with pytest.raises(InputError, match=r"Cannot read .*absent"):
+        model.summarize(tmp_path / "absent")
