@@ -14,8 +14,7 @@ from search_spaces.schema import Resources
 
 def train(lr: float, folder: str) -> dict[str, float]:
     from benchmarks.trial_cost import PARAMS
-    from orchestrator.stages.jobs import Task
-    from orchestrator.stages.trials import TrainingJob
+    from orchestrator.stages.training import Task, TrainingJob
 
     train, validation = (
         DataRef(location="corpus", split=split, fingerprint="") for split in ("train", "validation")

@@ -12,9 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from orchestrator.report.outputs import StudyOutputs
-from orchestrator.stages.context import Kind
-from orchestrator.stages.jobs import labels_of
-from orchestrator.stages.routing import classifiers
+from orchestrator.stages.routing import classifiers, labels_of
 from orchestrator.storage.corpora import copies_warning
 from orchestrator.storage.results import JudgeResult
 from trainables.corpus.split import unread_warning
@@ -158,7 +156,7 @@ def _training_labels(outputs: StudyOutputs, label: str) -> np.ndarray:
     if kept.params["target"] != "gain":
         labels, is_kept = labels_of(train.take(rows), None, kept.params)
         return labels[is_kept]
-    done, late = context.manifest(Kind.SUMMARIZE_FOLDS), np.empty(len(train))
+    done, late = context.done["folds/summarize"], np.empty(len(train))
     folds = done.result["labels"]
     for fold, name in enumerate(folds[: len(train)]):
         late[fold :: len(folds)] = context.outputs(f"{done.folder}/{name}.safetensors").scores.rouge

@@ -11,8 +11,9 @@ import numpy as np
 import safetensors.numpy
 
 from orchestrator.search.ledger import Trial
+from orchestrator.stages.assemble import assemble_result
 from orchestrator.stages.baselines import Baselines
-from orchestrator.stages.context import Kind, StudyContext
+from orchestrator.stages.context import StudyContext
 from orchestrator.stages.imported import OUTPUTS
 from orchestrator.stages.jobs import History
 from orchestrator.stages.routing import classifiers
@@ -54,9 +55,9 @@ class StudyOutputs:
     def __init__(self, context: StudyContext) -> None:
         self.context, self.study = context, context.study
         self.corpus = context.corpus()
-        self.assembled = context.assembled
+        self.assembled = assemble_result(context)
         self.systems: list[str] = list(self.assembled["seeds"])
-        self.splits = ("validation", "test") if context.has(Kind.TEST) else ("validation",)
+        self.splits = ("validation", "test") if "test" in context.done else ("validation",)
         self.baselines = Baselines.of(context)
         self.lead_k = self.assembled.get("lead_k")
         self.ensemble = self.assembled.get("ensemble")
@@ -86,7 +87,7 @@ class StudyOutputs:
         """The imported systems that have a document in common with the test split."""
         found = {}
         for name in self.study.imports:
-            if (done := self.context.done.get(Kind.IMPORT.named(name))) and done.result["documents"]:
+            if (done := self.context.done.get(f"import/{name}")) and done.result["documents"]:
                 stored = self.context.outputs(f"{done.folder}/{OUTPUTS}")
                 rows, scores = stored.arrays["rows"], stored.scores
                 if metric := self.objective_metric:
@@ -124,7 +125,7 @@ class StudyOutputs:
     def probability(self, classifier: str, split: str) -> np.ndarray:
         """What a classifier, named by its label in `classifiers`, gives each document."""
         if split == "test":
-            folder = self.context.manifest(Kind.TEST).folder
+            folder = self.context.done["test"].folder
             return self.context.outputs(f"{folder}/classifiers/{classifier}.safetensors").probability
         return self.context.outputs(classifiers(self.context)[classifier].kept.validation).probability
 
@@ -133,21 +134,20 @@ class StudyOutputs:
 
     def history(self, system: str) -> History:
         """Of the trial that made a summariser's validation scores and, but for a refit, its saved model."""
-        kind = Kind.SEARCH if self.context.saves_winner(system) else Kind.TRAIN
-        return self.trial(kind.named(system), self.context.models(system)[0].trial).history
+        saved = self.context.models(system)[0]
+        return self.trial(saved.stage, saved.trial).history
 
     def is_retrained(self, classifier: str) -> bool:
         """Whether a classifier was trained again after its search, rather than in it."""
         return classifier.endswith(".retrained")
 
     def classifier_history(self, classifier: str) -> History:
-        search, kept = classifiers(self.context)[classifier]
-        kind = Kind.TRAIN if self.is_retrained(classifier) else Kind.SEARCH
-        return self.trial(kind.named(search), kept.trial).history
+        kept = classifiers(self.context)[classifier].kept
+        return self.trial(kept.stage, kept.trial).history
 
     def _read_outputs(self, system: str, split: str) -> list[Outputs]:
         """For each seed. The first is the saved model's."""
-        folder = self.context.manifest(Kind.TEST if split == "test" else Kind.ASSEMBLE).folder
+        folder = self.context.done["test" if split == "test" else "assemble"].folder
         seeds = range(self.assembled["seeds"][system])
         found = [self.context.outputs(f"{folder}/systems/{system}/{seed}.safetensors") for seed in seeds]
         if self.objective_metric:

@@ -13,7 +13,6 @@ from orchestrator.evaluation.statistics import compare, corrected, mean_interval
 from orchestrator.report.checks import caveats, judge
 from orchestrator.report.outputs import StudyOutputs
 from orchestrator.stages.baselines import LEAD_K, ORACLES
-from orchestrator.stages.context import Kind
 from orchestrator.stages.jobs import History
 from orchestrator.stages.routing import ROUTED, classifiers
 from orchestrator.storage.results import (
@@ -72,9 +71,9 @@ def build_results(outputs: StudyOutputs) -> Results:
         comparisons=tested["comparisons"],
         perturbations=_perturbations(outputs),
         ranking={
-            name: {s: context.manifest(Kind.RANKING, name).result[s] for s in ("validation", "train")}
+            name: {s: context.done[f"ranking/{name}"].result[s] for s in ("validation", "train")}
             for name in sorted(outputs.study.systems)
-            if context.has(Kind.RANKING, name)
+            if f"ranking/{name}" in context.done
         },
         lead_k=outputs.lead_k,
         lengths=lengths,
@@ -142,14 +141,17 @@ def _perturbations(outputs: StudyOutputs) -> dict[str, dict[str, float]]:
     """ROUGE on validation, by system and then by the order of the sentences that it was given."""
     context = outputs.context
     rows = {
-        name: context.manifest(Kind.PERTURBATIONS, name).result["scores"]
+        name: context.done[f"perturbations/{name}"].result["scores"]
         for name in outputs.systems
-        if context.has(Kind.PERTURBATIONS, name)
+        if f"perturbations/{name}" in context.done
     }
     if not rows:
         return {}
     lead = {"original": float(outputs.split("validation").lead.rouge.mean())}
-    lead |= {order: context.perturbed(order, "validation")["lead"]["mean"] for order in PERTURBATIONS[1:]}
+    lead |= {
+        order: context.done[f"perturb/{order}/validation"].result["lead"]["mean"]
+        for order in PERTURBATIONS[1:]
+    }
     return {"lead": lead} | rows
 
 

@@ -28,9 +28,14 @@ from orchestrator.report.checks import one_class_warnings
 from orchestrator.report.context import ReportContext
 from orchestrator.report.drawing import FAINT, INK, plotting
 from orchestrator.report.scores import OVERLAP_COLUMN, score_cells, score_columns
-from orchestrator.stages.context import Kind
-from orchestrator.stages.jobs import classification, labels_of
-from orchestrator.stages.routing import ROUTED, THESIS_CUTOFF, classifiers
+from orchestrator.stages.routing import (
+    ROUTED,
+    THESIS_CUTOFF,
+    classification,
+    classifiers,
+    labels_of,
+    sweep_result,
+)
 from trainables.classifiers.routing import side
 from trainables.errors import counted
 
@@ -48,7 +53,7 @@ def routing_section(report: ReportContext) -> Iterator[Block]:
     if not report.outputs.study.assembly:
         return
     proportion = report.outputs.split(report.split).proportion
-    threshold = report.outputs.context.swept["threshold"]
+    threshold = sweep_result(report.outputs.context)["threshold"]
     text = (
         f"A document’s proportion score is the lead’s {report.rouge_name} over the oracle’s. The "
         f"validation sweep puts the late threshold at {threshold:g}: the early side is at or above it, and "
@@ -125,7 +130,7 @@ def _search_row(report: ReportContext, name: str) -> list[Cell]:
     label, reasons = routers[name]["classifier"], []
     search, kept = classifiers(outputs.context)[label]
     if outputs.is_retrained(label):
-        kept = outputs.context.kept(Kind.SEARCH, search)[0]
+        kept = outputs.context.kept(f"search/{search}")[0]
         reasons.append("The search’s winner was trained again, on all the documents and with a new seed.")
     if routers[name] == routers.get(f"{ROUTED}_thesis"):
         reasons.append(f"Its cutoff is fixed at {THESIS_CUTOFF:g}, where the search fitted one.")
@@ -137,7 +142,7 @@ def _search_row(report: ReportContext, name: str) -> list[Cell]:
 
 
 def _sweeps(report: ReportContext) -> Figure:
-    swept = report.outputs.context.swept
+    swept = sweep_result(report.outputs.context)
     subplots = [_sweep(report, "validation", swept["system"], swept["thresholds"], swept["scores"])]
     caption = (
         f"{report.score_title} when the documents with a proportion score of at least T get the lead, and "
@@ -156,7 +161,7 @@ def _sweeps(report: ReportContext) -> Figure:
 
 def _sweep(report: ReportContext, split: str, name: str, x: Sequence[float], y: Sequence[float]) -> Subplot:
     title = "Test: analysis only" if split == "test" else "Validation: chooses the late threshold"
-    chosen = report.outputs.context.swept["threshold"]
+    chosen = sweep_result(report.outputs.context)["threshold"]
     with plotting(f"sweep-{split}", title, "Threshold T", report.score_title, report.mark) as plot:
         plot.line(x, y, "Routed by the true score", color=INK)
         plot.line([chosen], [np.interp(chosen, x, y)], f"T = {chosen:g}", color=INK, marker="o", ms=6, ls="")
@@ -166,7 +171,7 @@ def _sweep(report: ReportContext, split: str, name: str, x: Sequence[float], y: 
 
 
 def _side(report: ReportContext, name: str, mask: np.ndarray) -> Table:
-    threshold = report.outputs.context.swept["threshold"]
+    threshold = sweep_result(report.outputs.context)["threshold"]
     systems = [n for n in ("lead", report.base, "early", "late", "oracle") if n in report.outputs.systems]
     scores = {n: report.outputs.scores(n, report.split)[mask] for n in systems}
     table = Table(
@@ -245,7 +250,7 @@ def _held_out(probability: np.ndarray, labels: np.ndarray) -> list[Cell]:
 
 
 def _trimmed_accuracy(report: ReportContext, split: str) -> Table:
-    fit = report.outputs.context.done.get(Kind.CLASSIFIER_FIT)
+    fit = report.outputs.context.done.get("classifier_fit")
     train = fit.result["train"] if fit else {}
     return Table(
         name=f"classifiers-trimmed-{split}",

@@ -28,7 +28,6 @@ from orchestrator.report.drawing import ACCENT, FAINT, INK, Plot, plotting
 from orchestrator.report.outputs import StudyOutputs
 from orchestrator.search.ledger import State, Trial
 from orchestrator.search.searcher import to_optuna, to_optuna_value
-from orchestrator.stages.context import Kind
 from orchestrator.wording import shown
 from search_spaces.distributions import Distribution
 from trainables.model_folder import ENSEMBLE
@@ -81,7 +80,7 @@ class FinishedSearch:
 
 def finished_search(outputs: StudyOutputs, name: str) -> FinishedSearch:
     """The search of the system `name`, from the study's `outputs`."""
-    result = outputs.context.trained(Kind.SEARCH, name)
+    result = outputs.context.done[f"search/{name}"].result
     given = {
         n: Distribution.model_validate(d) for n, d in sorted(result["space"].items()) if isinstance(d, dict)
     }

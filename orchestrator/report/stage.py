@@ -5,14 +5,19 @@ from pathlib import Path
 from orchestrator.report.outputs import StudyOutputs, read_decisions
 from orchestrator.report.results import build_results
 from orchestrator.stages.base import DriverStage
-from orchestrator.stages.context import Kind, StudyContext
-from orchestrator.stages.keys import artifact_key
+from orchestrator.stages.context import StudyContext
+from orchestrator.stages.costs import Cost, CostModel, Forecast
+from orchestrator.stages.jobs import artifact_key
 from orchestrator.storage.results import Results
+from orchestrator.storage.study_folder import Export
+
+_END_SECONDS = 7  # after it, to stop Ray, and to give MLflow the report and the model
 
 
 class WriteReport(DriverStage):
-    kind = Kind.REPORT
+    name = "report"
     version = 4
+    after_training = True
     runs_last = True
 
     def inputs(self, context: StudyContext) -> object:
@@ -22,6 +27,20 @@ class WriteReport(DriverStage):
         if decisions := read_decisions(context.storage):
             inputs.append(decisions)
         return inputs
+
+    def cost(self, costs: CostModel) -> Cost:
+        """The figures, and `rouge-score`, whose ROUGE-L is quadratic in the summary's length."""
+        systems = 4 + len(costs.study.trained())
+        return Cost(3 + systems * (0.8 + 1e-5 * costs.sizes.reference_words**2))
+
+    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+        return forecast.slowdown * (self.cost(costs).seconds + _END_SECONDS)
+
+    def exports(self, context: StudyContext) -> dict[str, Export]:
+        manifest = context.done[self.name]
+        return {
+            name: Export(manifest, name) for name in sorted({file.split("/")[0] for file in manifest.files})
+        }
 
     def run(self, context: StudyContext, folder: Path) -> Results:
         from orchestrator.report.page import write_report

@@ -1,6 +1,6 @@
-"""JOINED: A search's ledger, as an Optuna study in a database.
+"""`optuna.db`: a copy of the ledgers for Optuna's own tools, such as its dashboard.
 
-`optuna.db`: a copy of the ledgers for Optuna's own tools. Nothing is ever read back from it.
+No search ever reads from it, so a copy that is lost, damaged or out of date is simply made again.
 """
 
 import logging
@@ -18,6 +18,11 @@ from orchestrator.storage import Storage
 from search_spaces.spaces import Space
 from trainables.errors import RunError
 
+DATABASE = "optuna.db"
+_BUSY = ("SQLITE_FULL", "SQLITE_BUSY", "SQLITE_IOERR")
+
+log = logging.getLogger("leadsum")
+
 
 @dataclass(frozen=True)
 class Ledgered:
@@ -28,8 +33,59 @@ class Ledgered:
     trials: list[Trial]
 
 
-class OptunaCopy:
-    """It begins afresh if what is stored is not of this ledger."""
+class OptunaDatabase:
+    """The file, in which each search is an Optuna study with its stage's name. Use it from one thread."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self._path = storage, storage.path(DATABASE)
+        self._database: optuna.storages.RDBStorage | None = None
+        self._copies: dict[str, _StudyCopy] = {}
+
+    def update(self, searches: dict[str, Ledgered]) -> None:
+        """Add what the file lacks of these searches. A file that is lost or damaged is made again."""
+        try:
+            self._write(searches)
+        except Exception as error:  # damage shows as an error of SQLite, SQLAlchemy, Optuna or json
+            if _is_storage_fault(error):
+                raise
+            if self._path.exists():
+                log.warning("%s is damaged (%s), so it is made again.", DATABASE, type(error).__name__)
+            self.close()
+            self._storage.delete(DATABASE)
+            self._write(searches)
+        self._storage.publish(DATABASE)
+
+    def close(self) -> None:
+        if self._database:
+            self._database.remove_session()
+            self._database.engine.dispose()
+        self._database, self._copies = None, {}
+
+    def _write(self, searches: dict[str, Ledgered]) -> None:
+        if self._database is None or not self._path.exists():
+            self.close()
+            self._database = self._open()
+        for name, search in searches.items():
+            if name not in self._copies:
+                self._copies[name] = _StudyCopy(self._database, name, search)
+            self._copies[name].update(search)
+
+    def _open(self) -> optuna.storages.RDBStorage:
+        self._storage.fetch(DATABASE).parent.mkdir(parents=True, exist_ok=True)
+        with closing(self._connect()) as connection:
+            if (verdict := connection.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(verdict)
+        # The path is kept out of the URL, where a ? or a % in it would mean something else.
+        return optuna.storages.RDBStorage(f"sqlite:///{DATABASE}", engine_kwargs={"creator": self._connect})
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+        connection.execute("PRAGMA synchronous=OFF")  # the ledgers outlive a power cut, and rebuild it
+        return connection
+
+
+class _StudyCopy:
+    """One search's study in the database. If what is stored there is of another ledger, it is replaced."""
 
     def __init__(self, database: optuna.storages.RDBStorage, name: str, search: Ledgered) -> None:
         self._database = database
@@ -102,64 +158,7 @@ def _frozen(trial: Trial, space: Space) -> FrozenTrial:
     return frozen
 
 
-DATABASE = "optuna.db"
-_BUSY = ("SQLITE_FULL", "SQLITE_BUSY", "SQLITE_IOERR")
-
-log = logging.getLogger("leadsum")
-
-
-class OptunaDatabase:
-    """For one thread. Each search is an Optuna study of its stage's name."""
-
-    def __init__(self, storage: Storage) -> None:
-        self._storage, self._path = storage, storage.path(DATABASE)
-        self._database: optuna.storages.RDBStorage | None = None
-        self._copies: dict[str, OptunaCopy] = {}
-
-    def update(self, searches: dict[str, Ledgered]) -> None:
-        """Add what the file lacks of these searches. A file that is lost or damaged is made again."""
-        try:
-            self._write(searches)
-        except Exception as error:  # damage shows as an error of SQLite, SQLAlchemy, Optuna or json
-            if _is_the_storage_s(error):
-                raise
-            if self._path.exists():
-                log.warning("%s is damaged (%s), so it is made again.", DATABASE, type(error).__name__)
-            self.close()
-            self._storage.delete(DATABASE)
-            self._write(searches)
-        self._storage.publish(DATABASE)
-
-    def close(self) -> None:
-        if self._database:
-            self._database.remove_session()
-            self._database.engine.dispose()
-        self._database, self._copies = None, {}
-
-    def _write(self, searches: dict[str, Ledgered]) -> None:
-        if self._database is None or not self._path.exists():
-            self.close()
-            self._database = self._open()
-        for name, search in searches.items():
-            if name not in self._copies:
-                self._copies[name] = OptunaCopy(self._database, name, search)
-            self._copies[name].update(search)
-
-    def _open(self) -> optuna.storages.RDBStorage:
-        self._storage.fetch(DATABASE).parent.mkdir(parents=True, exist_ok=True)
-        with closing(self._connect()) as connection:
-            if (verdict := connection.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
-                raise sqlite3.DatabaseError(verdict)
-        # The path is kept out of the URL, where a ? or a % in it would mean something else.
-        return optuna.storages.RDBStorage(f"sqlite:///{DATABASE}", engine_kwargs={"creator": self._connect})
-
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
-        connection.execute("PRAGMA synchronous=OFF")  # the ledgers outlive a power cut, and rebuild it
-        return connection
-
-
-def _is_the_storage_s(error: BaseException | None) -> bool:
+def _is_storage_fault(error: BaseException | None) -> bool:
     """Whether the error, or one behind it, says that the file cannot be used just now."""
     while error:
         if isinstance(error, OSError | RunError) or getattr(error, "sqlite_errorname", "").startswith(_BUSY):

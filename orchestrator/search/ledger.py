@@ -28,6 +28,8 @@ class TrialRecord(TypedDict):
 
 @dataclass(kw_only=True)
 class Trial:
+    """One set of parameters, and how its training went."""
+
     number: int
     sampled: Params  # what the sampler chose
     params: Params  # every parameter that the study sets for it
@@ -68,20 +70,20 @@ class Trial:
 
 
 class Ledger:
+    """The record of a stage's trials, from which a search is resumed or extended."""
+
     def __init__(self, storage: Storage, stage_folder: str) -> None:
         self._storage, self._folder = storage, f"{stage_folder}/ledger"
 
     def read(self) -> list[Trial]:
-        """In order. One that never ended has no history here: its checkpoint holds that."""
+        """The trials in order. One that never ended has no history here, since its checkpoint holds that."""
         latest = {}
-        for name in sorted(
-            self._storage.list(self._folder), key=lambda name: "ended" in name.rsplit("/", 1)[1]
-        ):
-            latest[int(name.rsplit("/", 1)[1].partition("-")[0])] = name
-        entries = (
-            check_format(self._storage.read_json(latest[n]), FORMAT, latest[n]) for n in sorted(latest)
-        )
-        return [Trial(**entry["trial"]) for entry in entries]
+        for name in self._storage.list(self._folder):
+            number, _, event = name.rsplit("/", 1)[1].partition("-")
+            if "ended" in event or int(number) not in latest:
+                latest[int(number)] = name
+        names = [latest[number] for number in sorted(latest)]
+        return [Trial(**check_format(self._storage.read_json(name), FORMAT, name)["trial"]) for name in names]
 
     def append(self, trial: Trial) -> None:
         event = "started" if trial.state == "running" else "ended"

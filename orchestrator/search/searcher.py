@@ -1,8 +1,7 @@
-"""JOINED: A study's distributions and values, in the forms that Optuna takes.
+"""Optuna proposes and prunes a search's trials.
 
-Optuna's samplers and pruners, by the names that a study gives them.
-
-Optuna proposes and stops a search's trials. This study lives in memory, and is rebuilt from the ledger.
+The Optuna study lives in memory, and is rebuilt by replaying the ledger. Every trial has a sampler with its
+own seed, so a search that is resumed or extended proposes what an unbroken one would have.
 """
 
 import inspect
@@ -24,44 +23,110 @@ from search_spaces.spaces import Space
 from trainables.errors import InputError, unknown
 from trainables.settings import Params
 
-
-def to_optuna(given: Distribution) -> BaseDistribution:
-    if not given.is_range:
-        return CategoricalDistribution([to_optuna_value(option) for option in given.values])
-    low, high = given.values
-    if given.integers:
-        return IntDistribution(low, high, step=int(given.step or 1))
-    return FloatDistribution(low, high, log=bool(given.loguniform), step=given.step)
-
-
-def to_optuna_value(value: Option) -> Value:
-    """Optuna stores only plain values, so a list becomes its JSON text."""
-    return json.dumps(value) if isinstance(value, list) else value
-
-
-def suggest(trial: optuna.Trial, name: str, given: Distribution) -> Option:
-    """The trial's value of one parameter, as the study file would write it."""
-    if not given.is_range:
-        options = {to_optuna_value(option): option for option in given.values}
-        chosen = trial.suggest_categorical(name, [to_optuna_value(option) for option in given.values])
-        return options[chosen] if isinstance(chosen, str) else chosen
-    low, high = given.values
-    if given.integers:
-        return trial.suggest_int(name, low, high, step=int(given.step or 1))
-    value = trial.suggest_float(name, low, high, log=bool(given.loguniform), step=given.step)
-    return float(f"{value:.12g}") if given.step else value  # 0.3, not 0.30000000000000004
-
-
+STATES = {
+    "running": TrialState.RUNNING,
+    "complete": TrialState.COMPLETE,
+    "pruned": TrialState.PRUNED,
+    "failed": TrialState.FAIL,
+}
+_STARTUP_TRIALS = 4
+_BLIND_SHARE = 4  # one trial in this many may start before any result is known
 _TRIALS_CHECKED = 6
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
 
 
-def build_sampler(settings: Search, seed: int, number: int) -> samplers.BaseSampler:
-    """The sampler of one trial. Each has its own seed, so that resuming a search changes no proposal."""
+class OptunaSearcher:
+    """Optuna's ask-and-tell interface, for one search.
+
+    Args:
+        space: What is searched.
+        settings: The sampler, the pruner and their options.
+        seed: The study's.
+        past: The trials in the ledger, which are replayed.
+    """
+
+    def __init__(self, space: Space, settings: Search, seed: int, past: list[Trial]) -> None:
+        self._space, self._settings, self._seed, self._cells = space, settings, seed, space.cells
+        # Hyperband draws a trial's bracket from the study's name, which is random unless one is given.
+        self.study = optuna.create_study(
+            study_name=f"seed {seed}", direction="maximize", pruner=build_pruner(settings)
+        )
+        self._open: dict[int, optuna.Trial] = {}
+        self._reported: dict[int, int] = {}
+        for trial in past:
+            self._ask(trial.number, trial.sampled)
+            self.should_stop(trial)
+            if trial.state != "running":
+                self.tell(trial)
+
+    def proposable(self, count: int, trials: list[Trial]) -> int:
+        """How many new trials can start now, in a search of `count` that has begun `trials`.
+
+        A first wave starts blind. The others wait until the sampler has its first results, and from then on
+        no more trials run at once than the first wave had, or than have ended.
+        """
+        left, needed = max(0, count - len(trials)), _startup_trials(self._settings)
+        if not needed or all(given.grid for given in self._space.searched.values()):
+            return left
+        wave = max(needed, len(self._cells), count // _BLIND_SHARE)
+        scored = sum(trial.has_model for trial in trials)
+        running = sum(trial.state == "running" for trial in trials)
+        # A failed trial teaches nothing, so another takes its place in the first wave.
+        allowed = wave - scored if scored < needed else max(wave, scored)
+        return min(left, max(0, allowed - running))
+
+    def ask(self, number: int, again: Params | None = None) -> Params:
+        """The sampled values of a new trial. `again` gives those of an earlier one, to repeat it.
+
+        Trials go round the cells of the grid, and the first in each cell takes the `start` values.
+        """
+        if again is not None:
+            return self._ask(number, again)
+        visit, cell = divmod(number, len(self._cells))
+        starts = {name: d.start for name, d in self._space.searched.items() if d.has_start and visit == 0}
+        return self._ask(number, starts | self._cells[cell])
+
+    def should_stop(self, trial: Trial) -> bool:
+        """Report a trial's new rounds to the pruner, and say whether to stop it.
+
+        The first trial, which has the `start` values, is never pruned, nor is any trial of a grid.
+        """
+        if not self._settings.pruning or len(self._cells) > 1 or not self._space.searched:
+            return False
+        stop, scores = False, np.maximum.accumulate([metrics["score"] for metrics in trial.history])
+        for seen in range(self._reported.get(trial.number, 0), len(scores)):
+            self._open[trial.number].report(float(scores[seen]), seen + 1)
+            self._reported[trial.number] = seen + 1
+            is_last = trial.history[seen]["step"] == trial.history[seen]["steps"]
+            stop = not is_last and self._open[trial.number].should_prune()
+        return stop and trial.number > 0
+
+    def tell(self, trial: Trial) -> None:
+        value = trial.score if trial.state == "complete" else None
+        self.study.tell(self._open.pop(trial.number), value, STATES[trial.state])
+
+    def _ask(self, number: int, fixed: Params) -> Params:
+        self.study.sampler = _build_sampler(self._settings, self._seed, number)
+        self.study.enqueue_trial({name: to_optuna_value(value) for name, value in fixed.items()})
+        asked = self._open[number] = self.study.ask()
+        if self._settings.sampler == "qmc":
+            _ = asked.relative_params  # a replayed trial must use up its point of the sequence too
+        sampled: Params = {}
+
+        def choose(name: str, given: Distribution) -> Option:
+            sampled[name] = _suggest(asked, name, given)
+            return sampled[name]
+
+        self._space.draw(choose)
+        return sampled
+
+
+def _build_sampler(settings: Search, seed: int, number: int) -> samplers.BaseSampler:
+    """The sampler of the trial of this number."""
     own_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
-    learning = {"seed": own_seed, "n_startup_trials": startup_trials(settings)}
+    learning = {"seed": own_seed, "n_startup_trials": _startup_trials(settings)}
     known: dict[str, tuple[Callable[..., samplers.BaseSampler], dict[str, Any]]] = {
         "tpe": (samplers.TPESampler, learning | {"multivariate": True, "group": True, "constant_liar": True}),
         "gp": (samplers.GPSampler, learning),
@@ -81,7 +146,7 @@ def build_sampler(settings: Search, seed: int, number: int) -> samplers.BaseSamp
 
 
 def build_pruner(settings: Search) -> pruners.BasePruner:
-    """Its steps are a trial's validations, counted from 1."""
+    """The pruner that the settings name. Its steps are a trial's validations, counted from 1."""
     halving = {"min_resource": settings.grace, "reduction_factor": 2}
     ranking = {"n_warmup_steps": settings.grace, "n_startup_trials": 1}
     known: dict[str, tuple[Callable[..., pruners.BasePruner], dict[str, Any]]] = {
@@ -104,7 +169,7 @@ def check_options(settings: Search, system: str) -> None:
         return value
 
     try:
-        study = optuna.create_study(sampler=build_sampler(settings, 0, 0), pruner=build_pruner(settings))
+        study = optuna.create_study(sampler=_build_sampler(settings, 0, 0), pruner=build_pruner(settings))
         for _ in range(_TRIALS_CHECKED):
             trial = study.ask()
             study.tell(trial, objective(trial))
@@ -123,74 +188,7 @@ def _build(kind: Callable[..., Any], defaults: dict[str, Any], options: Mapping[
     return kind(**{**defaults, **options})
 
 
-STATES = {
-    "running": TrialState.RUNNING,
-    "complete": TrialState.COMPLETE,
-    "pruned": TrialState.PRUNED,
-    "failed": TrialState.FAIL,
-}
-
-
-class OptunaSearcher:
-    def __init__(self, space: Space, settings: Search, seed: int, past: list[Trial]) -> None:
-        self._space, self._settings, self._seed, self._cells = space, settings, seed, space.cells
-        # Hyperband draws a trial's bracket from the study's name, which is random unless one is given.
-        self.study = optuna.create_study(
-            study_name=f"seed {seed}", direction="maximize", pruner=build_pruner(settings)
-        )
-        self._open: dict[int, optuna.Trial] = {}
-        self._reported: dict[int, int] = {}
-        for trial in past:
-            self._ask(trial.number, trial.sampled)
-            self.should_stop(trial)
-            if trial.state != "running":
-                self.tell(trial)
-
-    def ask(self, number: int, again: Params | None = None) -> Params:
-        """The first visit to each cell of the grid takes the `start` values. `again` repeats a trial's."""
-        if again is not None:
-            return self._ask(number, again)
-        visit, cell = divmod(number, len(self._cells))
-        starts = {name: d.start for name, d in self._space.searched.items() if d.has_start and visit == 0}
-        return self._ask(number, starts | self._cells[cell])
-
-    def should_stop(self, trial: Trial) -> bool:
-        """Never the first trial, which is the paper's; nor any of a grid, whose cells are all wanted."""
-        if not self._settings.pruning or len(self._cells) > 1 or not self._space.searched:
-            return False
-        stop, scores = False, np.maximum.accumulate([metrics["score"] for metrics in trial.history])
-        for seen in range(self._reported.get(trial.number, 0), len(scores)):
-            self._open[trial.number].report(float(scores[seen]), seen + 1)
-            self._reported[trial.number] = seen + 1
-            is_last = trial.history[seen]["step"] == trial.history[seen]["steps"]
-            stop = not is_last and self._open[trial.number].should_prune()
-        return stop and trial.number > 0
-
-    def tell(self, trial: Trial) -> None:
-        value = trial.score if trial.state == "complete" else None
-        self.study.tell(self._open.pop(trial.number), value, STATES[trial.state])
-
-    def _ask(self, number: int, fixed: Params) -> Params:
-        self.study.sampler = build_sampler(self._settings, self._seed, number)
-        self.study.enqueue_trial({name: to_optuna_value(value) for name, value in fixed.items()})
-        asked = self._open[number] = self.study.ask()
-        if self._settings.sampler == "qmc":
-            _ = asked.relative_params  # a replayed trial must use up its point of the sequence too
-        sampled: Params = {}
-
-        def choose(name: str, given: Distribution) -> Option:
-            sampled[name] = suggest(asked, name, given)
-            return sampled[name]
-
-        self._space.draw(choose)
-        return sampled
-
-
-_STARTUP_TRIALS = 4
-_BLIND_SHARE = 4  # one trial in this many may start before any result is known
-
-
-def startup_trials(settings: Search) -> int:
+def _startup_trials(settings: Search) -> int:
     """The results that a sampler needs before it stops drawing at random; 0 for one that never learns."""
     if settings.sampler in ("random", "qmc"):
         return 0
@@ -198,18 +196,28 @@ def startup_trials(settings: Search) -> int:
     return given if isinstance(given, int) else _STARTUP_TRIALS
 
 
-def proposable(space: Space, settings: Search, count: int, trials: list[Trial]) -> int:
-    """How many new trials can start now, in a search of `count` that has begun `trials`.
+def to_optuna(given: Distribution) -> BaseDistribution:
+    if not given.is_range:
+        return CategoricalDistribution([to_optuna_value(option) for option in given.values])
+    low, high = given.values
+    if given.integers:
+        return IntDistribution(low, high, step=int(given.step or 1))
+    return FloatDistribution(low, high, log=bool(given.loguniform), step=given.step)
 
-    A first wave starts blind. The others wait until the sampler has its first results, and from then on
-    no more trials run at once than the first wave had, or than have ended.
-    """
-    left, needed = max(0, count - len(trials)), startup_trials(settings)
-    if not needed or all(given.grid for given in space.searched.values()):
-        return left
-    wave = max(needed, len(space.cells), count // _BLIND_SHARE)
-    scored = sum(trial.has_model for trial in trials)
-    running = sum(trial.state == "running" for trial in trials)
-    # A failed trial teaches nothing, so another takes its place in the first wave.
-    allowed = wave - scored if scored < needed else max(wave, scored)
-    return min(left, max(0, allowed - running))
+
+def to_optuna_value(value: Option) -> Value:
+    """Optuna stores only plain values, so a list becomes its JSON text."""
+    return json.dumps(value) if isinstance(value, list) else value
+
+
+def _suggest(trial: optuna.Trial, name: str, given: Distribution) -> Option:
+    """The trial's value of one parameter, as the study file would write it."""
+    if not given.is_range:
+        options = {to_optuna_value(option): option for option in given.values}
+        chosen = trial.suggest_categorical(name, [to_optuna_value(option) for option in given.values])
+        return options[chosen] if isinstance(chosen, str) else chosen
+    low, high = given.values
+    if given.integers:
+        return trial.suggest_int(name, low, high, step=int(given.step or 1))
+    value = trial.suggest_float(name, low, high, log=bool(given.loguniform), step=given.step)
+    return float(f"{value:.12g}") if given.step else value  # 0.3, not 0.30000000000000004

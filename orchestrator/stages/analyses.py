@@ -1,51 +1,54 @@
-"""Models run over train and validation: out of fold, under perturbations, and ranking whole summaries."""
+"""The stages that run models over train and validation: out of fold, under perturbations, and as rankers."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from orchestrator.evaluation.ranking import ranking_table
-from orchestrator.stages.base import InferenceStage, Request, Result
-from orchestrator.stages.context import Kind, StudyContext
-from orchestrator.stages.jobs import InferenceSpec, classification, labels_of
-from orchestrator.stages.routing import classifiers
+from orchestrator.stages.base import Result
+from orchestrator.stages.context import StudyContext
+from orchestrator.stages.costs import Cost, CostModel
+from orchestrator.stages.inference import InferenceStage, Request
+from orchestrator.stages.routing import classification, classifiers, labels_of
 from search_spaces.schema import Ranking
 from trainables.corpus.perturbations import PERTURBATIONS
 
+_RANKING_PASSES = 6  # ranking a document of each split costs about as much as summarising this many
 _FITTED_DOCUMENTS = 2000
 
 
 class SummarizeFolds(InferenceStage):
     """The late specialist's summary of each training document, by the model that has not seen it."""
 
-    kind = Kind.SUMMARIZE_FOLDS
+    name = "folds/summarize"
+
+    def cost(self, costs: CostModel) -> Cost:
+        return costs.inference("late", costs.sizes.train)
 
     def requests(self, context: StudyContext) -> dict[str, Request]:
-        models, train = context.kept(Kind.TRAIN_FOLDS), context.data("train")
-        folds = [replace(train, fold=(fold, len(models)), held_out=True) for fold in range(len(models))]
+        models, train = context.kept("folds/train"), context.data("train")
         return {
-            str(fold): Request("late", InferenceSpec(model=kept.model, data=folds[fold]))
+            str(fold): Request("late", kept.model, replace(train, fold=(fold, len(models)), held_out=True))
             for fold, kept in enumerate(models)
         }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Perturbations(InferenceStage):
-    """A row of the thesis's Table 3.1."""
-
-    kind = Kind.PERTURBATIONS
+    """A system's validation score under each perturbation: a row of the thesis's Table 3.1."""
 
     system: str
 
     @property
-    def subject(self) -> tuple[str, ...]:
-        return (self.system,)
+    def name(self) -> str:
+        return f"perturbations/{self.system}"
+
+    def cost(self, costs: CostModel) -> Cost:
+        return costs.inference(self.system, len(PERTURBATIONS) * costs.sizes.validation * costs.study.seeds)
 
     def requests(self, context: StudyContext) -> dict[str, Request]:
         return {
-            f"{name}/{seed}": Request(
-                self.system, InferenceSpec(model=kept.model, data=context.data("validation", name))
-            )
+            f"{name}/{seed}": Request(self.system, kept.model, context.data("validation", name))
             for name in PERTURBATIONS
             for seed, kept in enumerate(context.models(self.system))
         }
@@ -62,39 +65,42 @@ class Perturbations(InferenceStage):
 
 @dataclass(frozen=True, kw_only=True)
 class RankSummaries(InferenceStage):
-    """On validation for Table 1, and on train too for Figure 3's gap."""
-
-    kind = Kind.RANKING
+    """How well a system ranks whole summaries: on validation for Table 1, and on train for Figure 3's gap."""
 
     system: str
     settings: Ranking
 
     @property
-    def subject(self) -> tuple[str, ...]:
-        return (self.system,)
+    def name(self) -> str:
+        return f"ranking/{self.system}"
+
+    def cost(self, costs: CostModel) -> Cost:
+        documents = min(self.settings.documents, costs.sizes.validation)
+        return costs.inference(self.system, _RANKING_PASSES * documents)
 
     def requests(self, context: StudyContext) -> dict[str, Request]:
-        def spec(split: str) -> InferenceSpec:
-            cap = context.study.systems[self.system].documents if split == "train" else None
-            data = replace(
-                context.data(split), documents=min(self.settings.documents, cap or self.settings.documents)
-            )
-            model = context.models(self.system)[0].model
-            return InferenceSpec(model=model, data=data, pool=self.settings.pool, seed=context.study.seed)
-
-        return {split: Request(self.system, spec(split)) for split in ("validation", "train")}
+        model, most = context.models(self.system)[0].model, self.settings.documents
+        documents = {
+            "validation": most,
+            "train": min(most, context.study.systems[self.system].documents or most),
+        }
+        data = {split: replace(context.data(split), documents=count) for split, count in documents.items()}
+        return {
+            split: Request(self.system, model, data[split], self.settings.pool, context.study.seed)
+            for split in data
+        }
 
     def conclude(self, context: StudyContext, folder: str) -> Result:
-        outputs = {
-            split: context.outputs(f"{folder}/{split}.safetensors") for split in ("validation", "train")
+        return {
+            split: ranking_table(context.outputs(f"{folder}/{split}.safetensors").arrays["ranks"])
+            for split in ("validation", "train")
         }
-        return {split: ranking_table(found.arrays["ranks"]) for split, found in outputs.items()}
 
 
 class ClassifierFit(InferenceStage):
     """Table 4.1's training accuracy, on documents that each classifier was trained on."""
 
-    kind = Kind.CLASSIFIER_FIT
+    name = "classifier_fit"
 
     def requests(self, context: StudyContext) -> dict[str, Request]:
         requests = {}
@@ -103,13 +109,13 @@ class ClassifierFit(InferenceStage):
             documents = min(filter(None, (_FITTED_DOCUMENTS, settings.documents, settings.search.documents)))
             if kept.params["target"] == "proportion":
                 data = replace(context.data("train"), documents=documents)
-                requests[label] = Request(name, InferenceSpec(model=kept.model, data=data))
+                requests[label] = Request(name, kept.model, data)
         return requests
 
     def conclude(self, context: StudyContext, folder: str) -> Result:
         metrics, known = {}, classifiers(context)
-        for label, (_, spec) in self.requests(context).items():
-            labels, kept = labels_of(spec.data.load(context.worker), None, known[label].kept.params)
+        for label, request in self.requests(context).items():
+            labels, kept = labels_of(request.data.load(context.worker), None, known[label].kept.params)
             probability = context.outputs(f"{folder}/{label}.safetensors").probability
             metrics[label] = classification(probability[kept], labels[kept])
         return {"train": metrics}

@@ -2,13 +2,17 @@
 
 import shutil
 from pathlib import Path
+from typing import NotRequired, TypedDict
 
 from orchestrator.stages.base import DriverStage
 from orchestrator.stages.baselines import LEAD_K, ORACLES, Baselines
-from orchestrator.stages.context import AssembleResult, Kind, RouterRecord, StudyContext
-from orchestrator.stages.keys import artifact_key, data_key, model_key
-from orchestrator.stages.routing import ROUTED, Router, choose_routers, classifiers, routed
+from orchestrator.stages.context import StudyContext
+from orchestrator.stages.costs import Cost, CostModel
+from orchestrator.stages.ensemble import EnsembleResult, ensemble_result
+from orchestrator.stages.jobs import artifact_key
+from orchestrator.stages.routing import ROUTED, Router, choose_routers, classifiers, routed, sweep_result
 from orchestrator.storage.results import Chosen
+from orchestrator.storage.study_folder import Export
 from trainables.length import Length
 from trainables.model_folder import ENSEMBLE, describe_model, length_fields
 from trainables.rouge.scores import is_clear_gain
@@ -17,31 +21,59 @@ from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 Systems = dict[str, list[Outputs]]  # for each seed
 
 
+class RouterRecord(TypedDict):
+    classifier: str  # a label of `stages.routing.classifiers`
+    cutoff: float
+
+
+class AssembleResult(TypedDict):
+    seeds: dict[str, int]  # by system, in the order in which they are shown
+    routers: dict[str, RouterRecord]
+    chosen: Chosen
+    recommended: str
+    lead_k: NotRequired[int | None]  # None where the study has a system of its own by that name
+    ensemble: NotRequired[EnsembleResult]
+    note: NotRequired[str]  # why the lead is recommended, where another system scores higher
+
+
+def assemble_result(context: StudyContext) -> AssembleResult:
+    return context.done["assemble"].result
+
+
 class Assemble(DriverStage):
     """Writes `systems/<system>/<seed>.safetensors`, and `models/<system>/` for those that no trial saved."""
 
-    kind = Kind.ASSEMBLE
+    name = "assemble"
     version = 2
     accepted_versions = (1,)  # which has no `lead_k`, but whose test scores stand
+    after_training = True
 
     def inputs(self, context: StudyContext) -> object:
         study = context.study
         summarizers = [
-            [name, [*map(model_key, context.models(name))], [*map(artifact_key, context.validation(name))]]
+            [name, [m.key() for m in context.models(name)], [*map(artifact_key, context.validation(name))]]
             for name in study.summarizers()
         ]
         assembly = None
         if study.assembly:
-            found = {label: [c.search, model_key(c.kept)] for label, c in classifiers(context).items()}
-            assembly = [study.assembly.base, context.swept, found]
-        inputs = [data_key(context.data("validation")), study.seed, summarizers, assembly]
+            found = {label: [c.search, c.kept.key()] for label, c in classifiers(context).items()}
+            assembly = [study.assembly.base, sweep_result(context), found]
+        inputs = [context.data("validation").key(), study.seed, summarizers, assembly]
         if study.length.is_auto or study.words:
             inputs.append({"auto_length": study.length.is_auto, "words": study.words})
         if study.ensemble:
-            inputs.append({"ensemble": artifact_key(context.manifest(Kind.ENSEMBLE).stored())})
+            inputs.append({"ensemble": artifact_key(context.done["ensemble"].stored())})
         if study.prefer_lead:
             inputs.append({"prefer_lead": True})
         return inputs
+
+    def cost(self, costs: CostModel) -> Cost:
+        return Cost(costs.baseline_seconds(costs.sizes.validation))
+
+    def exports(self, context: StudyContext) -> dict[str, Export]:
+        manifest = context.done[self.name]
+        names = sorted({file.split("/")[1] for file in manifest.files_in("models")})
+        return {f"models/{name}": Export(manifest, f"models/{name}") for name in names}
 
     def run(self, context: StudyContext, folder: Path) -> AssembleResult:
         study, validation, baselines = context.study, context.split("validation"), Baselines.of(context)
@@ -50,13 +82,13 @@ class Assemble(DriverStage):
         systems: Systems = {name: [own] for name, own in baselines.outputs(validation, lead_k).items()}
         systems |= {name: [*map(context.outputs, context.validation(name))] for name in study.summarizers()}
         if study.ensemble:
-            systems[ENSEMBLE] = [context.outputs(context.manifest(Kind.ENSEMBLE).stored(VALIDATION_OUTPUTS))]
+            systems[ENSEMBLE] = [context.outputs(context.done["ensemble"].stored(VALIDATION_OUTPUTS))]
         routers: dict[str, Router] = {}
         if study.assembly:
             lead, late = baselines.routed_lead(validation), systems["late"][0]
             routers = choose_routers(context, lead.scores.mean - late.scores.mean)
             systems |= {name: [routed(lead, late, router.routes)] for name, router in routers.items()}
-            early = validation.proportion >= context.swept["threshold"]
+            early = validation.proportion >= sweep_result(context)["threshold"]
             systems["oracle_classifier"] = [routed(lead, late, early)]
         systems["oracle"] = [baselines.oracle(validation)]
         _save_outputs(systems, folder / "systems")
@@ -74,7 +106,7 @@ class Assemble(DriverStage):
             lead_k=lead_k,
         )
         if study.ensemble:
-            result["ensemble"] = context.ensembled
+            result["ensemble"] = ensemble_result(context)
         if study.prefer_lead:
             _prefer_lead(result, systems, means)
         return result
@@ -110,7 +142,7 @@ def _chosen(context: StudyContext, means: dict[str, float], router: Router | Non
     rivals = {"lead": means["lead"], "base": means[base], "routed": means[ROUTED]}
     return Chosen(
         beta=_chosen_beta(context, means, base),
-        late_threshold=context.swept["threshold"],
+        late_threshold=sweep_result(context)["threshold"],
         threshold=params.get("threshold"),
         removal=params.get("removal"),
         routing=max(rivals, key=rivals.__getitem__),

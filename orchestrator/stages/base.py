@@ -1,27 +1,27 @@
-"""JOINED: The two families of stage: those that the driver computes, and those that hand jobs to workers.
+"""What every stage provides, and the two families: stages that the driver computes, and those of the workers.
 
-The run of a stage whose jobs are all known when it opens, and none of which may fail.
-
-Stages that run saved models over documents: a job and a file of outputs for each pair.
+A new stage subclasses `DriverStage`, `WorkerStage` or `InferenceStage`, and is added in `study/plan.py`. The
+scheduler, the time limit, the progress display, MLflow and the exports know it only by what is declared here.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from orchestrator.search.ledger import Trial
-from orchestrator.stages.context import Kind, StudyContext
-from orchestrator.stages.jobs import History, InferenceJob, InferenceSpec, Job, JobResult
-from orchestrator.stages.keys import inference_key
+from orchestrator.stages.context import StudyContext
+from orchestrator.stages.costs import Cost, CostModel, Forecast
+from orchestrator.stages.jobs import History, Job, JobResult
 from orchestrator.storage.manifests import Manifest
+from orchestrator.storage.study_folder import Export
 from search_spaces.schema import Resources
 from trainables.errors import RunError
 from trainables.formats import digest
 from trainables.settings import Params
 
-Result = Mapping[str, object]  # one of `stages.records`
+Result = Mapping[str, object]  # what a stage records in its manifest. "trials" is kept for a list of trials.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,24 +30,20 @@ class Stage(ABC):
 
     Raise `version` when the same inputs would give other outputs. What an earlier version stored is then
     made again, unless that version is listed in `accepted_versions`, which is for outputs that are still
-    sound and dear to replace.
+    sound and expensive to replace.
     """
 
-    kind: ClassVar[Kind]
     version: ClassVar[int] = 1
     accepted_versions: ClassVar[tuple[int, ...]] = ()
-    runs_last: ClassVar[bool] = False  # whether it waits until the workers have been let go
+    after_training: ClassVar[bool] = False  # if so, a time limit sets `reserved_seconds` aside for it
+    runs_last: ClassVar[bool] = False  # whether it waits until the workers have been released
 
     needs: tuple[str, ...] = ()  # the names of the stages that it waits for
 
     @property
+    @abstractmethod
     def name(self) -> str:
-        return self.kind.named(*self.subject)
-
-    @property
-    def subject(self) -> tuple[str, ...]:
-        """What tells it from the other stages of its kind."""
-        return ()
+        """Such as `assemble` or `search/banditsum`. It names the stage's folder, so it is fixed for good."""
 
     @property
     def planned_trials(self) -> int:
@@ -55,34 +51,62 @@ class Stage(ABC):
 
     @abstractmethod
     def inputs(self, context: StudyContext) -> object:
-        """All that the outputs depend on, as JSON, in the forms of `stages.keys`."""
+        """All that the outputs depend on, as JSON. Its digest is the stage's key.
+
+        Whatever changes this form, or that of a `key()` method that it calls, retrains every stored study.
+        The words in quotes are therefore fixed, whatever the attributes come to be called, and a new input
+        must leave the form as it is when it is not in use. Paths, addresses and resources never enter, so
+        that a study can move.
+        """
 
     def resolved_settings(self, context: StudyContext) -> Params:
         """Its settings with the defaults filled in, for the manifest."""
+        return {}
+
+    def cost(self, costs: CostModel) -> Cost:
+        """The estimated cost of running it from nothing."""
+        return Cost(seconds=2)
+
+    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+        """The wall-clock time that a time limit sets aside for it, if it comes `after_training`."""
+        return forecast.slowdown * self.cost(costs).seconds
+
+    def exports(self, context: StudyContext) -> dict[str, Export]:
+        """Its outputs that a finished study copies to the top of its folder, by their names there."""
         return {}
 
     def key(self, context: StudyContext, version: int) -> str:
         return digest(version, self.inputs(context))
 
     def folder(self, context: StudyContext) -> str:
-        """The folder that an earlier run has begun, if its version will do, and else a new one."""
+        """The folder that an earlier run has begun, if its version is accepted, and else a new one."""
         versions = (self.version, *self.accepted_versions)
         folders = [f"stages/{self.name}/{self.key(context, version)}" for version in versions]
         return next((folder for folder in folders if context.storage.exists(folder)), folders[0])
 
     def is_enough(self, context: StudyContext, manifest: Manifest) -> bool:
-        """False if the study asks for more of the same."""
+        """Whether what an earlier run stored will do. If not, the stage is opened again and extended."""
         return True
 
 
 class DriverStage(Stage):
+    """A stage that the driver computes itself, in one call."""
+
     @abstractmethod
     def run(self, context: StudyContext, folder: Path) -> Result:
         """Fill the empty `folder`."""
 
 
+class WorkerStage(Stage):
+    """A stage that hands jobs to the workers."""
+
+    @abstractmethod
+    def open(self, context: StudyContext, folder: str) -> "StageRun":
+        """Begin, taking up whatever an earlier run left in `folder`."""
+
+
 class StageRun(ABC):
-    """A stage whose jobs are under way."""
+    """A `WorkerStage` whose jobs are under way."""
 
     trials: Sequence[Trial] = ()
 
@@ -94,28 +118,25 @@ class StageRun(ABC):
     @abstractmethod
     def finished(self) -> bool: ...
 
-    @abstractmethod
-    def wanted(self) -> Resources | None:
-        """What the next job takes, if one can start now."""
-
-    @abstractmethod
-    def ready(self) -> list[Resources]:
-        """What each of the jobs that could start now would take."""
-
-    @abstractmethod
-    def start(self) -> Job: ...
-
     @property
     def is_optional(self) -> bool:
         """Whether the stage could end without its next job."""
         return False
 
+    @abstractmethod
+    def ready(self) -> list[Resources]:
+        """The resources of each job that could start now, in order."""
+
+    @abstractmethod
+    def start(self) -> Job:
+        """Hand out the first of those jobs."""
+
     def cut_short(self) -> None:
-        """There is no time for that optional job. Unless others are under way, the stage ends."""
+        """There is no time for the next, optional job. Unless others are under way, the stage ends."""
         raise NotImplementedError
 
     def observe(self, number: int, history: History) -> bool:
-        """Whether the job should go on."""
+        """Take a job's metrics so far, and say whether it should go on."""
         return True
 
     @abstractmethod
@@ -125,19 +146,13 @@ class StageRun(ABC):
     def close(self) -> Result: ...
 
 
-class WorkerStage(Stage):
-    @abstractmethod
-    def open(self, context: StudyContext, folder: str) -> StageRun:
-        """Take up whatever an earlier run left in `folder`."""
-
-
 class JobList(StageRun):
-    """Hands out the jobs in order.
+    """The run of a stage whose jobs are all known when it opens, and none of which may fail.
 
     Args:
         jobs: By a label, for messages. Their numbers differ.
         is_done: Whether an earlier run has left a job's outputs.
-        conclude: The stage's result, once every job is done.
+        conclude: Gives the stage's result, once every job is done.
     """
 
     def __init__(
@@ -155,9 +170,6 @@ class JobList(StageRun):
     def finished(self) -> bool:
         return not self._unfinished
 
-    def wanted(self) -> Resources | None:
-        return self._waiting[0].resources if self._waiting else None
-
     def ready(self) -> list[Resources]:
         return [job.resources for job in self._waiting]
 
@@ -172,48 +184,3 @@ class JobList(StageRun):
 
     def close(self) -> Result:
         return self._conclude()
-
-
-class Request(NamedTuple):
-    """One saved model, to be run over some documents."""
-
-    system: str  # whose resources it takes
-    spec: InferenceSpec
-
-
-@dataclass(frozen=True, kw_only=True)
-class InferenceStage(WorkerStage):
-    version: ClassVar[int] = 2
-    accepted_versions: ClassVar[tuple[int, ...]] = (1,)  # whose summaries may repeat a sentence
-
-    @abstractmethod
-    def requests(self, context: StudyContext) -> dict[str, Request]:
-        """By label. The outputs go to `<label>.safetensors`."""
-
-    def conclude(self, context: StudyContext, folder: str) -> Result:
-        """Once all the outputs are there."""
-        return {}
-
-    def inputs(self, context: StudyContext) -> object:
-        return {
-            label: [system, inference_key(spec)] for label, (system, spec) in self.requests(context).items()
-        }
-
-    def open(self, context: StudyContext, folder: str) -> StageRun:
-        jobs = {
-            label: InferenceJob(
-                context=context.worker,
-                stage=self.name,
-                number=number,
-                location=f"{folder}/{label}.safetensors",
-                resources=context.study.resources_of(system).with_workers(1),
-                spec=spec,
-            )
-            for number, (label, (system, spec)) in enumerate(self.requests(context).items())
-        }
-        stored = context.storage.list(folder)
-        return JobList(
-            jobs,
-            is_done=lambda job: job.location in stored,
-            conclude=lambda: {"labels": list(jobs), **self.conclude(context, folder)},
-        )

@@ -1,21 +1,25 @@
-"""JOINED: How large a corpus is, in the terms that its cost depends on.
+"""The cost model: how long work takes, given the size of the corpus and the settings of the models.
 
-How long one core takes over a document, in milliseconds.
+Each stage states its own cost in these terms. A dry run adds the costs up, and under a time limit
+`timing/estimates.py` corrects them by what the trials really took.
 
-Each formula has a term for what the code loops over. The coefficients were fitted to CPU time on corpora of
-7 to 200 sentences a document. A model states its own part, in `Trainable.estimated_cost`.
+The formulas give the milliseconds that one core takes over a document, with a term for each thing that the
+code loops over. Their coefficients were fitted to CPU time on corpora of 7 to 200 sentences a document. A
+model states its own part, in `Trainable.estimated_cost`.
 """
 
 import math
 import random
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from search_spaces.schema import Search, Study
+from search_spaces.spaces import Space, complete
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.example import analyse
 from trainables.corpus.preparation import Preparation, advise_sentences, suitable_tokenizer
@@ -26,7 +30,14 @@ from trainables.rouge.oracle import oracle_is_exact
 from trainables.rouge.tokenizers import get_tokenizer
 from trainables.settings import Params
 
-_SAMPLE = 500  # training documents
+_SAMPLE = 500  # training documents, that stand for the others
+_SPECIALIST_SHARES = {"late": 0.75, "early": 0.35}  # of the training documents, assumed before the sweep
+_SAVING_SECONDS = 0.5  # to build a model and store it
+_BYTES_A_WORD = 15  # of a prepared corpus
+_TOKENS_A_WORD = 1.4
+# Not measured: how much faster than one core a current GPU is assumed to be, and its least time for a step.
+_GPU_SPEEDUP = {"bilstm": 30, "transformer": 500}
+_GPU_STEP_MS = 15.0
 
 
 @dataclass(frozen=True)
@@ -106,19 +117,123 @@ def _count_and_sample(
     return {part: min(count, limit or count) for part, count in usable.items()}, samples
 
 
-# Not measured: how much faster than one core a current GPU is assumed to be, and the least that a step takes.
-_GPU_SPEEDUP = {"bilstm": 30, "transformer": 500}
-_GPU_STEP = 15.0
-_TOKENS_A_WORD = 1.4
-_FROZEN = 1.0  # of the formula for training, which MiniLM took just to read a document
+@dataclass(frozen=True)
+class Cost:
+    """What a stage takes."""
+
+    seconds: float  # of one worker
+    gpus: float = 0  # that the worker holds
+    disk: float = 0  # bytes, once the stage is done
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialCost:
+    """What a trial takes. Times are in seconds of one worker."""
+
+    training: float
+    steps: float
+    validation: float  # of one round
+    rounds: int
+    validation_documents: int
+    gpus: float
+    model_bytes: float
+
+    @property
+    def whole(self) -> float:
+        return self.training + self.rounds * self.validation + _SAVING_SECONDS
+
+    @property
+    def fixed(self) -> float:
+        """The part that a time limit cannot cut: the shortest trial still validates once, and is saved."""
+        return self.validation + _SAVING_SECONDS
+
+    def total(self, count: int, kept: int, unpruned: float = 1) -> Cost:
+        """Of `count` such trials, which take the share `unpruned` of their steps, and leave `kept` models."""
+        each = unpruned * (self.whole - _SAVING_SECONDS) + _SAVING_SECONDS
+        return Cost(count * each, self.gpus, disk=self.model_bytes * (kept + 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    """What a run under a time limit expects to hold once its training has ended."""
+
+    slots: int  # the workers that can run at once
+    trials: Mapping[str, int]  # that each system will have had
+    predict_seconds: Mapping[str, float]  # that each system takes over a document
+    slowdown: float = 1  # the time that things take on these workers, over the time estimated
+
+
+@dataclass(frozen=True)
+class CostModel:
+    """The cost of each kind of work that a study does on a corpus of these sizes."""
+
+    study: Study
+    spaces: Mapping[str, Space]
+    sizes: Sizes
+
+    def preparation(self, splits: Sequence[str], reading_seconds: float = 0) -> Cost:
+        """Of preparing the documents of these splits."""
+        documents = sum(getattr(self.sizes, split) for split in splits)
+        seconds = reading_seconds + documents * _preparing_ms(self.sizes) / 1000
+        return Cost(seconds, disk=documents * self.sizes.words * _BYTES_A_WORD)
+
+    def baseline_seconds(self, documents: int) -> float:
+        """Of scoring the leads, the random pick and the oracle."""
+        return 1 + 0.5 * documents * _preparing_ms(self.sizes) / 1000
+
+    def inference(self, system: str, documents: float) -> Cost:
+        """Of running a system's trained model over this many documents."""
+        space, gpus = self.spaces[system], self.study.resources_of(system).gpus_per_worker
+        each = speed(space.model, _first_trial(space), self.sizes, gpus > 0).predict / 1000
+        return Cost(documents * each, gpus)
+
+    def trial(
+        self, system: str, *, search: Search | None = None, share: float = 1, validation: int | None = None
+    ) -> TrialCost:
+        """Of a system's first trial, which stands for the others.
+
+        Args:
+            system: Its name.
+            search: For a trial of a search, the settings that may make it smaller than the final training.
+            share: Of the system's training documents that it takes.
+            validation: The most documents that it validates on.
+        """
+        sizes, space, gpus = self.sizes, self.spaces[system], self.study.resources_of(system).gpus_per_worker
+        most, params = self.study.trained()[system].documents or math.inf, _first_trial(space)
+        if search:
+            most, validation = min(most, search.documents or math.inf), search.validation_documents
+            params |= search.params
+        documents = share * min(sizes.train * _SPECIALIST_SHARES.get(system, 1), most)
+        validation = min(sizes.validation, validation or sizes.validation)
+        each = speed(space.model, params, sizes, gpus > 0)
+        seen = params["steps"] * params["batch_size"] if params["steps"] else documents * params["epochs"]
+        seen += documents * params["pretrain_epochs"]
+        auto_length = self.study.length.is_auto and self.study.objective.measure != "recall"
+        calibration = MODELS[space.model].calibration_cost(sizes, validation, each.predict, auto_length)
+        return TrialCost(
+            training=seen * each.train / 1000,
+            steps=seen / params["batch_size"],
+            validation=(validation * each.predict + calibration) / 1000,
+            rounds=params["validations"] or params.get("epochs", 1),
+            validation_documents=validation,
+            gpus=gpus,
+            model_bytes=4e6 * _million_weights(params, with_embeddings=True),
+        )
+
+
+def _first_trial(space: Space) -> Params:
+    drawn = space.draw(lambda _, given: given.start if given.has_start else given.values[0])
+    return complete(space.model, drawn)[0]
 
 
 class Speed(NamedTuple):
+    """Milliseconds a document."""
+
     train: float
     predict: float
 
 
-def preparing(sizes: Sizes) -> float:
+def _preparing_ms(sizes: Sizes) -> float:
     """Tokenising a document, aligning it with its reference, and finding its oracle."""
     k, lengths = sizes.k, sizes.sentences.tolist()
     tried = float(np.mean([math.comb(n, min(k, n)) if oracle_is_exact(n, k) else 0 for n in lengths]))
@@ -127,16 +242,16 @@ def preparing(sizes: Sizes) -> float:
 
 
 def speed(model: str, params: Params, sizes: Sizes, on_gpu: bool) -> Speed:
-    """Of a model with its encoder. `params` holds every setting that has an effect."""
+    """The speed of a model with its encoder. `params` holds every setting that has an effect."""
     train, predict = (cost * MODELS[model].encoder_passes(sizes) for cost in _encoder(params, sizes))
     if on_gpu:
-        speedup, least = _GPU_SPEEDUP.get(params["encoder"], 1), _GPU_STEP / params["batch_size"]
+        speedup, least = _GPU_SPEEDUP.get(params["encoder"], 1), _GPU_STEP_MS / params["batch_size"]
         train, predict = max(train / speedup, least), max(predict / speedup, least / 3)
     head = Speed(*map(float, MODELS[model].estimated_cost(params, sizes)))
     return Speed(train + head.train, predict + head.predict)
 
 
-def million_weights(params: Params, with_embeddings: bool = False) -> float:
+def _million_weights(params: Params, with_embeddings: bool = False) -> float:
     """A pretrained model's size is read from its name, or else taken to be BERT-base's."""
     if params["encoder"] != "transformer":
         return 12 if params["encoder"] == "bilstm" else 1
@@ -154,9 +269,10 @@ def _encoder(params: Params, sizes: Sizes) -> Speed:
         tokens = _TOKENS_A_WORD * sizes.words
         if params["overflow"] == "truncate":
             tokens = min(tokens, params["window"])
-        train = 0.039 * tokens * (million_weights(params) + 0.6)
-        if params["frozen"]:  # it reads a document once, however many epochs there are
-            return Speed(_FROZEN * train / params.get("epochs", 2), _FROZEN * train)
+        train = 0.039 * tokens * (_million_weights(params) + 0.6)
+        # Frozen, it reads a document once for all epochs. MiniLM took as long for that as for training.
+        if params["frozen"]:
+            return Speed(train / params.get("epochs", 2), train)
         return Speed(train, 0.3 * train)
     if params["encoder"] == "bilstm":
         train = (20 + 0.15 * sizes.words) * (params["units"] / 200) ** 1.5

@@ -1,29 +1,32 @@
-"""JOINED: Choosing an ensemble on validation, saving it, and scoring it by cross-fitting.
+"""`ensemble`: the best of the trials that have been trained, combined into one model.
 
-`ensemble`: the best of the trials that have been trained, combined into one model.
+The members and their weights are chosen on validation. So that this does not inflate the ensemble's own
+validation score, that score is cross-fitted: each fold is summarised by the ensemble chosen on the others.
 """
 
 import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 import numpy as np
 import torch
 
-from orchestrator.search.ledger import Trial
 from orchestrator.stages.base import JobList, StageRun, WorkerStage
-from orchestrator.stages.context import EnsembleMember, EnsembleResult, Kind, StudyContext, TrainedModel
+from orchestrator.stages.context import StudyContext, TrainedModel
+from orchestrator.stages.costs import Cost, CostModel, Forecast, Sizes
 from orchestrator.stages.jobs import DataRef, History, Job
-from orchestrator.stages.keys import data_key, model_key
 from orchestrator.storage.manifests import ArtifactRef
+from orchestrator.storage.study_folder import Export
 from search_spaces.schema import Study
 from trainables.context import text_key
 from trainables.corpus.example import Example
 from trainables.length import Length
+from trainables.model_folder import ENSEMBLE
 from trainables.saved import load_trainable
 from trainables.summarizers.base import Pick, Summarizer
+from trainables.summarizers.coverage.model import decoding_cost
 from trainables.summarizers.coverage.priors import sample_by_words
 from trainables.summarizers.ensemble import (
     FOLDS,
@@ -38,11 +41,130 @@ from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 from trainables.training.prediction import predict
 from trainables.training.workers import Workers
 
-CHOICE = "choice.json"
-CHOICE_WORDS = 1_000_000  # of validation documents, whose opinions are held in memory
+_CHOICE = "choice.json"
+_CHOICE_WORDS = (
+    1_000_000  # of validation documents, on which every candidate's predictions are held in memory
+)
 
 
-class Choice(TypedDict):
+class EnsembleMember(TypedDict):
+    system: str
+    stage: str
+    trial: int
+    weight: int
+    score: float  # its own, on validation
+
+
+class EnsembleResult(TypedDict):
+    members: list[EnsembleMember]  # heaviest first
+    candidates: int
+    folds: int
+    decoding: dict[str, float]
+    train_seconds: float  # of its members together
+    predict_seconds: float  # over the whole validation split
+
+
+def ensemble_result(context: StudyContext) -> EnsembleResult:
+    return context.done["ensemble"].result
+
+
+class ChooseEnsemble(WorkerStage):
+    """Writes `model/`, and the cross-fitted validation outputs."""
+
+    name = "ensemble"
+    after_training = True
+
+    def inputs(self, context: StudyContext) -> object:
+        return [context.data("validation").key(), [model.key() for model in candidates(context)]]
+
+    def cost(self, costs: CostModel) -> Cost:
+        gpus = costs.study.resources_of(most_gpu_system(costs.study)).gpus_per_worker
+        return Cost(_choice_seconds(candidate_seconds(costs), costs.sizes), gpus)
+
+    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+        estimated = [seconds / forecast.slowdown for seconds in candidate_seconds(costs, forecast)]
+        return forecast.slowdown * _choice_seconds(estimated, costs.sizes)
+
+    def exports(self, context: StudyContext) -> dict[str, Export]:
+        return {f"models/{ENSEMBLE}": Export(context.done[self.name], "model")}
+
+    def open(self, context: StudyContext, folder: str) -> StageRun:
+        job = EnsembleJob(
+            context=context.worker,
+            stage=self.name,
+            number=0,
+            location=folder,
+            resources=context.study.resources_of(most_gpu_system(context.study)).with_workers(1),
+            candidates=tuple(candidate.model for candidate in candidates(context)),
+            validation=context.data("validation"),
+        )
+        return JobList(
+            {"its candidates": job},
+            is_done=lambda _: context.storage.exists(f"{folder}/{_CHOICE}"),
+            conclude=lambda: self._conclude(context, folder),
+        )
+
+    def _conclude(self, context: StudyContext, folder: str) -> EnsembleResult:
+        choice: _Choice = context.storage.read_json(f"{folder}/{_CHOICE}")
+        pool = candidates(context)
+        members = [(model, weight) for model, weight in zip(pool, choice["weights"], strict=True) if weight]
+        rounds = [metrics for m, _ in members for metrics in context.trials(m.stage)[m.trial].history]
+        return EnsembleResult(
+            members=[
+                EnsembleMember(system=m.system, stage=m.stage, trial=m.trial, weight=weight, score=m.score)
+                for m, weight in sorted(members, key=lambda pair: -pair[1])
+            ],
+            candidates=len(pool),
+            folds=FOLDS,
+            decoding=choice["decoding"],
+            train_seconds=sum(metrics["train_seconds"] for metrics in rounds),
+            predict_seconds=choice["predict_seconds"],
+        )
+
+
+def combinable(study: Study) -> list[str]:
+    """The systems that are chosen on ordinary documents: no specialist, and none on perturbed text."""
+    return [name for name in study.systems if study.perturbation_of(name) == "original"]
+
+
+def most_gpu_system(study: Study) -> str:
+    """The combinable system that asks for the most GPUs, so that its resources can hold any member."""
+    return max(combinable(study), key=lambda name: study.resources_of(name).gpus_per_worker)
+
+
+def candidates(context: StudyContext) -> list[TrainedModel]:
+    """The models that may become members, best first."""
+    assert context.study.ensemble is not None
+    stages = [f"{kind}/{name}" for name in combinable(context.study) for kind in ("train", "search")]
+    trained = [model for stage in stages if stage in context.done for model in context.kept(stage)]
+    return sorted(trained, key=lambda model: -model.score)[: context.study.ensemble.candidates]
+
+
+def candidate_seconds(costs: CostModel, forecast: Forecast | None = None) -> list[float]:
+    """The seconds that each candidate is expected to take over a document. Without an ensemble, none.
+
+    With a `forecast`, the slowest of the trials are assumed to be the candidates, so that time is sure to do.
+    """
+    study, seconds = costs.study, list[float]()
+    if not study.ensemble:
+        return []
+    for name in combinable(study):
+        if forecast:
+            seconds += [forecast.predict_seconds[name]] * forecast.trials[name]
+        else:
+            trials = study.systems[name].trials or len(costs.spaces[name].cells)
+            seconds += [costs.inference(name, 1).seconds] * trials
+    return (sorted(seconds, reverse=True) if forecast else seconds)[: study.ensemble.candidates]
+
+
+def _choice_seconds(each: Sequence[float], sizes: Sizes) -> float:
+    """The time to choose an ensemble, from the seconds that each candidate takes over a document."""
+    ensembles_tried = 3 * len(each)
+    chosen_on = min(sizes.validation, _CHOICE_WORDS / sizes.words)
+    return 1 + sizes.validation * sum(each) + ensembles_tried * chosen_on * decoding_cost(sizes) / 1000
+
+
+class _Choice(TypedDict):
     weights: list[int]  # of each candidate
     decoding: dict[str, float]
     predict_seconds: float  # that the members take over the whole validation split
@@ -68,24 +190,23 @@ class EnsembleJob(Job):
         )
         self.context.publish(f"{self.location}/model")
         self.context.write(f"{self.location}/{VALIDATION_OUTPUTS}", outputs.to_bytes())
-        self.context.write(f"{self.location}/{CHOICE}", json.dumps(choice).encode())
+        self.context.write(f"{self.location}/{_CHOICE}", json.dumps(choice).encode())
         yield from ()
 
-    def _choose(self, models: list[Summarizer], workers: Workers) -> tuple[Outputs, Choice]:
+    def _choose(self, models: list[Summarizer], workers: Workers) -> tuple[Outputs, _Choice]:
         validation = self.validation.load(self.context)
-        panel = CandidatePool(models, list(sample_by_words(validation, CHOICE_WORDS)))
-        documents = len(panel.examples)
-        weights = select(panel.scores, len(models), np.ones(documents, bool), self._has_time)
-        unseen = cross_fit(panel.scores, len(models), documents, self._has_time)
+        pool = CandidatePool(models, list(sample_by_words(validation, _CHOICE_WORDS)))
+        documents = len(pool.examples)
+        weights = select(pool.scores, len(models), np.ones(documents, bool), self._has_time)
+        unseen = cross_fit(pool.scores, len(models), documents, self._has_time)
         ensemble = _CrossFitted([models[c] for c in taken(weights)], [weights[c] for c in taken(weights)])
         ensemble.held_out = {
-            text_key(example): panel.picks(unseen[place])[place]
-            for place, example in enumerate(panel.examples)
+            text_key(example): pool.picks(unseen[place])[place] for place, example in enumerate(pool.examples)
         }
-        choice = Choice(
+        choice = _Choice(
             weights=list(weights),
             decoding=ensemble.decoding,
-            predict_seconds=panel.seconds(weights) * len(validation) / documents,
+            predict_seconds=pool.seconds(weights) * len(validation) / documents,
         )
         return predict(ensemble, validation, workers), choice
 
@@ -102,82 +223,3 @@ class _CrossFitted(Ensemble):
         others = [example for example in examples if text_key(example) not in self.held_out]
         picks = iter(super().summarize(others, length) if others else ())
         return [self.held_out.get(text_key(example)) or next(picks) for example in examples]
-
-
-class Candidate(NamedTuple):
-    system: str
-    kind: Kind  # of the stage that trained it
-    kept: TrainedModel
-
-    def trial(self, context: StudyContext) -> Trial:
-        return Trial(**context.trained(self.kind, self.system)["trials"][self.kept.trial])
-
-
-class ChooseEnsemble(WorkerStage):
-    """Writes `model/`, and the cross-fitted validation outputs."""
-
-    kind = Kind.ENSEMBLE
-
-    def inputs(self, context: StudyContext) -> object:
-        return [data_key(context.data("validation")), [model_key(c.kept) for c in candidates(context)]]
-
-    def open(self, context: StudyContext, folder: str) -> StageRun:
-        pool = candidates(context)
-        job = EnsembleJob(
-            context=context.worker,
-            stage=self.name,
-            number=0,
-            location=folder,
-            resources=context.study.resources_of(dearest_system(context.study)).with_workers(1),
-            candidates=tuple(candidate.kept.model for candidate in pool),
-            validation=context.data("validation"),
-        )
-        return JobList(
-            {"its candidates": job},
-            is_done=lambda _: context.storage.exists(f"{folder}/{CHOICE}"),
-            conclude=lambda: _result(context, pool, context.storage.read_json(f"{folder}/{CHOICE}")),
-        )
-
-
-def combinable(study: Study) -> list[str]:
-    """The systems that are chosen on ordinary documents: no specialist, and none on perturbed text."""
-    return [name for name in study.systems if study.perturbation_of(name) == "original"]
-
-
-def dearest_system(study: Study) -> str:
-    """The one whose resources can hold any member."""
-    return max(combinable(study), key=lambda name: study.resources_of(name).gpus_per_worker)
-
-
-def candidates(context: StudyContext) -> list[Candidate]:
-    """Best first."""
-    assert context.study.ensemble is not None
-    trained = [
-        Candidate(name, kind, kept)
-        for name in combinable(context.study)
-        for kind in (Kind.TRAIN, Kind.SEARCH)
-        if context.has(kind, name)
-        for kept in context.kept(kind, name)
-    ]
-    return sorted(trained, key=lambda c: -c.kept.score)[: context.study.ensemble.candidates]
-
-
-def _result(context: StudyContext, pool: list[Candidate], choice: Choice) -> EnsembleResult:
-    taken = [(candidate, weight) for candidate, weight in zip(pool, choice["weights"], strict=True) if weight]
-    return EnsembleResult(
-        members=[
-            EnsembleMember(
-                system=c.system,
-                stage=c.kind.named(c.system),
-                trial=c.kept.trial,
-                weight=w,
-                score=c.kept.score,
-            )
-            for c, w in sorted(taken, key=lambda pair: -pair[1])
-        ],
-        candidates=len(pool),
-        folds=FOLDS,
-        decoding=choice["decoding"],
-        train_seconds=sum(m["train_seconds"] for c, _ in taken for m in c.trial(context).history),
-        predict_seconds=choice["predict_seconds"],
-    )

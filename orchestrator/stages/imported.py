@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from orchestrator.stages.base import DriverStage, Result
-from orchestrator.stages.context import Kind, StudyContext
-from orchestrator.stages.keys import data_key
+from orchestrator.stages.context import StudyContext
+from orchestrator.stages.costs import CostModel, Forecast
 from orchestrator.storage import localize
 from search_spaces.schema import Imported
 from trainables.corpus.document import Document
@@ -35,6 +35,7 @@ class Prediction:
 
 
 def read_predictions(name: str, files: Imported) -> list[Prediction]:
+    """Read the entry `imports.<name>`. Each prediction needs an id or a reference, to find its document."""
     summaries = read_summaries(localize(files.predictions), role="prediction")
     if files.references is None:
         if any(summary.id is None for summary in summaries):
@@ -51,18 +52,21 @@ def read_predictions(name: str, files: Imported) -> list[Prediction]:
 
 @dataclass(frozen=True, kw_only=True)
 class Import(DriverStage):
-    kind = Kind.IMPORT
+    after_training = True
 
     system: str
     predictions: list[Prediction]
 
     @property
-    def subject(self) -> tuple[str, ...]:
-        return (self.system,)
+    def name(self) -> str:
+        return f"import/{self.system}"
 
     def inputs(self, context: StudyContext) -> object:
         content = [{"id": p.id, "reference": p.reference, "sentences": p.sentences} for p in self.predictions]
-        return [data_key(context.data("test")), digest(content)]
+        return [context.data("test").key(), digest(content)]
+
+    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+        return 0  # the second that every stage is allowed covers it
 
     def run(self, context: StudyContext, folder: Path) -> Result:
         test = context.split("test")
@@ -91,14 +95,12 @@ class Import(DriverStage):
             )
 
     def _join(self, documents: list[Document]) -> dict[int, list[str]]:
+        """The predicted sentences by the row of their document, in order."""
         by_id = {document.id: row for row, document in enumerate(documents)}
         by_reference = {_normalised(document.reference): row for row, document in enumerate(documents)}
         rows = (by_id.get(p.id or "", by_reference.get(p.reference or "")) for p in self.predictions)
-        return dict(
-            sorted(
-                {r: p.sentences for r, p in zip(rows, self.predictions, strict=True) if r is not None}.items()
-            )
-        )
+        joined = {row: p.sentences for row, p in zip(rows, self.predictions, strict=True) if row is not None}
+        return dict(sorted(joined.items()))
 
 
 def _normalised(sentences: Sequence[str]) -> str:

@@ -1,13 +1,14 @@
-"""The stages that write corpora: the user's own, and its perturbations."""
+"""The stages that write corpora: `prepare` for the user's own, and `perturb` for its perturbed copies."""
 
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TypedDict
 
 from orchestrator.stages.base import DriverStage
-from orchestrator.stages.context import Kind, PerturbResult, PrepareResult, StudyContext
-from orchestrator.stages.keys import data_key
+from orchestrator.stages.context import PrepareResult, StudyContext
+from orchestrator.stages.costs import Cost, CostModel
 from orchestrator.storage.corpora import PREPARATION_VERSION, is_prepared, preparation_inputs
 from search_spaces.schema import Study
 from trainables.corpus.document import SPLITS, Document
@@ -22,7 +23,7 @@ from trainables.settings import Params
 
 @dataclass(frozen=True, kw_only=True)
 class Prepare(DriverStage):
-    kind = Kind.PREPARE
+    name = "prepare"
     version = PREPARATION_VERSION
     accepted_versions = (2, 1)  # a study keeps the sentences, the sample and the splits that it began with
 
@@ -33,6 +34,9 @@ class Prepare(DriverStage):
 
     def resolved_settings(self, context: StudyContext) -> Params:
         return asdict(preparation_of(context.study)) | asdict(context.study.data.reading())
+
+    def cost(self, costs: CostModel) -> Cost:
+        return costs.preparation(SPLITS, costs.sizes.reading_seconds)
 
     def run(self, context: StudyContext, folder: Path) -> PrepareResult:
         corpus = self._write(context, folder)
@@ -71,9 +75,13 @@ class Prepare(DriverStage):
             return write_corpus(documents, folder, settings, mapper)
 
 
+class PerturbResult(TypedDict):
+    fingerprint: str
+    lead: dict[str, float]  # its scores
+
+
 @dataclass(frozen=True, kw_only=True)
 class Perturb(DriverStage):
-    kind = Kind.PERTURB
     version = 2
     accepted_versions = (1,)
 
@@ -81,11 +89,14 @@ class Perturb(DriverStage):
     split: str
 
     @property
-    def subject(self) -> tuple[str, ...]:
-        return (self.perturbation, self.split)
+    def name(self) -> str:
+        return f"perturb/{self.perturbation}/{self.split}"
 
     def inputs(self, context: StudyContext) -> object:
-        return [data_key(context.data(self.split)), context.study.seed]
+        return [context.data(self.split).key(), context.study.seed]
+
+    def cost(self, costs: CostModel) -> Cost:
+        return costs.preparation([self.split])
 
     def run(self, context: StudyContext, folder: Path) -> PerturbResult:
         documents = perturb(context.split(self.split), self.perturbation, context.study.seed)
@@ -108,6 +119,7 @@ def write_derived_corpus(context: StudyContext, documents: Iterable[Document], f
 
 
 def preparation_of(study: Study) -> Preparation:
+    """The settings that a study prepares its corpus with."""
     return Preparation(
         sentences=study.length.sentences or "auto",
         max_sentences=study.max_sentences,
@@ -119,6 +131,7 @@ def preparation_of(study: Study) -> Preparation:
 
 
 def documents_of(corpus: Corpus) -> Iterator[Document]:
+    """The documents of a prepared corpus, to prepare them again with other settings."""
     for name in corpus.parts:
         part = corpus.part(name)
         for index in range(len(part)):

@@ -5,13 +5,16 @@ import logging
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypedDict
 
-from orchestrator.stages.base import DriverStage, JobList, StageRun, WorkerStage
-from orchestrator.stages.context import Kind, MergeResult, RefitResult, StudyContext
-from orchestrator.stages.ensemble import Candidate, candidates
-from orchestrator.stages.keys import data_key, model_key
+from orchestrator.stages.assemble import assemble_result
+from orchestrator.stages.base import DriverStage, JobList, Result, StageRun, WorkerStage
+from orchestrator.stages.context import StudyContext, TrainedModel
+from orchestrator.stages.costs import Cost, CostModel, Forecast
+from orchestrator.stages.ensemble import candidates, ensemble_result
 from orchestrator.stages.prepare import write_derived_corpus
-from orchestrator.stages.trials import TrainingJob, full_task, pretrains
+from orchestrator.stages.training import TrainingJob, full_task, pretrains
+from orchestrator.storage.study_folder import Export
 from search_spaces.spaces import Space
 from trainables.corpus.store import UNSPLIT
 from trainables.model_folder import ENSEMBLE, copy_decoding
@@ -23,35 +26,57 @@ log = logging.getLogger("leadsum")
 
 
 class Merge(DriverStage):
-    kind = Kind.MERGE
+    """Prepares train and validation as one split."""
+
+    name = "merge"
 
     def inputs(self, context: StudyContext) -> object:
-        return [data_key(context.data("train")), data_key(context.data("validation"))]
+        return [context.data("train").key(), context.data("validation").key()]
 
-    def run(self, context: StudyContext, folder: Path) -> MergeResult:
+    def cost(self, costs: CostModel) -> Cost:
+        return costs.preparation(["train", "validation"])
+
+    def run(self, context: StudyContext, folder: Path) -> Result:
         splits = (context.split("train"), context.split("validation"))
         documents = itertools.chain.from_iterable(map(s.document, range(len(s))) for s in splits)
         return {"fingerprint": write_derived_corpus(context, documents, folder).fingerprint}
+
+
+class RefitResult(TypedDict):
+    system: str  # the recommended one
+    kept: list[str]  # the system of each part that was trained again; none if it has no such parts
 
 
 @dataclass(frozen=True, kw_only=True)
 class Refit(WorkerStage):
     """Writes `model/`. Each part keeps its settings, its seed and the decoding that it chose."""
 
-    kind = Kind.REFIT
+    name = "refit"
     version = 2
     accepted_versions = (1,)  # whose models know words that only two documents share
+    after_training = True
 
     spaces: dict[str, Space]
 
     def inputs(self, context: StudyContext) -> object:
-        parts = [[model_key(part.kept), weight] for part, weight in self._parts(context)]
-        return [context.manifest(Kind.MERGE).result, context.assembled["recommended"], parts]
+        parts = [[part.key(), weight] for part, weight in self._parts(context)]
+        return [context.done["merge"].result, assemble_result(context)["recommended"], parts]
+
+    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+        return 0  # its cost depends on the winner, so `TimeBudget` gives it a share of the run instead
+
+    def exports(self, context: StudyContext) -> dict[str, Export]:
+        """It takes the place of the model that was trained without validation."""
+        return (
+            {f"models/{context.refitted}": Export(context.done[self.name], "model")}
+            if context.refitted
+            else {}
+        )
 
     def open(self, context: StudyContext, folder: str) -> StageRun:
         parts = [part for part, _ in self._parts(context)]
         if not parts:
-            log.info("Nothing is refitted, since %s is recommended.", context.assembled["recommended"])
+            log.info("Nothing is refitted, since %s is recommended.", assemble_result(context)["recommended"])
         jobs = [self._job(context, folder, number, part) for number, part in enumerate(parts)]
         return JobList(
             {f"part {job.number}": job for job in jobs},
@@ -59,22 +84,21 @@ class Refit(WorkerStage):
             conclude=lambda: self._conclude(context, folder),
         )
 
-    def _parts(self, context: StudyContext) -> list[tuple[Candidate, int]]:
-        """With their weights. There are none for a baseline, a router, or what learns from perturbed text."""
-        study, name, parts = context.study, context.assembled["recommended"], []
+    def _parts(self, context: StudyContext) -> list[tuple[TrainedModel, int]]:
+        """The models to train again, and their weights: none for a baseline, a router or perturbed text."""
+        study, name, parts = context.study, assemble_result(context)["recommended"], []
         if study.ensemble and name == ENSEMBLE:
-            pool = {(c.kind.named(c.system), c.kept.trial): c for c in candidates(context)}
-            parts = [(pool[m["stage"], m["trial"]], m["weight"]) for m in context.ensembled["members"]]
+            pool = {(model.stage, model.trial): model for model in candidates(context)}
+            parts = [(pool[m["stage"], m["trial"]], m["weight"]) for m in ensemble_result(context)["members"]]
         elif name in study.summarizers():
-            kind = Kind.SEARCH if context.saves_winner(name) else Kind.TRAIN
-            parts = [(Candidate(name, kind, context.models(name)[0]), 1)]
+            parts = [(context.models(name)[0], 1)]
         for system in (part.system for part, _ in parts):
             if study.perturbation_of(system) != "original" or pretrains(study, system, self.spaces[system]):
                 return []
         return parts
 
-    def _job(self, context: StudyContext, folder: str, number: int, part: Candidate) -> TrainingJob:
-        merged, trial = context.manifest(Kind.MERGE), part.trial(context)
+    def _job(self, context: StudyContext, folder: str, number: int, part: TrainedModel) -> TrainingJob:
+        merged, trial = context.done["merge"], context.trials(part.stage)[part.trial]
         task = full_task(context, part.system, self.spaces[part.system])
         train = replace(
             task.train, location=merged.folder, split=UNSPLIT, fingerprint=merged.result["fingerprint"]
@@ -91,10 +115,10 @@ class Refit(WorkerStage):
         )
 
     def _conclude(self, context: StudyContext, folder: str) -> RefitResult:
-        storage, parts, name = context.storage, self._parts(context), context.assembled["recommended"]
+        storage, parts, name = context.storage, self._parts(context), assemble_result(context)["recommended"]
         models = [storage.fetch(f"{folder}/parts/{number}/rounds/1/model") for number in range(len(parts))]
         for model, (part, _) in zip(models, parts, strict=True):
-            copy_decoding(storage.fetch(part.kept.model.location), model)
+            copy_decoding(storage.fetch(part.model.location), model)
         storage.delete(f"{folder}/model")
         if parts:
             if name in context.study.summarizers():

@@ -1,26 +1,63 @@
-"""JOINED:
-LeadClassifySum as arithmetic on stored outputs: which classifier, at which cutoff, sends what where.
+"""LeadClassifySum, as arithmetic on stored outputs.
 
-`sweep`: the threshold that defines early and late documents (thesis, Figure 4.1).
+The stage `sweep` finds the threshold that defines early and late documents (thesis, Figure 4.1). The rest of
+the module decides which classifier, at which cutoff, sends a document to the lead or to the late specialist.
 """
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from orchestrator.stages.base import DriverStage
-from orchestrator.stages.context import Kind, StudyContext, SweepResult, TrainedModel
-from orchestrator.stages.keys import artifact_key, data_key
-from orchestrator.stages.search import THESIS_THRESHOLD
-from trainables.classifiers.routing import best_cutoff, cross_fitted_routes, to_lead
+from orchestrator.stages.context import StudyContext, TrainedModel
+from orchestrator.stages.jobs import artifact_key
+from trainables.classifiers.routing import best_cutoff, cross_fitted_routes, to_lead, trim
 from trainables.corpus.store import Split
 from trainables.rouge.scores import Scores
+from trainables.settings import Params
 from trainables.training.outputs import Outputs
 
 ROUTED = "lead_classify_sum"
+THESIS_THRESHOLD = 0.75
 THESIS_CUTOFF = 0.5
+_THRESHOLDS = [step / 20 for step in range(1, 20)]
+
+
+class SweepResult(TypedDict):
+    system: str
+    threshold: float
+    thresholds: list[float]
+    scores: list[float]
+
+
+def sweep_result(context: StudyContext) -> SweepResult:
+    return context.done["sweep"].result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(DriverStage):
+    """Scores each threshold by giving the lead to the documents at or above it, and `system` to the rest."""
+
+    name = "sweep"
+
+    system: str
+
+    def inputs(self, context: StudyContext) -> object:
+        system = context.best_of(self.system)
+        return [system, artifact_key(context.validation(system)[0]), context.data("validation").key()]
+
+    def run(self, context: StudyContext, folder: Path) -> SweepResult:
+        system, split = context.best_of(self.system), context.split("validation")
+        model = context.outputs(context.validation(system)[0]).scores
+        scores = [
+            float(np.where(split.proportion >= t, split.lead.mean, model.mean).mean()) for t in _THRESHOLDS
+        ]
+        _, threshold = max(
+            zip(scores, _THRESHOLDS, strict=True), key=lambda p: (p[0], -abs(p[1] - THESIS_THRESHOLD))
+        )
+        return {"system": system, "threshold": threshold, "thresholds": _THRESHOLDS, "scores": scores}
 
 
 class RouterCandidate(NamedTuple):
@@ -40,16 +77,21 @@ def classifiers(context: StudyContext) -> dict[str, RouterCandidate]:
     """Every classifier that has been kept, as `<search>.<trial>`, and `<search>.retrained`."""
     found = {}
     for name in context.study.classifiers():
-        if context.has(Kind.TRAIN, name):
-            found[f"{name}.retrained"] = RouterCandidate(name, context.kept(Kind.TRAIN, name)[0])
+        if f"train/{name}" in context.done:
+            found[f"{name}.retrained"] = RouterCandidate(name, context.kept(f"train/{name}")[0])
         found |= {
-            f"{name}.{kept.trial}": RouterCandidate(name, kept) for kept in context.kept(Kind.SEARCH, name)
+            f"{name}.{kept.trial}": RouterCandidate(name, kept) for kept in context.kept(f"search/{name}")
         }
     return found
 
 
 def choose_routers(context: StudyContext, gain: np.ndarray) -> dict[str, Router]:
-    """By system. `gain` is the lead's validation score less the late specialist's, for each document."""
+    """The best router on validation, and the best of each group that the report shows, by system.
+
+    Args:
+        context: A study whose classifiers have been trained.
+        gain: The lead's validation score less the late specialist's, for each document.
+    """
     groups: dict[str, list[Router]] = {"thesis": [], "proportion": [], "gain": [], "retrained": []}
     for label, (_, kept) in classifiers(context).items():
         probability = context.outputs(kept.validation).probability
@@ -68,31 +110,29 @@ def choose_routers(context: StudyContext, gain: np.ndarray) -> dict[str, Router]
 
 
 def routed(lead: Outputs, late: Outputs, routes: np.ndarray) -> Outputs:
+    """The lead's summaries where `routes` is true, and the late specialist's elsewhere."""
     return Outputs.of(lead.scores.where(routes, late.scores), to_lead=routes)
 
 
-THRESHOLDS = [step / 20 for step in range(1, 20)]
+def labels_of(split: Split, late: Scores | None, params: Params) -> tuple[np.ndarray, np.ndarray]:
+    """Whether the lead is the right route, by a classifier's own target; and the mask of its D_x."""
+    if params["target"] == "gain":
+        assert late is not None
+        return split.lead.mean > late.mean, np.ones(len(split), bool)
+    kept = trim(split.proportion, params["threshold"], params["removal"], params["trimming"])
+    return split.proportion >= params["threshold"], kept
 
 
-def sweep(split: Split, model: Scores) -> list[float]:
-    """For each T, the score of giving the lead to the documents at or above it, and `model` to the rest."""
-    return [float(np.where(split.proportion >= t, split.lead.mean, model.mean).mean()) for t in THRESHOLDS]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sweep(DriverStage):
-    kind = Kind.SWEEP
-
-    system: str
-
-    def inputs(self, context: StudyContext) -> object:
-        system = context.best_of(self.system)
-        return [system, artifact_key(context.validation(system)[0]), data_key(context.data("validation"))]
-
-    def run(self, context: StudyContext, folder: Path) -> SweepResult:
-        system = context.best_of(self.system)
-        scores = sweep(context.split("validation"), context.outputs(context.validation(system)[0]).scores)
-        _, threshold = max(
-            zip(scores, THRESHOLDS, strict=True), key=lambda p: (p[0], -abs(p[1] - THESIS_THRESHOLD))
-        )
-        return {"system": system, "threshold": threshold, "thresholds": THRESHOLDS, "scores": scores}
+def classification(probability: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """Accuracy at 0.5 and the majority class's, in percent; the AUC where both classes occur."""
+    if not len(labels):
+        return {}
+    metrics = {
+        "accuracy": 100 * float(np.mean((probability >= 0.5) == labels)),
+        "majority": 100 * float(max(labels.mean(), 1 - labels.mean())),
+    }
+    if labels.any() and not labels.all():
+        negatives = np.sort(probability[~labels])
+        below = sum(np.searchsorted(negatives, probability[labels], end) for end in ("left", "right"))
+        metrics["auc"] = float(np.mean(below) / 2 / len(negatives))
+    return metrics

@@ -1,15 +1,19 @@
 """`test`: the only stage that scores the test split, with what `assemble` has chosen."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import orjson
 
-from orchestrator.stages.base import InferenceStage, Request, Result
+from orchestrator.stages.assemble import assemble_result
+from orchestrator.stages.base import Result
 from orchestrator.stages.baselines import Baselines
-from orchestrator.stages.context import Kind, StudyContext
-from orchestrator.stages.ensemble import dearest_system
-from orchestrator.stages.jobs import InferenceSpec
-from orchestrator.stages.routing import classifiers, routed
+from orchestrator.stages.context import StudyContext
+from orchestrator.stages.costs import Cost, CostModel, Forecast
+from orchestrator.stages.ensemble import candidate_seconds, most_gpu_system
+from orchestrator.stages.inference import InferenceStage, Request
+from orchestrator.stages.routing import classifiers, routed, sweep_result
+from orchestrator.storage.study_folder import Export
 from trainables.classifiers.routing import to_lead
 from trainables.corpus.document import Document
 from trainables.corpus.store import Split
@@ -21,38 +25,50 @@ from trainables.training.outputs import Outputs
 class ScoreTest(InferenceStage):
     """Writes `systems/<system>/<seed>.safetensors`, `classifiers/`, `predictions/` and `references.jsonl`."""
 
-    kind = Kind.TEST
-
-    def requests(self, context: StudyContext) -> dict[str, Request]:
-        test = context.data("test")
-        summarizers = {
-            f"systems/{name}/{seed}": Request(name, InferenceSpec(model=kept.model, data=test))
-            for name in context.study.summarizers()
-            for seed, kept in enumerate(context.models(name))
-        }
-        if context.study.ensemble:
-            spec = InferenceSpec(model=context.manifest(Kind.ENSEMBLE).stored("model"), data=test)
-            # It takes the longest, so it goes first.
-            summarizers = {
-                f"systems/{ENSEMBLE}/0": Request(dearest_system(context.study), spec)
-            } | summarizers
-        if context.refitted:
-            label, model = f"systems/{context.refitted}/0", context.manifest(Kind.REFIT).stored("model")
-            summarizers[label] = summarizers[label]._replace(spec=InferenceSpec(model=model, data=test))
-        return summarizers | {
-            f"classifiers/{label}": Request(name, InferenceSpec(model=kept.model, data=test))
-            for label, (name, kept) in classifiers(context).items()
-        }
+    name = "test"
+    after_training = True
 
     def inputs(self, context: StudyContext) -> object:
-        return super().inputs(context), context.assembled, context.study.seed
+        return super().inputs(context), assemble_result(context), context.study.seed
+
+    def cost(self, costs: CostModel) -> Cost:
+        study, documents = costs.study, costs.sizes.test
+        each = [costs.inference(name, documents * study.seeds) for name in study.trained()]
+        seconds = sum(cost.seconds for cost in each) + documents * sum(candidate_seconds(costs))
+        return Cost(seconds + costs.baseline_seconds(documents), max(cost.gpus for cost in each))
+
+    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+        """Its jobs share the workers, but the slowest system takes its time however many there are."""
+        study, documents = costs.study, costs.sizes.test
+        each = [sum(candidate_seconds(costs, forecast))]
+        each += [forecast.predict_seconds[name] * study.seeds for name in study.trained()]
+        seconds = documents * max(*each, sum(each) / forecast.slots)
+        return seconds + forecast.slowdown * costs.baseline_seconds(documents)
+
+    def exports(self, context: StudyContext) -> dict[str, Export]:
+        return {name: Export(context.done[self.name], name) for name in ("predictions", "references.jsonl")}
+
+    def requests(self, context: StudyContext) -> dict[str, Request]:
+        study, test, requests = context.study, context.data("test"), {}
+        if study.ensemble:  # it takes the longest, so it goes first
+            model = context.done["ensemble"].stored("model")
+            requests[f"systems/{ENSEMBLE}/0"] = Request(most_gpu_system(study), model, test)
+        for name in study.summarizers():
+            for seed, kept in enumerate(context.models(name)):
+                requests[f"systems/{name}/{seed}"] = Request(name, kept.model, test)
+        if context.refitted:
+            label = f"systems/{context.refitted}/0"
+            requests[label] = replace(requests[label], model=context.done["refit"].stored("model"))
+        for label, (name, kept) in classifiers(context).items():
+            requests[f"classifiers/{label}"] = Request(name, kept.model, test)
+        return requests
 
     def conclude(self, context: StudyContext, folder: str) -> Result:
         test, storage = context.split("test"), context.storage
         for name, outputs in _derived(context, test, folder).items():
             storage.write(f"{folder}/systems/{name}/0.safetensors", outputs.to_bytes())
         documents = [test.document(index) for index in range(len(test))]
-        for name in context.assembled["seeds"]:
+        for name in assemble_result(context)["seeds"]:
             outputs = context.outputs(f"{folder}/systems/{name}/0.safetensors")
             storage.write(f"{folder}/predictions/{name}.jsonl", _lines(_predictions(documents, outputs)))
         references = [_reference(document) for document in documents]
@@ -62,11 +78,13 @@ class ScoreTest(InferenceStage):
 
 def _derived(context: StudyContext, test: Split, folder: str) -> dict[str, Outputs]:
     """The systems that need no model, or only the outputs of others."""
-    baselines, assembled = Baselines.of(context), context.assembled
+    baselines, assembled = Baselines.of(context), assemble_result(context)
     systems = baselines.outputs(test, assembled.get("lead_k")) | {"oracle": baselines.oracle(test)}
     if context.study.assembly:
         lead, late = baselines.routed_lead(test), context.outputs(f"{folder}/systems/late/0.safetensors")
-        systems["oracle_classifier"] = routed(lead, late, test.proportion >= context.swept["threshold"])
+        systems["oracle_classifier"] = routed(
+            lead, late, test.proportion >= sweep_result(context)["threshold"]
+        )
         for name, router in assembled["routers"].items():
             classified = context.outputs(f"{folder}/classifiers/{router['classifier']}.safetensors")
             systems[name] = routed(lead, late, to_lead(classified.probability, router["cutoff"]))

@@ -1,14 +1,8 @@
-"""JOINED: What was decided and why, and the study that follows from it.
+"""`leadsum run auto`: plan a study from the corpus, the hardware and the time, and say why.
 
-What the plan is made from: the audit of the training documents, the hardware and the time.
-
-How much of a corpus there is time to prepare, which has to be decided before it has been read.
-
-The systems that may be added. Their settings never depend on the time, so more of it continues them.
-
-From the facts to the decisions.
-
-`leadsum run auto`: prepare the corpus, plan from it, and say why.
+First it decides how many documents there is time to prepare, and prepares them. From an audit of the training
+documents it then decides which systems to train. Their settings never depend on the time, so a run with more
+of it continues them. The resulting study is written to `study.yaml`, with the reason for each decision.
 """
 
 import logging
@@ -26,13 +20,12 @@ from orchestrator.stages.costs import Sizes, speed
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.storage import Storage
 from orchestrator.storage.study_folder import claim, describe
-from orchestrator.study.plan import StudyPlan
+from orchestrator.study.plan import Origin, StudyPlan
 from orchestrator.study.scheduler import Executor, StageScheduler
 from orchestrator.timing.estimates import check_time, least_seconds, rough_sizes
 from orchestrator.timing.hardware import Node
 from orchestrator.tracking.progress import Progress, StageState
 from orchestrator.wording import duration, redact
-from search_spaces.init_from import EarlierStudy
 from search_spaces.loading import load_study
 from search_spaces.schema import Study
 from search_spaces.spaces import StoredModel, complete
@@ -43,13 +36,32 @@ from trainables.settings import Params
 from trainables.text.sentences import guess_language
 
 AUTO = "auto"
-MAIN = "coverage"  # the system of auto.yaml
-QUICK = "coverage_quick"
-WIDE = "coverage_wide"
-PRETRAINED = "coverage_pretrained"
+_MAIN = "coverage"  # the system of auto.yaml
+_QUICK = "coverage_quick"
+_WIDE = "coverage_wide"
+_PRETRAINED = "coverage_pretrained"
 Changes = dict[str, object]  # dotted keys and their values
 
-RESOLVED = "study.yaml"
+ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_COVERAGE = {"epochs": 3, "batch_size": 8, "lr": 1e-2, "validations": 1}
+
+_LIMITS = (256_000, 64_000, 16_000, 4_000, 1_000)  # far apart, so that a little more time keeps the sample
+_CORPUS_SHARE = 0.4  # of the time, for all that grows with the corpus but training
+_AUDITED_WORDS = 600_000
+_LANGUAGE_DOCUMENTS = 15
+_FEWEST_TRIALS = 2
+_QUICK_SECONDS = 10
+_LONG_TRIAL_SECONDS = 60
+_WIDE_DOCUMENTS = 10_000
+_MOST_WIDE_TRIALS = 6  # they differ only by their seeds
+_PRETRAINED_SHARE = 0.2  # of the cores' time, for one trial
+_EARLY_SHARES = (20, 90)  # % of the documents on which the lead is nearly as good as the oracle
+_ROUTING_WORDS = 2_500_000  # that the specialist and the classifier are trained on
+_ROUTING_DOCUMENTS = 1000  # fewer teach a classifier nothing
+_ROUTING_SECONDS = 900  # of the cores' time
+
+_RESOLVED = "study.yaml"
 _HEADING = "# Planned by `leadsum run auto`. Edit it, then: leadsum run THIS_FILE --out ITS_FOLDER\n"
 
 log = logging.getLogger("leadsum")
@@ -66,82 +78,105 @@ class Decision:
         return f"{self.topic}: {self.choice}. {self.reason}"
 
 
-def load_auto(changes: Changes, decisions: Sequence[Decision] = ()) -> Study:
-    """auto.yaml, then the decisions, then the user's changes, less those to a system that is not planned."""
-    own = {key: value for key, value in changes.items() if applies(key, decisions)}
-    planned = _settings(decisions)
-    dropped = {key for key in own if own[key] is None and key in planned}
-    study = load_study(AUTO, {key: value for key, value in (planned | own).items() if key not in dropped})
-    systems = dict(sorted(study.systems.items(), key=lambda item: item[0] != QUICK))  # it has to start first
-    return study.model_copy(update={"systems": systems})
+def plan_auto(
+    base: StudyPlan, changes: Changes, origin: Origin, storage: Storage, executor: Executor, is_new: bool
+) -> Study:
+    """Decide on the study to run. On the way, its corpus is prepared, and its plan is written down.
+
+    Args:
+        base: The plan of auto.yaml with the user's changes.
+        changes: Those changes, which win over every decision.
+        origin: What `init_from` names.
+        storage: The study's folder.
+        executor: Where the study will run.
+        is_new: Whether the folder has no results yet. Only then is too short a time refused.
+    """
+    if base.study.seconds is None:
+        raise InputError("The study auto needs a time, such as --time 15m.")
+    # With less time than before, the plan stays: a smaller one would drop what has been trained.
+    seconds = max(base.study.seconds, _stored(storage).get("seconds", 0))
+    sizes, slots = rough_sizes(base.study, base.source), executor.slots()
+    decisions = [choose_sample(base, sizes, slots, executor.in_process, seconds), *_starting_point(origin)]
+    sampled = replace(base, study=load_auto(changes, decisions))
+    if is_new:
+        costs = sampled.costs(sizes.limited(sampled.study.data.limit))
+        check_time(sampled.stages, costs, slots, executor.in_process)
+    for decision in decisions:
+        log.info("%s", decision.sentence())
+    with storage.lock():
+        description = claim(storage, sampled.study)
+        corpus = _prepare(sampled, storage, executor)
+        facts = Facts.of(corpus, base.study.data.language, executor.nodes(), seconds)
+        for decision in decide(sampled.study, facts, changes):
+            log.info("%s", decision.sentence())
+            decisions.append(decision)
+        study = load_auto(changes, decisions)
+        for key in (key for key in changes if not _applies(key, decisions) and changes[key] is not None):
+            log.warning("%s has no effect, since that system was not planned.", key)
+        _store_plan(storage, study, decisions, seconds)
+        if is_new:  # so that the planned systems are known if the run is stopped
+            describe(storage, description, study)
+    log.info("The study, to edit and run again: %s/%s", storage.location, _RESOLVED)
+    return study
 
 
-def overruled(decision: Decision, changes: Changes) -> Decision:
-    """The decision as it stands once the user's changes, which win over it, have been made."""
-    if any(is_dropped(key, changes) for key in decision.settings):
-        return Decision(decision.topic, "none", "You turned it off.")
-    own = [
-        key for key in changes if any(f"{key}.".startswith(f"{planned}.") for planned in decision.settings)
+def _prepare(plan: StudyPlan, storage: Storage, executor: Executor) -> Corpus:
+    """Run the study's first stage, which it will then find done."""
+    context = StudyContext(study=plan.study, worker=WorkerContext(storage=storage), mapper=executor.mapper)
+    stage = plan.stages[0]
+    StageScheduler([stage], context, Progress({stage.name: StageState(name=stage.name)})).advance()
+    return context.corpus()
+
+
+def choose_sample(plan: StudyPlan, sizes: Sizes, slots: int, in_process: bool, seconds: float) -> Decision:
+    """All the documents, or else the largest sample that leaves most of the time to training."""
+    if plan.study.data.limit:
+        return Decision(
+            "Documents", f"a seeded sample of {plan.study.data.limit:,} of each split", "You set data.limit."
+        )
+
+    def least(limit: int | None) -> float:
+        return least_seconds(plan.stages, plan.costs(sizes.limited(limit)), slots, in_process)
+
+    options = [None, *(limit for limit in _LIMITS if limit < sizes.train)]
+    allowed = min(least(options[-1]) + _CORPUS_SHARE * seconds, seconds)
+    limit = next((limit for limit in options if least(limit) <= allowed), options[-1])
+    if limit is None:
+        return Decision("Documents", "all", "There is time to prepare and to score them.")
+    return Decision(
+        "Documents",
+        f"only a seeded sample of {limit:,} of each split",
+        f"Preparing and scoring all of them would take about {duration(least(None))}.",
+        {"data.limit": limit},
+    )
+
+
+def _starting_point(origin: Origin) -> list[Decision]:
+    """A coverage model is fine-tuned by the usual systems. Any other needs a system of its own."""
+    if not isinstance(origin, StoredModel):
+        return []
+    settings: Changes = {f"systems.{_MAIN}.params.lr": {"loguniform": [5e-4, 1.4e-2], "start": 1e-2}}
+    if origin.model != "coverage":
+        system = {
+            "model": origin.model,
+            "trials": 4,
+            "params": {"lr": {"loguniform": [3e-5, 3e-3], "start": 3e-4}},
+        }
+        settings = {f"systems.{origin.model}": system}
+    return [
+        Decision(
+            "Fine-tuning",
+            f"{origin.model}, with lower learning rates too",
+            "init_from names a model.",
+            settings,
+        )
     ]
-    yours = " and ".join(f"{key}={changes[key]}" for key in own)
-    return replace(decision, choice=f"{decision.choice}, but with your {yours}") if own else decision
-
-
-def is_dropped(key: str, changes: Changes) -> bool:
-    """Whether the user has set this key, or one that holds it, to null."""
-    return any(value is None and f"{key}.".startswith(f"{own}.") for own, value in changes.items())
-
-
-def _settings(decisions: Sequence[Decision]) -> Changes:
-    return {key: value for decision in decisions for key, value in decision.settings.items()}
-
-
-def applies(key: str, decisions: Sequence[Decision]) -> bool:
-    """False for a key of a system that is planned only at times, and has not been."""
-    system = ".".join(key.split(".")[:2])
-    return system not in [f"systems.{name}" for name in (QUICK, WIDE, PRETRAINED)] or system in _settings(
-        decisions
-    )
-
-
-def planned_seconds(storage: Storage) -> float:
-    """The longest time that this folder's study has been planned for, if it has been."""
-    return _stored(storage).get("seconds", 0)
-
-
-def store_plan(storage: Storage, study: Study, decisions: list[Decision], seconds: float) -> None:
-    """Write the resolved study and its reasons. A study file that has been edited is kept beside it."""
-    settings = study.model_dump(exclude_unset=True)
-    if study.tracking.uri:
-        settings["tracking"]["uri"] = redact(study.tracking.uri)
-    comments = "".join(f"# {' '.join(decision.sentence().split())}\n" for decision in decisions)
-    text = (
-        _HEADING
-        + comments
-        + yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    )
-    if storage.exists(RESOLVED):
-        found = storage.read(RESOLVED)
-        if (checksum := digest(found.hex())) != _stored(storage).get("checksum"):
-            storage.write(copy := f"study-edited-{checksum[:6]}.yaml", found)
-            log.warning("%s had been edited, and is kept as %s.", RESOLVED, copy)
-    storage.write(RESOLVED, text.encode())
-    content = {"seconds": seconds, "checksum": digest(text.encode().hex())}
-    storage.write_json(DECISIONS, {"format": FORMAT, **content, "decisions": [*map(asdict, decisions)]})
-
-
-def _stored(storage: Storage) -> dict:
-    if not storage.exists(DECISIONS):
-        return {}
-    return check_format(storage.read_json(DECISIONS), FORMAT, f"{storage.location}/{DECISIONS}")
-
-
-_AUDITED_WORDS = 600_000
-_LANGUAGE_DOCUMENTS = 15
 
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
+    """What the decisions are made from: the training documents, the hardware and the time."""
+
     sizes: Sizes
     audit: WholeDocuments
     late_share: float  # % of the documents, by the labels that a lead classifier would learn
@@ -153,7 +188,7 @@ class Facts:
 
     @classmethod
     def of(cls, corpus: Corpus, language: str | None, nodes: list[Node], seconds: float) -> "Facts":
-        """No test document is looked at."""
+        """Audit a sample of the training documents. No test document is looked at."""
         sizes, train = Sizes.of_corpus(corpus), corpus.split("train")
         audited = train.sample(max(100, int(_AUDITED_WORDS / max(sizes.words, 1))))
         sample = train.sample(_LANGUAGE_DOCUMENTS)
@@ -174,178 +209,30 @@ class Facts:
         return self.seconds * max(self.cpus, 1)
 
 
-LIMITS = (256_000, 64_000, 16_000, 4_000, 1_000)  # far apart, so that a little more time keeps the sample
-_SHARE = 0.4  # of the time, for all that grows with the corpus but training
-
-
-def choose_sample(plan: StudyPlan, sizes: Sizes, slots: int, in_process: bool, seconds: float) -> Decision:
-    """All the documents, or else the largest sample that leaves most of the time to training."""
-    if plan.study.data.limit:
-        return Decision(
-            "Documents", f"a seeded sample of {plan.study.data.limit:,} of each split", "You set data.limit."
-        )
-
-    def least(limit: int | None) -> float:
-        return least_seconds(plan, sizes.limited(limit), slots, in_process)
-
-    options = [None, *(limit for limit in LIMITS if limit < sizes.train)]
-    allowed = min(least(options[-1]) + _SHARE * seconds, seconds)
-    limit = next((limit for limit in options if least(limit) <= allowed), options[-1])
-    if limit is None:
-        return Decision("Documents", "all", "There is time to prepare and to score them.")
-    return Decision(
-        "Documents",
-        f"only a seeded sample of {limit:,} of each split",
-        f"Preparing and scoring all of them would take about {duration(least(None))}.",
-        {"data.limit": limit},
-    )
-
-
-ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-COVERAGE = {"epochs": 3, "batch_size": 8, "lr": 1e-2, "validations": 1}
-_QUICK_SECONDS = 10
-_LONG_TRIAL_SECONDS = 60
-_WIDE_DOCUMENTS = 10_000
-_MOST_WIDE_TRIALS = 6  # they differ only by their seeds
-_PRETRAINED_SHARE = 0.2  # of the cores' time, for one trial
-_EARLY_SHARES = (20, 90)  # % of the documents on which the lead is nearly as good as the oracle
-_ROUTING_WORDS = 2_500_000  # that the specialist and the classifier are trained on
-_ROUTING_DOCUMENTS = 1000  # fewer teach a classifier nothing
-_ROUTING_SECONDS = 900  # of the cores' time
-
-
-def quick_model(study: Study, facts: Facts) -> Decision:
-    if training_seconds(COVERAGE, study, facts) < _LONG_TRIAL_SECONDS:
-        return Decision("First model", "the first trial", "It ends within about a minute.")
-    params = COVERAGE | {"epochs": 1}
-    share = min(_QUICK_SECONDS / training_seconds(params, study, facts), 1)
-    documents = max(int(share * facts.sizes.train), 1)
-    return Decision(
-        "First model",
-        f"{QUICK}, in one pass over {counted(documents, 'document')}",
-        "The study then has a model early, and knows this machine's pace.",
-        {f"systems.{QUICK}": {"model": "coverage", "documents": documents, "params": params}},
-    )
-
-
-def wide_model(study: Study, facts: Facts) -> Decision:
-    if study.init_from or facts.sizes.train < _WIDE_DOCUMENTS:
-        reason = "init_from sets the width." if study.init_from else "It gains only on a larger corpus."
-        return Decision("Wider model", "none", reason)
-    params = COVERAGE | {"word_width": 64, "lr": 6e-3}
-    seconds, allowed = (
-        training_seconds(params, study, facts),
-        min(0.7 * facts.seconds, 0.4 * facts.core_seconds),
-    )
-    cost = f"A trial should take about {duration(seconds)}"
-    if seconds > allowed:
-        return Decision("Wider model", "none", f"{cost}, where {duration(allowed)} could be spared.")
-    trials = min(int(0.4 * facts.core_seconds / seconds), _MOST_WIDE_TRIALS)
-    system = {"model": "coverage", "trials": trials, "params": params}
-    return Decision("Wider model", f"{WIDE}, twice as wide", f"{cost}.", {f"systems.{WIDE}": system})
-
-
-def pretrained_encoder(study: Study, facts: Facts) -> Decision:
-    name = ENGLISH_ENCODER if facts.language == "en" else MULTILINGUAL_ENCODER
-    params = COVERAGE | {"encoder": "transformer", "pretrained": name, "pooling": "mean", "window": 256}
-    system: dict[str, object] = {"model": "coverage", "params": params}
-    if facts.gpus:
-        params |= {"pretrained_lr": 2e-5}
-        system |= {"trials": int(facts.gpus), "resources": {"gpus_per_worker": 1}}
-        choice, allowed = f"{name}, fine-tuned on a GPU", 0.7 * facts.seconds
-    else:
-        params |= {"frozen": True}
-        choice, allowed = f"{name}, frozen", min(_PRETRAINED_SHARE * facts.core_seconds, 0.5 * facts.seconds)
-    seconds = training_seconds(params, study, facts, on_gpu=facts.gpus > 0)
-    cost = f"A trial with it should take about {duration(seconds)}"
-    if seconds > allowed:
-        return Decision("Pretrained encoder", "none", f"{cost}, where {duration(allowed)} could be spared.")
-    from trainables.encoders.hub import current_commit
-
-    try:
-        current_commit(name)
-    except (InputError, MachineError) as error:
-        return Decision("Pretrained encoder", "none", str(error))
-    return Decision("Pretrained encoder", choice, f"{cost}.", {f"systems.{PRETRAINED}": system})
-
-
-def routing(facts: Facts, swept: str) -> Decision:
-    early, lead = 100 - facts.late_share, f"Lead-{facts.sizes.k}"
-    finding = f"{lead} comes near the best summary of its length on {early:.0f}% of the training documents"
-    if early < _EARLY_SHARES[0]:
-        return Decision("LeadClassifySum", "not searched", f"{finding}, too few to route to it.")
-    if early > _EARLY_SHARES[1]:
-        return Decision("LeadClassifySum", "not searched", f"{finding}, which leaves too few to route away.")
-    if facts.sizes.train < _ROUTING_DOCUMENTS or facts.core_seconds < _ROUTING_SECONDS:
-        lacking = "documents" if facts.sizes.train < _ROUTING_DOCUMENTS else "time"
-        return Decision(
-            "LeadClassifySum", "not searched", f"{finding}, but a classifier needs more {lacking}."
-        )
-    documents = max(_ROUTING_DOCUMENTS, int(_ROUTING_WORDS / facts.sizes.words))
-    late = {"model": "coverage", "documents": documents, "params": COVERAGE | {"epochs": 1}}
-    searched = {
-        "epochs": 1,
-        "threshold": {"uniform": [0.6, 0.9], "start": 0.75},
-        "removal": {"choice": [0, 0.2, 0.3, 0.5], "start": 0},
-    }
-    assembly = {
-        "sweep": swept,
-        "late": late,
-        "classifier": {"trials": 8, "documents": documents, "params": searched},
-    }
-    return Decision("LeadClassifySum", "searched", f"{finding}.", {"assembly": assembly})
-
-
-def training_seconds(params: Params, study: Study, facts: Facts, on_gpu: bool = False) -> float:
-    params = {name: value for name, value in study.defaults.items() if isinstance(value, int)} | params
-    each = speed("coverage", complete("coverage", params)[0], facts.sizes, on_gpu)
-    return params["epochs"] * facts.sizes.train * each.train / 1000
-
-
-_FEWEST_TRIALS = 2
-
-
 def decide(study: Study, facts: Facts, changes: Changes) -> Iterator[Decision]:
-    """`study` is auto.yaml with the user's `changes`, which win over all of these."""
+    """The decisions that follow from the prepared corpus.
+
+    Args:
+        study: auto.yaml with the user's changes.
+        facts: What is known.
+        changes: Those changes, which win over every decision.
+    """
     yield _lengths(study, facts)
     yield Decision(
         "Language",
         f"{facts.language}, scored with the {facts.tokenizer} tokenizer",
         "You named it." if study.data.language else "Most of a sample of the training documents are in it.",
     )
-    yield overruled(_trials(study, facts), changes)
+    yield _overruled(_trials(study, facts), changes)
     yield _neighbours(study)
-    quick = overruled(quick_model(study, facts), changes)
+    quick = _overruled(_quick_model(study, facts), changes)
     yield quick
-    yield overruled(wide_model(study, facts), changes)
-    if is_dropped(f"systems.{PRETRAINED}", changes):  # so that the Hub is not even asked
+    yield _overruled(_wide_model(study, facts), changes)
+    if _is_dropped(f"systems.{_PRETRAINED}", changes):  # so that the Hub is not even asked
         yield Decision("Pretrained encoder", "none", "You turned it off.")
     else:
-        yield overruled(pretrained_encoder(study, facts), changes)
-    yield overruled(routing(facts, swept=QUICK if quick.settings else MAIN), changes)
-
-
-def starting_point(origin: StoredModel | EarlierStudy | None) -> list[Decision]:
-    """A coverage model is fine-tuned by the usual systems. Any other needs a system of its own."""
-    if not isinstance(origin, StoredModel):
-        return []
-    settings: Changes = {f"systems.{MAIN}.params.lr": {"loguniform": [5e-4, 1.4e-2], "start": 1e-2}}
-    if origin.model != "coverage":
-        system = {
-            "model": origin.model,
-            "trials": 4,
-            "params": {"lr": {"loguniform": [3e-5, 3e-3], "start": 3e-4}},
-        }
-        settings = {f"systems.{origin.model}": system}
-    return [
-        Decision(
-            "Fine-tuning",
-            f"{origin.model}, with lower learning rates too",
-            "init_from names a model.",
-            settings,
-        )
-    ]
+        yield _overruled(_pretrained_encoder(study, facts), changes)
+    yield _overruled(_routing(facts, swept=_QUICK if quick.settings else _MAIN), changes)
 
 
 def _lengths(study: Study, facts: Facts) -> Decision:
@@ -365,6 +252,20 @@ def _lengths(study: Study, facts: Facts) -> Decision:
     )
 
 
+def _trials(study: Study, facts: Facts) -> Decision:
+    """Few validation documents allow few trials, since the best of many would mostly be the luckiest."""
+    seconds = _training_seconds(_COVERAGE, study, facts)
+    most = max(_FEWEST_TRIALS, round(math.sqrt(facts.sizes.validation * facts.seconds / 60)))
+    ensemble = f" The best {study.ensemble.candidates} may join the ensemble." if study.ensemble else ""
+    return Decision(
+        "Search",
+        f"{_MAIN}, on all {facts.sizes.train:,} training documents, for as many trials as fit, up to {most}",
+        f"A trial should take about {duration(max(seconds, 1))} on one core of {facts.cpus:g}, and is "
+        f"shortened if it would end late.{ensemble}",
+        {f"systems.{_MAIN}.trials": most},
+    )
+
+
 def _neighbours(study: Study) -> Decision:
     if study.defaults.get("neighbours"):
         return Decision("Neighbours", "consulted", "The models will hold the training summaries.")
@@ -376,63 +277,152 @@ def _neighbours(study: Study) -> Decision:
     )
 
 
-def _trials(study: Study, facts: Facts) -> Decision:
-    """Among many trials on few validation documents, the best is mostly the luckiest. So those limit them."""
-    seconds = training_seconds(COVERAGE, study, facts)
-    most = max(_FEWEST_TRIALS, round(math.sqrt(facts.sizes.validation * facts.seconds / 60)))
-    ensemble = f" The best {study.ensemble.candidates} may join the ensemble." if study.ensemble else ""
+def _quick_model(study: Study, facts: Facts) -> Decision:
+    """Where a trial is long, a small model goes first."""
+    if _training_seconds(_COVERAGE, study, facts) < _LONG_TRIAL_SECONDS:
+        return Decision("First model", "the first trial", "It ends within about a minute.")
+    params = _COVERAGE | {"epochs": 1}
+    share = min(_QUICK_SECONDS / _training_seconds(params, study, facts), 1)
+    documents = max(int(share * facts.sizes.train), 1)
     return Decision(
-        "Search",
-        f"{MAIN}, on all {facts.sizes.train:,} training documents, for as many trials as fit, up to {most}",
-        f"A trial should take about {duration(max(seconds, 1))} on one core of {facts.cpus:g}, and is "
-        f"shortened if it would end late.{ensemble}",
-        {f"systems.{MAIN}.trials": most},
+        "First model",
+        f"{_QUICK}, in one pass over {counted(documents, 'document')}",
+        "The study then has a model early, and knows this machine's speed.",
+        {f"systems.{_QUICK}": {"model": "coverage", "documents": documents, "params": params}},
     )
 
 
-def plan_auto(
-    base: StudyPlan,
-    changes: Changes,
-    origin: StoredModel | EarlierStudy | None,
-    storage: Storage,
-    executor: Executor,
-    is_new: bool,
-) -> Study:
-    """The study to run, from the plan of auto.yaml with the user's `changes`.
-
-    Its corpus is prepared in `storage` on the way, and `study.yaml` and the reasons are written there.
-    """
-    if base.study.seconds is None:
-        raise InputError("The study auto needs a time, such as --time 15m.")
-    # With less time than before, the plan stays: a smaller one would drop what has been trained.
-    seconds = max(base.study.seconds, planned_seconds(storage))
-    sizes, slots = rough_sizes(base), executor.slots()
-    decisions = [choose_sample(base, sizes, slots, executor.in_process, seconds), *starting_point(origin)]
-    sampled = replace(base, study=load_auto(changes, decisions))
-    if is_new:
-        check_time(sampled, sizes.limited(sampled.study.data.limit), slots, executor.in_process)
-    for decision in decisions:
-        log.info("%s", decision.sentence())
-    with storage.lock():
-        description = claim(storage, sampled.study)
-        corpus = _prepare(sampled, storage, executor)
-        facts = Facts.of(corpus, base.study.data.language, executor.nodes(), seconds)
-        for decision in decide(sampled.study, facts, changes):
-            log.info("%s", decision.sentence())
-            decisions.append(decision)
-        study = load_auto(changes, decisions)
-        for key in (key for key in changes if not applies(key, decisions) and changes[key] is not None):
-            log.warning("%s has no effect, since that system was not planned.", key)
-        store_plan(storage, study, decisions, seconds)
-        if is_new:  # so that the planned systems are known if the run is stopped
-            describe(storage, description, study)
-    log.info("The study, to edit and run again: %s/%s", storage.location, RESOLVED)
-    return study
+def _wide_model(study: Study, facts: Facts) -> Decision:
+    if study.init_from or facts.sizes.train < _WIDE_DOCUMENTS:
+        reason = "init_from sets the width." if study.init_from else "It gains only on a larger corpus."
+        return Decision("Wider model", "none", reason)
+    params = _COVERAGE | {"word_width": 64, "lr": 6e-3}
+    seconds, allowed = (
+        _training_seconds(params, study, facts),
+        min(0.7 * facts.seconds, 0.4 * facts.core_seconds),
+    )
+    cost = f"A trial should take about {duration(seconds)}"
+    if seconds > allowed:
+        return Decision("Wider model", "none", f"{cost}, where {duration(allowed)} could be spared.")
+    trials = min(int(0.4 * facts.core_seconds / seconds), _MOST_WIDE_TRIALS)
+    system = {"model": "coverage", "trials": trials, "params": params}
+    return Decision("Wider model", f"{_WIDE}, twice as wide", f"{cost}.", {f"systems.{_WIDE}": system})
 
 
-def _prepare(plan: StudyPlan, storage: Storage, executor: Executor) -> Corpus:
-    """Run the study's first stage, which it will then find done."""
-    context = StudyContext(study=plan.study, worker=WorkerContext(storage=storage), mapper=executor.mapper)
-    stage = plan.stages[0]
-    StageScheduler([stage], context, Progress({stage.name: StageState(name=stage.name)})).advance()
-    return context.corpus()
+def _pretrained_encoder(study: Study, facts: Facts) -> Decision:
+    name = ENGLISH_ENCODER if facts.language == "en" else MULTILINGUAL_ENCODER
+    params = _COVERAGE | {"encoder": "transformer", "pretrained": name, "pooling": "mean", "window": 256}
+    system: dict[str, object] = {"model": "coverage", "params": params}
+    if facts.gpus:
+        params |= {"pretrained_lr": 2e-5}
+        system |= {"trials": int(facts.gpus), "resources": {"gpus_per_worker": 1}}
+        choice, allowed = f"{name}, fine-tuned on a GPU", 0.7 * facts.seconds
+    else:
+        params |= {"frozen": True}
+        choice, allowed = f"{name}, frozen", min(_PRETRAINED_SHARE * facts.core_seconds, 0.5 * facts.seconds)
+    seconds = _training_seconds(params, study, facts, on_gpu=facts.gpus > 0)
+    cost = f"A trial with it should take about {duration(seconds)}"
+    if seconds > allowed:
+        return Decision("Pretrained encoder", "none", f"{cost}, where {duration(allowed)} could be spared.")
+    from trainables.encoders.hub import current_commit
+
+    try:
+        current_commit(name)
+    except (InputError, MachineError) as error:
+        return Decision("Pretrained encoder", "none", str(error))
+    return Decision("Pretrained encoder", choice, f"{cost}.", {f"systems.{_PRETRAINED}": system})
+
+
+def _routing(facts: Facts, swept: str) -> Decision:
+    early, lead = 100 - facts.late_share, f"Lead-{facts.sizes.k}"
+    finding = f"{lead} comes near the best summary of its length on {early:.0f}% of the training documents"
+    if early < _EARLY_SHARES[0]:
+        return Decision("LeadClassifySum", "not searched", f"{finding}, too few to route to it.")
+    if early > _EARLY_SHARES[1]:
+        return Decision("LeadClassifySum", "not searched", f"{finding}, which leaves too few to route away.")
+    if facts.sizes.train < _ROUTING_DOCUMENTS or facts.core_seconds < _ROUTING_SECONDS:
+        lacking = "documents" if facts.sizes.train < _ROUTING_DOCUMENTS else "time"
+        return Decision(
+            "LeadClassifySum", "not searched", f"{finding}, but a classifier needs more {lacking}."
+        )
+    documents = max(_ROUTING_DOCUMENTS, int(_ROUTING_WORDS / facts.sizes.words))
+    late = {"model": "coverage", "documents": documents, "params": _COVERAGE | {"epochs": 1}}
+    searched = {
+        "epochs": 1,
+        "threshold": {"uniform": [0.6, 0.9], "start": 0.75},
+        "removal": {"choice": [0, 0.2, 0.3, 0.5], "start": 0},
+    }
+    assembly = {
+        "sweep": swept,
+        "late": late,
+        "classifier": {"trials": 8, "documents": documents, "params": searched},
+    }
+    return Decision("LeadClassifySum", "searched", f"{finding}.", {"assembly": assembly})
+
+
+def _training_seconds(params: Params, study: Study, facts: Facts, on_gpu: bool = False) -> float:
+    """The estimated time of one worker for a coverage trial with these parameters."""
+    params = {name: value for name, value in study.defaults.items() if isinstance(value, int)} | params
+    each = speed("coverage", complete("coverage", params)[0], facts.sizes, on_gpu)
+    return params["epochs"] * facts.sizes.train * each.train / 1000
+
+
+def load_auto(changes: Changes, decisions: Sequence[Decision] = ()) -> Study:
+    """auto.yaml, overridden by the decisions, and those by the user's changes to what has been planned."""
+    own = {key: value for key, value in changes.items() if _applies(key, decisions)}
+    planned = {key: value for decision in decisions for key, value in decision.settings.items()}
+    dropped = {key for key in own if own[key] is None and key in planned}
+    study = load_study(AUTO, {key: value for key, value in (planned | own).items() if key not in dropped})
+    systems = dict(sorted(study.systems.items(), key=lambda item: item[0] != _QUICK))  # it has to start first
+    return study.model_copy(update={"systems": systems})
+
+
+def _overruled(decision: Decision, changes: Changes) -> Decision:
+    """The decision as it stands once the user's changes, which win over it, have been made."""
+    if any(_is_dropped(key, changes) for key in decision.settings):
+        return Decision(decision.topic, "none", "You turned it off.")
+    own = [
+        key for key in changes if any(f"{key}.".startswith(f"{planned}.") for planned in decision.settings)
+    ]
+    yours = " and ".join(f"{key}={changes[key]}" for key in own)
+    return replace(decision, choice=f"{decision.choice}, but with your {yours}") if own else decision
+
+
+def _is_dropped(key: str, changes: Changes) -> bool:
+    """Whether the user has set this key, or one that holds it, to null."""
+    return any(value is None and f"{key}.".startswith(f"{own}.") for own, value in changes.items())
+
+
+def _applies(key: str, decisions: Sequence[Decision]) -> bool:
+    """False for a key of a system that `auto` only sometimes adds, and that these decisions do not add."""
+    system = ".".join(key.split(".")[:2])
+    is_optional = system in [f"systems.{name}" for name in (_QUICK, _WIDE, _PRETRAINED)]
+    return not is_optional or any(system in decision.settings for decision in decisions)
+
+
+def _store_plan(storage: Storage, study: Study, decisions: list[Decision], seconds: float) -> None:
+    """Write the resolved study and its reasons. A study file that has been edited is kept beside it."""
+    settings = study.model_dump(exclude_unset=True)
+    if study.tracking.uri:
+        settings["tracking"]["uri"] = redact(study.tracking.uri)
+    comments = "".join(f"# {' '.join(decision.sentence().split())}\n" for decision in decisions)
+    text = (
+        _HEADING
+        + comments
+        + yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    )
+    if storage.exists(_RESOLVED):
+        found = storage.read(_RESOLVED)
+        if (checksum := digest(found.hex())) != _stored(storage).get("checksum"):
+            storage.write(copy := f"study-edited-{checksum[:6]}.yaml", found)
+            log.warning("%s had been edited, and is kept as %s.", _RESOLVED, copy)
+    storage.write(_RESOLVED, text.encode())
+    content = {"seconds": seconds, "checksum": digest(text.encode().hex())}
+    storage.write_json(DECISIONS, {"format": FORMAT, **content, "decisions": [*map(asdict, decisions)]})
+
+
+def _stored(storage: Storage) -> dict:
+    """What an earlier run wrote down, including the longest time that the study has been planned for."""
+    if not storage.exists(DECISIONS):
+        return {}
+    return check_format(storage.read_json(DECISIONS), FORMAT, f"{storage.location}/{DECISIONS}")

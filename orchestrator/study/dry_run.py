@@ -10,7 +10,7 @@ from orchestrator.stages.prepare import documents_of, preparation_of
 from orchestrator.stages.trials import TrialStage
 from orchestrator.storage.corpora import is_prepared
 from orchestrator.study.plan import StudyPlan
-from orchestrator.timing.estimates import estimate, least_seconds
+from orchestrator.timing.estimates import least_seconds
 from orchestrator.timing.hardware import Node
 from search_spaces.schema import Resources, format_duration
 from trainables.corpus.document import SPLITS
@@ -25,7 +25,7 @@ _START_UP = 25  # seconds, for Ray, its workers and MLflow
 class PlannedStage(TypedDict):
     trials: int
     workers: int  # that a trial needs
-    max_workers: int  # that it takes where there is room
+    max_workers: int  # that it takes if that many are free
     gpus_per_worker: float
     hours: float  # of all its workers together
     gpu_hours: float
@@ -63,10 +63,11 @@ class DryRun(TypedDict):
 def cost_of(plan: StudyPlan) -> DryRun:
     """Each stage's trials, resources and estimated cost, and their totals, for a run from nothing."""
     study, (sizes, corpus) = plan.study, _sizes(plan)
+    costs = plan.costs(sizes)
     stages: dict[str, PlannedStage] = {}
     ends: dict[str, float] = {}  # on a cluster of any size
     for stage in plan.stages:
-        cost, trials = estimate(stage, study, plan.spaces, sizes), stage.planned_trials
+        cost, trials = stage.cost(costs), stage.planned_trials
         hours, resources, at_once = cost.seconds / 3600, Resources(), 1
         if isinstance(stage, TrialStage):
             resources = study.resources_of(stage.system)
@@ -103,7 +104,7 @@ def cost_of(plan: StudyPlan) -> DryRun:
         "shortest_hours": chain,
         "hours_here": _hours_here(plan, hours, chain),
         "time": study.time,
-        "least_time": format_duration(least_seconds(plan, sizes, slots, in_process=False)),
+        "least_time": format_duration(least_seconds(plan.stages, costs, slots, in_process=False)),
     }
 
 

@@ -5,23 +5,20 @@ Whatever can be refused is refused here, before the study's folder is written to
 
 import errno
 import functools
-import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
 from pathlib import Path
 
-from orchestrator.stages.context import Kind
 from orchestrator.storage import Storage, open_storage
 from orchestrator.storage.results import PartialResults, Results
-from orchestrator.storage.study_folder import check_ownership, claim, kept_defaults, open_study
+from orchestrator.storage.study_folder import check_ownership, kept_defaults, open_study
 from orchestrator.study.auto import AUTO, load_auto, plan_auto
-from orchestrator.study.driver import Driver
+from orchestrator.study.driver import drive
 from orchestrator.study.models import find_model
-from orchestrator.study.plan import StudyPlan, build_plan, find_revisions
+from orchestrator.study.plan import build_plan
 from orchestrator.study.scheduler import Executor, InProcessExecutor
 from orchestrator.study.stored import is_study, stored_context
 from orchestrator.timing.estimates import check_time, rough_sizes
-from orchestrator.tracking.mlflow.destination import Destination
 from search_spaces.init_from import EarlierStudy, Winner
 from search_spaces.loading import Source, load_study
 from search_spaces.schema import Study
@@ -71,9 +68,9 @@ def launch(
                 plan_auto(plan, changes, origin, storage, executor, is_new), until, origin=origin
             )
         elif loaded.time and is_new:
-            sizes = rough_sizes(plan).limited(loaded.data.limit)
-            check_time(plan, sizes, executor.slots(), in_process)
-        return _drive(plan, storage, executor, began)
+            sizes = rough_sizes(loaded, plan.source).limited(loaded.data.limit)
+            check_time(plan.stages, plan.costs(sizes), executor.slots(), in_process)
+        return drive(plan, storage, executor, began)
 
 
 def find_origin(study: Study) -> StoredModel | EarlierStudy | None:
@@ -97,7 +94,7 @@ def _earlier_study(location: str) -> EarlierStudy:
         raise InputError(f"The study in {location} has no results yet. Run it again to finish it.")
     context = stored_context(storage, description)
     systems = context.study.trained()
-    best = {name: context.kept(Kind.SEARCH, name)[0] for name in systems if context.has(Kind.SEARCH, name)}
+    best = {name: context.kept(f"search/{name}")[0] for name in systems if f"search/{name}" in context.done}
     # A specialist is scored on some of the documents only, so it comes after the ordinary systems.
     order = sorted(best, key=lambda name: (name not in context.study.systems, -best[name].score))
     return EarlierStudy(location, [Winner(name, systems[name].model, best[name].params) for name in order])
@@ -109,15 +106,6 @@ def _location(study: Study, out: str | Path | None) -> str:
     if "runtime_resources" in Path.cwd().parts and is_relative:
         raise InputError("A Ray job runs in a temporary folder: give --out as an absolute path or s3://….")
     return location
-
-
-def _drive(plan: StudyPlan, storage: Storage, executor: Executor, began: float) -> Results | PartialResults:
-    study = plan.study
-    uri = study.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI") or None
-    Destination(storage, uri)  # which refuses a URI that cannot be used
-    revisions = find_revisions(plan.spaces.values())
-    with storage.lock():
-        return Driver(plan, storage, claim(storage, study), revisions, executor, began).drive(uri)
 
 
 def _outside_ray_job_folder() -> AbstractContextManager[None]:

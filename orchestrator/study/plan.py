@@ -1,13 +1,9 @@
-"""JOINED:
-What a study names outside itself: plug-ins, word vectors, pretrained models and a model to fine-tune.
+"""From a study's settings to its stages, and what each waits for. Planning writes nothing.
 
-A study's stages, and what each waits for. When resources are short, the earlier goes first.
-
-From what the user typed to a checked study and its stages. Nothing is written yet.
+The order of the stages is their priority: when workers are scarce, the jobs of an earlier one go first.
 """
 
 import graphlib
-import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,138 +12,64 @@ from orchestrator.report.stage import WriteReport
 from orchestrator.stages.analyses import ClassifierFit, Perturbations, RankSummaries, SummarizeFolds
 from orchestrator.stages.assemble import Assemble
 from orchestrator.stages.base import Stage
-from orchestrator.stages.context import Kind
+from orchestrator.stages.costs import CostModel, Sizes
 from orchestrator.stages.ensemble import ChooseEnsemble, combinable
 from orchestrator.stages.imported import Import, read_predictions
 from orchestrator.stages.prepare import Perturb, Prepare
 from orchestrator.stages.refit import Merge, Refit
+from orchestrator.stages.retrain import Retrain, TrainFolds
 from orchestrator.stages.routing import Sweep
-from orchestrator.stages.search import Retrain, SearchStage, TrainFolds
+from orchestrator.stages.search import SearchStage
 from orchestrator.stages.testing import ScoreTest
-from orchestrator.stages.trials import predicts_gain, pretrains
-from orchestrator.storage import Storage, localize
+from orchestrator.stages.training import predicts_gain, pretrains
+from orchestrator.storage import localize
+from orchestrator.study.inputs import read_plugins
 from search_spaces.init_from import EarlierStudy, fine_tuning_spaces, started_spaces
 from search_spaces.schema import Study
-from search_spaces.spaces import Space, StoredModel, build_spaces, complete, notes, trained_files
+from search_spaces.spaces import Space, StoredModel, build_spaces
 from trainables.corpus.perturbations import PERTURBATIONS
 from trainables.corpus.readers import corpus_files
 from trainables.errors import InputError, unknown
-from trainables.formats import digest, file_digest
-from trainables.model_folder import DESCRIPTION, ENSEMBLE
+from trainables.model_folder import ENSEMBLE
 from trainables.plugins import load_plugin
 
-
-def read_plugins(paths: Iterable[str]) -> dict[str, str]:
-    """Source by file name."""
-    sources: dict[str, str] = {}
-    for path in (Path(localize(given)) for given in paths):
-        name = f"{path.stem}.py"
-        if name in sources:
-            raise InputError(f"Two plug-ins are called {name}: rename one.")
-        try:
-            sources[name] = path.read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeDecodeError) as error:
-            raise InputError(
-                f"Cannot read the plug-in {path}: {getattr(error, 'strerror', error)}."
-            ) from error
-    return sources
+Origin = StoredModel | EarlierStudy | None  # what a study's `init_from` names
 
 
-def find_revisions(spaces: Iterable[Space]) -> dict[str, str]:
-    """For each file or model that a parameter names, what stands for its content. Fails if one is missing."""
-    named: dict[str, str] = {}
-    initial: dict[str, str] = {}
-    for space in spaces:
-        if space.initial:  # it holds all that it once took from other files
-            initial[str(space.initial.folder)] = space.initial.digest
-        else:
-            named.update(_named(space))
-    return {value: _revision(value, kind) for value, kind in sorted(named.items())} | initial
+@dataclass(frozen=True)
+class StudyPlan:
+    study: Study
+    source: str | None  # the corpus on this node; None is the embedded sample
+    plugins: dict[str, str]  # source by file name
+    spaces: dict[str, Space]  # by system
+    stages: list[Stage]  # of which the first is `prepare`
+
+    def costs(self, sizes: Sizes) -> CostModel:
+        return CostModel(self.study, self.spaces, sizes)
 
 
-def copy_files(storage: Storage, revisions: dict[str, str]) -> dict[str, str]:
-    """Nodes that share no disk get the named files through the storage, unless those are on S3 already.
+def build_plan(
+    study: Study, until: str | None = None, needs_data: bool = True, origin: Origin = None
+) -> StudyPlan:
+    """Check a study against its data and its plug-ins, and list its stages.
 
-    A model to fine-tune is copied into a local storage too, since it may lie in the driver's own cache.
+    Args:
+        study: Its settings.
+        until: The stage to stop at. With `assemble`, only what reads the test split is left out. With an
+            earlier stage, all that it does not need is.
+        needs_data: Whether a study without a corpus is an error. For a dry run it is not.
+        origin: What its `init_from` names.
     """
-    files = {value: _to_copy(storage, Path(value)) for value in revisions if Path(value).exists()}
-    copies = {value: f"inputs/{revisions[value]}" for value in files if files[value]}
-    stored = storage.list("inputs") if copies else {}
-    for value, location in copies.items():
-        for file in files[value]:
-            name = f"{location}/{file.relative_to(value)}".removesuffix("/.")
-            if name not in stored:
-                storage.write_file(name, file)
-    return copies
-
-
-def _to_copy(storage: Storage, path: Path) -> list[Path]:
-    if not (path / DESCRIPTION).is_file():
-        return [] if storage.is_local else _files(path)
-    if path.resolve().is_relative_to(storage.path("").resolve()):
-        raise InputError(
-            f"init_from names a model of this very study, {storage.location}, which the run would replace. "
-            "Choose another --out."
-        )
-    return trained_files(path)
-
-
-def _named(space: Space) -> Iterator[tuple[str, str]]:
-    annotations = space.annotations()
-    for params in space.combinations():
-        for name, value in complete(space.model, params)[0].items():
-            yield from (
-                (value, note) for note in notes(annotations[name]) if note in ("file", "model") and value
-            )
-
-
-def _revision(value: str, kind: str) -> str:
-    path = Path(localize(value) if "://" in value else value)
-    if path.is_file() or (kind == "model" and (path / "config.json").is_file()):
-        return digest([file_digest(file) for file in _files(path)])
-    if kind == "file":
-        raise InputError(
-            f"{value} is a folder, not a file." if path.is_dir() else f"The file {value} does not exist."
-        )
-    if "://" in value:
-        raise InputError(f"{value} is not a model's folder: it has no config.json.")
-    return _hub_revision(value)
-
-
-def _files(path: Path) -> list[Path]:
-    return [path] if path.is_file() else sorted(file for file in path.glob("[!.]*") if file.is_file())
-
-
-def _hub_revision(name: str) -> str:
-    from trainables.encoders.hub import current_commit
-
-    return f"{name}@{current_commit(name)}"
-
-
-def plan_stages(
-    study: Study, spaces: dict[str, Space], source: str | None, until: str | None = None
-) -> list[Stage]:
-    """`until="assemble"` leaves out what reads the test split; any other stage, all that it does not need."""
-    planner = _Planner(study, spaces)
-    trained = [*planner.training(), *planner.analyses()]
-    stages = [Prepare(source=source), *planner.perturbed_corpora(), *trained]
-    to_assemble = planner.needs_of(study.trained())
-    if study.ensemble:
-        _check_ensemble(study)
-        stages.append(ChooseEnsemble(needs=planner.needs_of(combinable(study))))
-        to_assemble += (Kind.ENSEMBLE,)
-    stages.append(Assemble(needs=to_assemble))
-    if study.refit:
-        stages += [Merge(needs=(Kind.PREPARE,)), Refit(needs=(Kind.ASSEMBLE, Kind.MERGE), spaces=spaces)]
-    if until != Kind.ASSEMBLE:
-        stages.append(ScoreTest(needs=(Kind.REFIT if study.refit else Kind.ASSEMBLE,)))
-        for name, files in study.imports.items():
-            stages.append(Import(system=name, needs=(Kind.TEST,), predictions=read_predictions(name, files)))
-    stages.append(WriteReport(needs=tuple(stage.name for stage in stages)))
+    source = _source(study, needs_data)
+    plugins = read_plugins(study.plugins)
+    for name, code in plugins.items():
+        load_plugin(name, code)
+    spaces = _spaces(study, origin)
+    stages = _Planner(study, spaces).stages(source, with_test=until != "assemble")
     _check_acyclic(stages)
-    if until is None or until in (Kind.ASSEMBLE, Kind.TEST):
-        return stages
-    return _leading_to(stages, until)
+    if until is not None and until not in ("assemble", "test"):
+        stages = _leading_to(stages, until)
+    return StudyPlan(study, source, plugins, spaces, stages)
 
 
 class _Planner:
@@ -155,26 +77,48 @@ class _Planner:
         self.study, self.spaces = study, spaces
         self._perturbed: set[tuple[str, str]] = set()  # the perturbations and splits that stages need
 
-    def training(self) -> Iterator[Stage]:
+    def stages(self, source: str | None, with_test: bool) -> list[Stage]:
+        study, trained = self.study, [*self._training(), *self._analyses()]
+        perturbed = [
+            Perturb(needs=("prepare",), perturbation=perturbation, split=split)
+            for perturbation, split in sorted(self._perturbed)
+        ]
+        stages = [Prepare(source=source), *perturbed, *trained]
+        to_assemble = self._needs_of(study.trained())
+        if study.ensemble:
+            _check_ensemble(study)
+            stages.append(ChooseEnsemble(needs=self._needs_of(combinable(study))))
+            to_assemble += ("ensemble",)
+        stages.append(Assemble(needs=to_assemble))
+        if study.refit:
+            stages += [Merge(needs=("prepare",)), Refit(needs=("assemble", "merge"), spaces=self.spaces)]
+        if with_test:
+            stages.append(ScoreTest(needs=("refit" if study.refit else "assemble",)))
+            for name, files in study.imports.items():
+                stages.append(Import(system=name, needs=("test",), predictions=read_predictions(name, files)))
+        return [*stages, WriteReport(needs=tuple(stage.name for stage in stages))]
+
+    def _training(self) -> Iterator[Stage]:
         study, assembly = self.study, self.study.assembly
         for name in study.systems:
             yield from self._system(name, ())
         if not assembly:
             return
         swept = assembly.sweep or assembly.base
-        yield Sweep(system=swept, needs=self.needs_of(study.systems if swept == "best" else [swept]))
-        yield from self._system("late", (Kind.SWEEP,))
+        yield Sweep(system=swept, needs=self._needs_of(study.systems if swept == "best" else [swept]))
+        yield from self._system("late", ("sweep",))
         if any(predicts_gain(self.spaces[name]) for name in study.classifiers()):
-            search = Kind.SEARCH.named("late")
-            yield TrainFolds(needs=(search,), system="late", space=self.spaces["late"], count=assembly.folds)
-            yield SummarizeFolds(needs=(Kind.TRAIN_FOLDS,))
+            yield TrainFolds(
+                needs=("search/late",), system="late", space=self.spaces["late"], count=assembly.folds
+            )
+            yield SummarizeFolds(needs=("folds/train",))
         for name in study.classifiers():
-            folds = (Kind.SUMMARIZE_FOLDS,) if predicts_gain(self.spaces[name]) else ()
-            yield from self._system(name, (*self.needs_of(["late"]), *folds))
+            folds = ("folds/summarize",) if predicts_gain(self.spaces[name]) else ()
+            yield from self._system(name, (*self._needs_of(["late"]), *folds))
         if assembly.early:
-            yield from self._system("early", (Kind.SWEEP,))
+            yield from self._system("early", ("sweep",))
 
-    def analyses(self) -> Iterator[Stage]:
+    def _analyses(self) -> Iterator[Stage]:
         study = self.study
         for name in study.systems:
             if self._is_perturbed(name) or name in study.analyses.perturbations:
@@ -183,23 +127,18 @@ class _Planner:
             if settings := study.analyses.ranking:
                 yield RankSummaries(needs=(self._last(name),), system=name, settings=settings)
         if study.assembly:
-            yield ClassifierFit(needs=self.needs_of(study.classifiers()))
+            yield ClassifierFit(needs=self._needs_of(study.classifiers()))
 
-    def perturbed_corpora(self) -> Iterator[Stage]:
-        """Those that the stages planned so far need."""
-        for perturbation, split in sorted(self._perturbed):
-            yield Perturb(needs=(Kind.PREPARE,), perturbation=perturbation, split=split)
-
-    def needs_of(self, systems: Iterable[str]) -> tuple[str, ...]:
+    def _needs_of(self, systems: Iterable[str]) -> tuple[str, ...]:
         """The stages after which these systems' models and validation outputs are there."""
         return tuple(
-            Kind.PERTURBATIONS.named(name) if self._is_perturbed(name) else self._last(name)
-            for name in systems
+            f"perturbations/{name}" if self._is_perturbed(name) else self._last(name) for name in systems
         )
 
     def _system(self, name: str, needs: tuple[str, ...]) -> Iterator[Stage]:
+        """A system's search, and its retraining if it needs one."""
         study, system, space = self.study, self.study.trained()[name], self.spaces[name]
-        needs = (Kind.PREPARE, *needs, *map(self._last, study.inputs_of(name).values()))
+        needs = ("prepare", *needs, *map(self._last, study.inputs_of(name).values()))
         if self._is_perturbed(name):
             order = study.perturbation_of(name)
             needs += (self._perturb(order, "train"), self._perturb(order, "validation"))
@@ -234,8 +173,7 @@ class _Planner:
 
     def _last(self, name: str) -> str:
         """The stage that ends a system's training."""
-        kind = Kind.TRAIN if self._retraining(name)[0] else Kind.SEARCH
-        return kind.named(name)
+        return f"train/{name}" if self._retraining(name)[0] else f"search/{name}"
 
     def _is_perturbed(self, name: str) -> bool:
         return self.study.perturbation_of(name) != "original"
@@ -243,7 +181,26 @@ class _Planner:
     def _perturb(self, perturbation: str, split: str) -> str:
         """Ask for a perturbed corpus, and return the name of its stage."""
         self._perturbed.add((perturbation, split))
-        return Kind.PERTURB.named(perturbation, split)
+        return f"perturb/{perturbation}/{split}"
+
+
+def _source(study: Study, needs_data: bool) -> str | None:
+    if study.data.path is not None:
+        source = localize(study.data.path) if study.data.path else ""
+        corpus_files(source)
+        return str(Path(source))
+    if needs_data and not study.data.sample:
+        raise InputError(f"The study {study.name} needs a corpus: pass --data PATH.")
+    return None
+
+
+def _spaces(study: Study, origin: Origin) -> dict[str, Space]:
+    if isinstance(origin, StoredModel):
+        return fine_tuning_spaces(study, origin)
+    if isinstance(origin, EarlierStudy):
+        return started_spaces(study, origin)
+    assert study.init_from is None, "a study with init_from needs its origin"
+    return build_spaces(study)
 
 
 def _check_ensemble(study: Study) -> None:
@@ -269,49 +226,3 @@ def _leading_to(stages: list[Stage], name: str) -> list[Stage]:
         wanted |= frontier
         frontier = {need for stage in frontier for need in by_name[stage].needs} - wanted
     return [stage for stage in stages if stage.name in wanted]
-
-
-log = logging.getLogger("leadsum")
-
-
-@dataclass(frozen=True)
-class StudyPlan:
-    study: Study
-    source: str | None  # the corpus on this node; None is the embedded sample
-    plugins: dict[str, str]
-    spaces: dict[str, Space]
-    stages: list[Stage]
-
-
-def build_plan(
-    study: Study,
-    until: str | None = None,
-    needs_data: bool = True,
-    origin: StoredModel | EarlierStudy | None = None,
-) -> StudyPlan:
-    """`origin` is what the study's `init_from` names: see `api.init_from.find_origin`."""
-    source = _source(study, needs_data)
-    plugins = read_plugins(study.plugins)
-    for name, code in plugins.items():
-        load_plugin(name, code)
-    spaces = _spaces(study, origin)
-    return StudyPlan(study, source, plugins, spaces, plan_stages(study, spaces, source, until))
-
-
-def _spaces(study: Study, origin: StoredModel | EarlierStudy | None) -> dict[str, Space]:
-    if isinstance(origin, StoredModel):
-        return fine_tuning_spaces(study, origin)
-    if isinstance(origin, EarlierStudy):
-        return started_spaces(study, origin)
-    assert study.init_from is None, "a study with init_from needs its origin"
-    return build_spaces(study)
-
-
-def _source(study: Study, needs_data: bool) -> str | None:
-    if study.data.path is not None:
-        source = localize(study.data.path) if study.data.path else ""
-        corpus_files(source)
-        return str(Path(source))
-    if needs_data and not study.data.sample:
-        raise InputError(f"The study {study.name} needs a corpus: pass --data PATH.")
-    return None

@@ -1,8 +1,7 @@
-"""JOINED: Work on threads that Ctrl-C does not wait for, as it would for those of a ThreadPoolExecutor.
+"""The driver's walk through the stages. An executor asks it for jobs, and tells it what they report.
 
-The driver's walk through the stages. An executor asks it for jobs, and tells it what they report.
-
-Where jobs run: in this process, or on Ray.
+A stage is opened once those that it needs are done, unless an earlier run has left it finished. The driver
+then computes it, or hands out its jobs. Last, its manifest is written, which is what marks it as done.
 """
 
 import logging
@@ -13,7 +12,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 from orchestrator.stages.base import DriverStage, Result, Stage, StageRun, WorkerStage
 from orchestrator.stages.context import StudyContext
@@ -27,63 +26,36 @@ from trainables.corpus.preparing import Mapper
 from trainables.errors import InputError, RunError
 
 T = TypeVar("T")
-
-
-def in_background(work: Callable[[], T]) -> Future[T]:
-    future = Future[T]()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="leadsum-background", daemon=True).start()
-    return future
-
-
-class Background(Generic[T]):
-    """Named pieces of work, whose results and errors come back to the thread that started them."""
-
-    def __init__(self) -> None:
-        self._futures: dict[str, Future[T]] = {}
-
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._futures)
-
-    def start(self, name: str, work: Callable[[], T]) -> None:
-        self._futures[name] = in_background(work)
-
-    def collect(self, seconds: float) -> Iterator[tuple[str, T]]:
-        """Those that have ended, after waiting up to this long for the first."""
-        wait(self._futures.values(), seconds, FIRST_COMPLETED)
-        for name in [name for name, future in self._futures.items() if future.done()]:
-            yield name, self._futures.pop(name).result()
-
-
-# What a chore leaves a stage as: done, open for jobs, or (None) still to be computed by the driver.
-Outcome = Manifest | StageRun | None
-Chore = Callable[[], Outcome]
+# What a transition leaves a stage as: done, open for jobs, or (None) still to be computed by the driver.
+_Outcome = Manifest | StageRun | None
 
 log = logging.getLogger("leadsum")
 
 
 class StageScheduler:
-    """Opening, computing and closing a stage are *chores*: they read and hash files, and need no worker.
+    """Moves each stage through its *transitions*, which are opening, computing and closing it.
 
-    `advance` does them in the calling thread, and `advance_in_background` beside the trials.
+    Those read and hash files, and need no worker. `advance` makes them in the calling thread, and
+    `advance_in_background` on threads, beside the trials.
+
+    Args:
+        stages: In the order of their priority.
+        context: The study, which gets each stage's manifest as that is done.
+        progress: What is told of every change.
+        budget: The time limit, if the study has one.
     """
 
-    def __init__(self, stages: list[Stage], context: StudyContext, progress: Progress) -> None:
+    def __init__(
+        self, stages: list[Stage], context: StudyContext, progress: Progress, budget: TimeBudget | None = None
+    ) -> None:
         self._stages, self.context, self.progress = {stage.name: stage for stage in stages}, context, progress
+        self._budget = budget
         self._begun: dict[str, float] = {}  # when
         self._folders: dict[str, str] = {}
         self._to_compute: list[str] = []
         self._open: dict[str, StageRun] = {}
-        self._background = Background[Outcome]()
-        self.budget: TimeBudget | None = None  # the driver sets it once the corpus is known
-        self.running: dict[tuple[str, int], Resources] = {}
+        self._in_background: dict[str, Future[_Outcome]] = {}
+        self.running: dict[tuple[str, int], Resources] = {}  # by stage and number
 
     @property
     def needs_workers(self) -> bool:
@@ -92,45 +64,43 @@ class StageScheduler:
             isinstance(stage, WorkerStage) and name not in done for name, stage in self._stages.items()
         )
 
-    def advance(self, closing: bool = False) -> None:
-        """Do all that needs no worker. The report waits for `closing`, when they have been let go."""
-        while self._background.is_busy:
-            for name, outcome in self._background.collect(seconds=1):
-                self._settle(name, outcome)
-        while due := next(self._chores(closing), None):
-            name, chore = due
-            self._settle(name, chore())
+    def advance(self, workers_released: bool = False) -> None:
+        """Do all that needs no worker. A stage that `runs_last` waits until the workers are released."""
+        while self._in_background:
+            self._collect(seconds=1)
+        while due := next(self._transitions(workers_released), None):
+            name, transition = due
+            self._settle(name, transition())
 
-    def advance_in_background(self, seconds: float = 0) -> None:
-        """Start the chores that are due, and take in those that have ended, waiting this long for one."""
-        for name, chore in self._chores(closing=False):
-            self._background.start(name, chore)
-        for name, outcome in self._background.collect(seconds):
-            self._settle(name, outcome)
+    def advance_in_background(self) -> None:
+        """Start the transitions that are due, and take in those that have ended, without waiting."""
+        for name, transition in self._transitions(workers_released=False):
+            self._in_background[name] = in_background(transition)
+        self._collect(seconds=0)
 
     def ready(self) -> list[Resources]:
-        """What each job would take that could start now, given room."""
-        wanted = [resources for run in self._runs() for resources in run.ready()]
+        """The resources of each job that could start now, if they were free."""
+        wanted = [resources for name in self._open_stages() for resources in self._open[name].ready()]
         limit = self.context.study.concurrent_trials
         return wanted if limit is None else wanted[: limit - len(self.running)]
 
     def next_job(self, grant: Callable[[Resources], Resources | None]) -> Job | None:
-        """The first ready job for which `grant` finds room, with what it was granted."""
+        """The first ready job to which `grant` gives resources, with those that it was given."""
         if len(self.running) == self.context.study.concurrent_trials:
             return None
-        names = [name for name in self._stages if name in self._open]
-        if self.budget:  # what the study cannot do without goes first
+        names = self._open_stages()
+        if self._budget:  # what the study cannot do without goes first
             names.sort(key=lambda name: self._open[name].is_optional)
         for name in names:
             run = self._open[name]
-            if (wanted := run.wanted()) and (granted := grant(wanted)) and (job := self._start(name, run)):
+            if (ready := run.ready()) and (granted := grant(ready[0])) and (job := self._start(name, run)):
                 self.running[job.stage, job.number] = granted
                 self.progress.progressed(job.stage, run, job.number)
                 return replace(job, resources=granted)
         return None
 
     def observe(self, job: Job, history: History) -> bool:
-        """Whether the job should go on."""
+        """Take a job's metrics so far, and say whether it should go on."""
         run = self._open[job.stage]
         go_on = run.observe(job.number, history)
         self.progress.progressed(job.stage, run, job.number)
@@ -142,34 +112,33 @@ class StageScheduler:
         if result.halts:
             raise RunError(f"{job.stage} had to stop: {result.error} The same command resumes the study.")
         del self.running[job.stage, job.number]
-        if self.budget:
-            self.budget.end(job)
+        if self._budget:
+            self._budget.end(job)
         run = self._open[job.stage]
         run.end(job.number, result)
         self.progress.progressed(job.stage, run, job.number)
 
     def _start(self, name: str, run: StageRun) -> Job | None:
-        """None if there is no time for it."""
-        if self.budget is None:
+        """The stage's next job, or None if there is no time for it."""
+        if self._budget is None:
             return run.start()
-        limit = self.budget.limit_of_next(name, run.is_optional, len(run.ready()))
+        limit = self._budget.limit_of_next(self._stages[name], run.is_optional, len(run.ready()))
         if limit is None:
             run.cut_short()
             return None
         job = replace(run.start(), time_limit=limit)
-        self.budget.begin(job)
+        self._budget.begin(job)
         return job
 
-    def _runs(self) -> list[StageRun]:
-        return [self._open[name] for name in self._stages if name in self._open]
+    def _open_stages(self) -> list[str]:
+        return [name for name in self._stages if name in self._open]
 
-    def _chores(self, closing: bool) -> Iterator[tuple[str, Chore]]:
-        """Those that are due. Each is handed out once."""
+    def _transitions(self, workers_released: bool) -> Iterator[tuple[str, Callable[[], _Outcome]]]:
+        """Those that are due, with the names of their stages. Each is handed out once."""
         for name, stage in self._stages.items():
             if name not in self._begun:
-                if all(need in self.context.done for need in stage.needs) and (
-                    closing or not stage.runs_last
-                ):
+                may_begin = workers_released or not stage.runs_last
+                if may_begin and all(need in self.context.done for need in stage.needs):
                     self._begun[name] = time.time()
                     yield name, partial(self._begin, stage)
             elif name in self._to_compute and isinstance(stage, DriverStage):
@@ -178,9 +147,15 @@ class StageScheduler:
             elif name in self._open and self._open[name].finished:
                 yield name, partial(self._close, name, self._open.pop(name))
 
-    def _settle(self, name: str, outcome: Outcome) -> None:
+    def _collect(self, seconds: float) -> None:
+        """Settle the transitions that have ended, or raise their errors, waiting this long for one."""
+        wait(self._in_background.values(), seconds, FIRST_COMPLETED)
+        for name in [name for name, future in self._in_background.items() if future.done()]:
+            self._settle(name, self._in_background.pop(name).result())
+
+    def _settle(self, name: str, outcome: _Outcome) -> None:
         if isinstance(outcome, Manifest):
-            self.context.done = self.context.done | {name: outcome}  # a chore may be reading the old one
+            self.context.done = self.context.done | {name: outcome}  # a thread may be reading the old one
             self.progress.finished(name, outcome)
             return
         if outcome is None:
@@ -189,7 +164,7 @@ class StageScheduler:
             self._open[name] = outcome
         self.progress.opened(name, self._folders[name], outcome)
 
-    def _begin(self, stage: Stage) -> Outcome:
+    def _begin(self, stage: Stage) -> _Outcome:
         storage = self.context.storage
         folder = self._folders[stage.name] = stage.folder(self.context)
         if (done := find_whole(storage, folder)) and stage.is_enough(self.context, done):
@@ -223,11 +198,27 @@ class StageScheduler:
         )
 
 
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Work on a thread that Ctrl-C does not wait for, as it would for those of a ThreadPoolExecutor."""
+    future = Future[T]()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="leadsum-background", daemon=True).start()
+    return future
+
+
 class Executor(Protocol):
+    """Where jobs run: in this process, or on Ray."""
+
     in_process: ClassVar[bool]
 
     def nodes(self) -> list[Node]:
-        """Those that can take jobs now."""
+        """The nodes that can take jobs now."""
 
     def slots(self) -> int:
         """How many workers can run at once."""
@@ -236,13 +227,13 @@ class Executor(Protocol):
         """Raise an InputError if some trial could never be placed."""
 
     def report_to(self, progress: Progress) -> None:
-        """Where to say that the study is waiting for room."""
+        """Set where to say that the study is waiting for resources."""
 
     def mapper(self) -> AbstractContextManager[Mapper]:
-        """For preparing corpora."""
+        """Open a parallel `map`, for preparing a corpus."""
 
     def execute(self, scheduler: StageScheduler) -> None:
-        """Until the scheduler needs no more workers."""
+        """Run the scheduler's jobs until it needs no more workers."""
 
     def close(self) -> None: ...
 

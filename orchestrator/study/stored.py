@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from orchestrator.report.outputs import StudyOutputs
-from orchestrator.stages.context import Kind, StudyContext
+from orchestrator.stages.context import StudyContext
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.storage import Storage, open_storage
 from orchestrator.storage.manifests import read_manifest
@@ -35,7 +35,7 @@ def stored_context(storage: Storage, description: StudyDescription) -> StudyCont
 def stored_outputs(location: str | Path) -> StudyOutputs:
     """The per-document outputs of a study that has results."""
     storage, description = open_study(location)
-    if Kind.ASSEMBLE not in description["stages"]:
+    if "assemble" not in description["stages"]:
         raise InputError(f"The study in {location} has no results yet. `leadsum run` resumes it.")
     return StudyOutputs(stored_context(storage, description))
 

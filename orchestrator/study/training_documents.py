@@ -15,12 +15,12 @@ from pathlib import Path
 import orjson
 
 from orchestrator.evaluation.held_out import Digests, TrainingDocuments, documents_in
-from orchestrator.stages.context import Kind, StudyContext
+from orchestrator.stages.context import StudyContext
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.stages.prepare import Prepare
 from orchestrator.storage import Storage, open_storage
 from orchestrator.storage.corpora import source_fingerprint
-from orchestrator.storage.manifests import MANIFEST, read_manifest
+from orchestrator.storage.manifests import MANIFEST, Manifest, read_manifest
 from orchestrator.storage.study_folder import DESCRIPTION as STUDY
 from orchestrator.storage.study_folder import StudyDescription, open_study
 from search_spaces.schema import Study
@@ -122,7 +122,7 @@ def _has_prepared(context: StudyContext, source: str) -> bool:
         for settings in (context.study, as_read)
         for version in (stage.version, *stage.accepted_versions)
     )
-    return Path(context.manifest(Kind.PREPARE).folder).name in keys
+    return Path(context.done["prepare"].folder).name in keys
 
 
 def _recorded(folder: Path) -> TrainingDocuments | None:
@@ -162,20 +162,20 @@ def _study_around(
 ) -> tuple[StudyContext, bool] | None:
     stages = description["stages"]
     if inside[0] == "stages":  # the corpus of an unfinished study is known if it has prepared only one
-        prepared = [name for name in storage.list(f"stages/{Kind.PREPARE}") if name.endswith(MANIFEST)]
-        stages = {Kind.PREPARE: prepared[0].removesuffix(f"/{MANIFEST}")} if len(prepared) == 1 else {}
+        prepared = [name for name in storage.list("stages/prepare") if name.endswith(MANIFEST)]
+        stages = {"prepare": prepared[0].removesuffix(f"/{MANIFEST}")} if len(prepared) == 1 else {}
     elif "/".join(inside[:2]) not in description["exported"]:
         return None
-    done = {
-        str(kind): manifest
-        for kind in (Kind.PREPARE, Kind.REFIT)
-        if kind in stages and (manifest := read_manifest(storage, stages[kind]))
+    done: dict[str, Manifest] = {
+        name: manifest
+        for name in ("prepare", "refit")
+        if name in stages and (manifest := read_manifest(storage, stages[name]))
     }
-    if Kind.PREPARE not in done:
+    if "prepare" not in done:
         return None
     study = Study.model_validate(description["study"])
     context = StudyContext(study=study, worker=WorkerContext(storage=storage), done=done)
-    return context, inside[:2] in (("models", context.refitted), ("stages", Kind.REFIT))
+    return context, inside[:2] in (("models", context.refitted), ("stages", "refit"))
 
 
 def _fine_tuned_from(context: StudyContext) -> TrainingDocuments:

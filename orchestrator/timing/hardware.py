@@ -16,7 +16,10 @@ log = logging.getLogger("leadsum")
 
 @functools.cache
 def gpu_faults() -> tuple[str | None, ...]:
-    """For each GPU here, why it cannot be used, or None. A child asks, so the driver holds no memory."""
+    """For each GPU of this machine, why it cannot be used, or None if it can.
+
+    They are tried in a child process, so that the driver takes up none of their memory.
+    """
     import loky
     import torch
 
@@ -35,6 +38,8 @@ def gpu_faults() -> tuple[str | None, ...]:
 
 @dataclass(frozen=True)
 class Node:
+    """`count` machines of one size."""
+
     cpus: float
     gpus: float
     count: int = 1
@@ -63,6 +68,7 @@ def most_workers(nodes: Iterable[Node], wanted: Resources) -> int:
 
 
 def check_gpu_sharing(study: Study) -> None:
+    """Refuse a trial whose several workers would have to share a GPU."""
     for name in study.trained():
         wanted = study.resources_of(name)
         if wanted.workers > 1 and wanted.shares_gpus:
@@ -73,6 +79,7 @@ def check_gpu_sharing(study: Study) -> None:
 
 
 def check_fit(study: Study, nodes: Collection[Node], where: str) -> None:
+    """Refuse a study with a trial that could never be placed. `where` names the nodes in the message."""
     check_gpu_sharing(study)
     for name in study.trained():
         wanted = study.resources_of(name)
@@ -84,8 +91,11 @@ def check_fit(study: Study, nodes: Collection[Node], where: str) -> None:
             )
 
 
-def has_room(nodes: list[Node], wanted: Resources, running: Iterable[Resources]) -> bool:
-    """Ray places the trials. This only keeps the sampler from being asked long before there is room."""
+def can_place(nodes: list[Node], wanted: Resources, running: Iterable[Resources]) -> bool:
+    """Whether the nodes could hold one more trial beside those that are running.
+
+    Ray does the placing. This only keeps the sampler from being asked long before its trial could start.
+    """
     demands = [wanted, *running]
     cpus = sum(demand.workers * demand.cpus_per_worker for demand in demands)
     gpus = sum(demand.workers * demand.gpus_per_worker for demand in demands)
@@ -105,7 +115,7 @@ def grant(nodes: list[Node], wanted: Resources, running: Collection[Resources]) 
     most = min(wanted.most_workers, most_workers(nodes, wanted))
     fewest = max(wanted.workers, min(most, 2))
     for count in range(most, fewest - 1, -1):
-        if has_room(nodes, wanted.with_workers(count), running):
+        if can_place(nodes, wanted.with_workers(count), running):
             return wanted.with_workers(count)
     return None
 

@@ -13,7 +13,6 @@ from typing import Literal, NotRequired, Protocol, TypedDict, cast
 
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.base import StageRun
-from orchestrator.stages.context import Kind
 from orchestrator.storage import Storage
 from orchestrator.storage.base import Holder
 from orchestrator.storage.manifests import Manifest
@@ -44,10 +43,6 @@ class StageState:
     inherited: float = 0  # the share that an earlier run had done
     started: float | None = None
     done: Manifest | None = None
-
-    @property
-    def kind(self) -> Kind:
-        return Kind.of(self.name)
 
     @property
     def seconds(self) -> float:

@@ -5,9 +5,10 @@ import json
 import pytest
 
 import leadsum
-from orchestrator.stages.context import Kind
+from orchestrator.stages.base import Stage
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.storage.study_folder import open_study
+from orchestrator.study import plan as planning
 from orchestrator.study.plan import build_plan
 from orchestrator.study.stored import stored_context
 from search_spaces.loading import load_study
@@ -28,7 +29,9 @@ def test_every_kind_of_stage_has_its_first_key(stored):
     context.worker = WorkerContext(storage=storage, plugins=plan.plugins)
     folders = {stage.name: f"stages/{stage.name}/{stage.key(context, version=1)}" for stage in plan.stages}
     assert folders == description["stages"]
-    assert {stage.kind for stage in plan.stages} == set(Kind) - {Kind.ENSEMBLE, Kind.MERGE, Kind.REFIT}
+    kinds = {kind for kind in vars(planning).values() if isinstance(kind, type) and issubclass(kind, Stage)}
+    lacking = {kind.__name__ for kind in kinds - {Stage, *map(type, plan.stages)}}
+    assert lacking == {"ChooseEnsemble", "Merge", "Refit"}
 
 
 def test_it_summarises(stored):

@@ -9,7 +9,7 @@ from ray import train, tune
 
 from orchestrator.ray import connection
 from orchestrator.ray.jobs import bundle, scaling
-from orchestrator.timing.hardware import Node, check_fit, gpu_faults, grant, has_room
+from orchestrator.timing.hardware import Node, can_place, check_fit, gpu_faults, grant
 from search_spaces.loading import load_study
 from search_spaces.schema import Resources
 from trainables.errors import InputError
@@ -26,8 +26,8 @@ def fit(nodes, **resources):
 def test_fractions_share_each_gpu(share, trials):
     wanted, nodes = Resources(gpus_per_worker=share), [Node(cpus=32, gpus=2)]
     assert nodes[0].workers(wanted) == trials
-    assert has_room(nodes, wanted, [wanted] * (trials - 1))
-    assert not has_room(nodes, wanted, [wanted] * trials)
+    assert can_place(nodes, wanted, [wanted] * (trials - 1))
+    assert not can_place(nodes, wanted, [wanted] * trials)
     assert tune.PlacementGroupFactory([bundle(wanted)]).required_resources == {"CPU": 1, "GPU": share}
 
 

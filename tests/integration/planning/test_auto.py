@@ -108,7 +108,7 @@ def test_a_corpus_too_large_for_the_time_is_sampled():
 
 @pytest.mark.parametrize(("name", "train"), [("cnndm", 39_227), ("corpora/ectsum", 1_681)])
 def test_the_guess_at_a_corpus_s_size_is_within_a_factor_of_two(shared_data, name, train):
-    sizes = rough_sizes(build_plan(load_study("auto", {"data.path": str(shared_data / name)})))
+    sizes = rough_sizes(load_study("auto"), str(shared_data / name))
     assert train / 2 < sizes.train < 2 * train
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from orchestrator.stages.costs import Sizes
 from orchestrator.study.plan import build_plan
-from orchestrator.timing.budget import Pace, Workload
-from orchestrator.timing.estimates import Load, span
-from orchestrator.tracking.progress import Progress, StageState
+from orchestrator.timing.budget import TrialAllocator
+from orchestrator.timing.estimates import Load, MeasuredCosts, makespan
+from orchestrator.tracking.progress import StageState
 from search_spaces.loading import load_study
 
 NEWS = Sizes(40_000, 400, 400, np.array([30]), 600, 46, 3)
@@ -15,40 +15,37 @@ SEARCH = {"model": "coverage", "trials": 50}
 
 
 def start(**systems):
-    """The workload of a study whose corpus is prepared, its stages, and the seconds of a whole trial."""
+    """The allocator of a study whose corpus is prepared, its stages, and the seconds of a whole trial."""
     plan = build_plan(load_study({"name": "shared", "systems": systems}))
-    progress = Progress({stage.name: StageState(name=stage.name) for stage in plan.stages})
-    progress.stages["prepare"].share_done = 1
-    pace = Pace(plan, NEWS, progress)
-    return (
-        Workload(plan, NEWS, progress, pace),
-        {s.name: s for s in plan.stages},
-        pace.trial("search/a").whole,
-    )
+    progress = {stage.name: StageState(name=stage.name) for stage in plan.stages}
+    progress["prepare"].share_done = 1
+    measured = MeasuredCosts(plan.stages, plan.costs(NEWS), progress)
+    allocator = TrialAllocator(plan.stages, plan.costs(NEWS), progress, measured)
+    return allocator, {stage.name: stage for stage in plan.stages}, measured.trials["search/a"].whole
 
 
-def test_the_span_is_the_longer_of_the_chain_and_the_shared_work():
+def test_the_makespan_is_the_longer_of_the_chain_and_the_shared_work():
     _, stages, _ = start(a=SEARCH | {"seeds": 2}, b=SEARCH)
     loads = {"search/a": Load([10]), "train/a": Load(jobs=2, each=20), "search/b": Load(jobs=1, each=30)}
-    assert [span([*stages.values()], loads, slots) for slots in (1, 2, 8)] == [80, 40, 30]
+    assert [makespan([*stages.values()], loads, slots) for slots in (1, 2, 8)] == [80, 40, 30]
 
 
 def test_a_search_leaves_its_retraining_half_of_a_short_time():
-    workload, stages, whole = start(a=SEARCH | {"search": {"validation_documents": 400}})
-    assert workload.allowance(stages["search/a"], False, 0, whole, 8) == pytest.approx(whole / 2, rel=0.01)
+    allocator, stages, whole = start(a=SEARCH | {"search": {"validation_documents": 400}})
+    assert allocator.allowance(stages["search/a"], False, 0, whole, 8) == pytest.approx(whole / 2, rel=0.01)
 
 
 @pytest.mark.parametrize(("slots", "is_begun"), [(1, False), (2, True)])
 def test_a_core_that_would_idle_gets_a_trial_as_short_as_the_first(slots, is_begun):
-    workload, stages, whole = start(a=SEARCH)
-    workload.begin(stages["search/a"], 0, 0, whole / 4)
+    allocator, stages, whole = start(a=SEARCH)
+    allocator.begin(stages["search/a"], 0, 0, whole / 4)
     expected = pytest.approx(whole / 4, rel=0.01) if is_begun else None
-    assert workload.allowance(stages["search/a"], True, 0, whole / 4, slots) == expected
+    assert allocator.allowance(stages["search/a"], True, 0, whole / 4, slots) == expected
 
 
 def test_a_trial_that_runs_to_the_end_does_not_starve_one_that_is_needed():
-    workload, stages, whole = start(a=SEARCH, b=SEARCH)
-    workload.begin(stages["search/a"], 0, 0, whole)
-    assert workload.allowance(stages["search/b"], False, 0, 0.9 * whole, 2) == pytest.approx(
+    allocator, stages, whole = start(a=SEARCH, b=SEARCH)
+    allocator.begin(stages["search/a"], 0, 0, whole)
+    assert allocator.allowance(stages["search/b"], False, 0, 0.9 * whole, 2) == pytest.approx(
         0.9 * whole, rel=0.01
     )

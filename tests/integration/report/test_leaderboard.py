@@ -14,7 +14,6 @@ from orchestrator.report.checks import caveats, one_class_warnings
 from orchestrator.report.context import ReportContext
 from orchestrator.report.outputs import StudyOutputs
 from orchestrator.report.results import leaderboard
-from orchestrator.stages.context import Kind
 from orchestrator.storage.study_folder import open_study
 from orchestrator.study.stored import stored_context
 from tests.integration.report.hostile import read_table, write_corpus
@@ -105,7 +104,7 @@ def test_a_routed_score_that_differs_from_the_searchs_has_its_reason(study):
 
 def test_a_classifier_that_saw_one_class_is_warned_of(study, outputs):
     assert "classifier.0" not in one_class_warnings(outputs)
-    for kept in outputs.context.trained(Kind.SEARCH, "classifier")["kept"]:
+    for kept in outputs.context.done["search/classifier"].result["kept"]:
         kept["params"]["threshold"] = 1.5  # which no proportion score reaches
     assert any("saw only one class: the lead is the right route for none" in w for w in caveats(outputs))
     blocks = routing.classifiers_section(ReportContext(outputs, study.results))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from orchestrator.evaluation.ranking import candidate_pool, rank_pool, ranking_table
-from orchestrator.stages.jobs import classification
+from orchestrator.stages.routing import classification
 from tests.integration.stages.material import SMALL, read_lines, trials_of, write_corpus
 from tests.planted import planted_documents
 from trainables.corpus.example import analyse

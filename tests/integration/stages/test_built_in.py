@@ -26,7 +26,7 @@ SYSTEMS = {
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_a_smoke_run_passes_through_every_stage_of_the_full_study(name, run):
     if name in ("thesis", "ranking"):
-        from orchestrator.study.plan import _hub_revision
+        from orchestrator.study.inputs import _hub_revision
 
         try:
             _hub_revision(TINY_BERT)

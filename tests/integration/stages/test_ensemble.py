@@ -4,7 +4,7 @@ import pytest
 from rouge_score.rouge_scorer import RougeScorer
 
 import leadsum
-from orchestrator.stages.trials import TrainingJob
+from orchestrator.stages.training import TrainingJob
 from trainables.corpus.sample import sample_documents
 
 COVERAGE = {"word_width": 4, "word_documents": 2, "members": 1, "lr": {"loguniform": [5e-3, 2e-2]}}

@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.storage import open_storage
-from orchestrator.study.plan import copy_files, find_revisions
+from orchestrator.study.inputs import copy_files, find_revisions
 from search_spaces.spaces import Space, StoredModel
 from trainables.errors import InputError
 from trainables.model_folder import WEIGHTS, describe_model

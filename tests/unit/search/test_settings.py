@@ -4,7 +4,7 @@ import optuna
 import pytest
 
 from orchestrator.search.ledger import Trial
-from orchestrator.search.searcher import OptunaSearcher, build_pruner, check_options, proposable
+from orchestrator.search.searcher import OptunaSearcher, build_pruner, check_options
 from search_spaces.distributions import Distribution
 from search_spaces.loading import load_study
 from search_spaces.schema import Search
@@ -80,11 +80,11 @@ def test_a_step_that_does_not_fit_is_refused(given, message):
 
 def waves(count, settings, space=SPACE, failing=()):
     """The sizes of the waves on a cluster with no limit, where each wave's trials end together."""
-    trials, sizes = [], []
-    while size := proposable(space, settings, count, trials):
+    trials, sizes, searcher = [], [], OptunaSearcher(space, settings, 0, [])
+    while size := searcher.proposable(count, trials):
         wave = [Trial(number=len(trials) + n, sampled={}, params={}, seed=0, started=0) for n in range(size)]
         trials += wave
-        assert proposable(space, settings, count, trials) == 0
+        assert searcher.proposable(count, trials) == 0
         for trial in wave:
             trial.state = "failed" if trial.number in failing else "complete"
         sizes.append(size)
