@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
@@ -69,21 +70,23 @@ def evaluate(
     """
     from orchestrator.evaluation.perl import require_perl
     from orchestrator.evaluation.scoring import evaluation_result
-    from orchestrator.study.systems import System, score_systems
+    from orchestrator.study.systems import Side, find_side, score_systems
     from trainables.corpus.readers import ReadOptions
 
     if perl:
         require_perl()
     if model and data and not (predictions or references):
-        system = System.find(model)
+        side = Side(model)
+        with suppress(InputError, OSError):  # its study gives only metrics, and need not be readable
+            side = find_side(model)
     elif predictions and references and not (model or data or split):
-        system = System(predictions)
+        side = Side(predictions)
     else:
         raise InputError(
             "Give either MODEL and --data (with --split, if you like), or --predictions and --references."
         )
     on, scored = score_systems(
-        {"the model": system},
+        {"the model": side},
         data=data,
         references=references,
         split=split,
@@ -148,13 +151,13 @@ def compare(
             if every document of `data` was trained on.
     """
     from orchestrator.evaluation.comparison import side_by_side
-    from orchestrator.study.systems import find_systems, score_systems
+    from orchestrator.study.systems import find_sides, score_systems
     from trainables.corpus.readers import ReadOptions
 
-    if len(systems := find_systems(sides)) < 2:
+    if len(found := find_sides(sides)) < 2:
         raise InputError("Name at least two studies or models to compare.")
     on, scored = score_systems(
-        systems,
+        found,
         data=data,
         references=references,
         split=split,

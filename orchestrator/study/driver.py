@@ -22,7 +22,7 @@ from orchestrator.storage.study_folder import StudyDescription, claim, describe,
 from orchestrator.study.inputs import copy_files, find_revisions
 from orchestrator.study.plan import StudyPlan
 from orchestrator.study.scheduler import Executor, StageScheduler
-from orchestrator.study.training_documents import RECORD, write_records
+from orchestrator.study.training_documents import RECORD, check_held_out, write_records
 from orchestrator.timing.budget import TimeBudget
 from orchestrator.tracking.display import display
 from orchestrator.tracking.mlflow.destination import Destination
@@ -86,6 +86,7 @@ def _run_stages(plan: StudyPlan, context: StudyContext, progress: Progress, exec
     prepare, *stages = plan.stages
     StageScheduler([prepare], context, progress).advance()
     _log_corpus(context)
+    check_held_out(context)
     costs, budget = plan.costs(Sizes.of_corpus(context.corpus())), None
     for stage in stages:
         progress.stages[stage.name].estimate = stage.cost(costs).seconds

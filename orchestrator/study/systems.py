@@ -4,9 +4,11 @@ With a corpus, the names are models, and each is run. With a file of references,
 predictions. With neither, they are studies, whose stored summaries are used and whose models never run.
 """
 
+import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,7 +33,7 @@ from trainables.formats import digest, read_description
 from trainables.inference.model import Model
 from trainables.inference.pickers import LeadPicker
 from trainables.length import CountOrAuto, Length
-from trainables.metrics import find_metrics
+from trainables.metrics import Metric, find_metrics
 
 _IN_STUDY = re.compile(r"(?P<study>.+)/models/(?P<system>[^/]+)")
 _LEAD = 3  # sentences of the lead that predictions are held against, unless the user says
@@ -39,51 +41,55 @@ _RUN_THEM = "Give --data PATH, to run the models on the same documents."
 
 
 @dataclass(frozen=True)
-class System:
+class Side:
     """Something that has summaries to score: a model, a study, or a file of predictions."""
 
     given: str | Path | Model
     folder: str | None = None  # of its study, if it is a study or one of a study's models
-    name_in_study: str | None = None  # None for a study that is unfinished
+    study: Study | None = None
+    system: str | None = None  # its name in that study; None if the study is unfinished
 
-    @classmethod
-    def find(cls, given: str | Path | Model) -> "System":
-        """A study stands for its recommended system."""
-        if isinstance(given, Model) or given == "lead":
-            return cls(given)
-        if str(given).startswith("s3://"):
-            location = str(given).rstrip("/")
-        else:
-            location = Path(given).expanduser().resolve().as_posix()
-        if is_study(location):
-            storage = open_storage(location)
-            results = read_description(storage.fetch(RESULTS), FORMAT) if storage.exists(RESULTS) else {}
-            return cls(given, location, results.get("recommended"))
-        if (match := _IN_STUDY.fullmatch(location)) and is_study(match["study"]):
-            return cls(given, match["study"], match["system"])
-        return cls(given)
+    @functools.cached_property
+    def outputs(self) -> StudyOutputs:
+        return stored_outputs(str(self.folder))
 
     def model(self) -> Model:
         return self.given if isinstance(self.given, Model) else open_model(self.given)
 
-    def study(self) -> Study | None:
-        return Study.model_validate(open_study(self.folder)[1]["study"]) if self.folder else None
+
+def find_side(given: str | Path | Model) -> Side:
+    """A study stands for its recommended system."""
+    if isinstance(given, Model) or given == "lead":
+        return Side(given)
+    if str(given).startswith("s3://"):
+        folder = str(given).rstrip("/")
+    else:
+        folder = Path(given).expanduser().resolve().as_posix()
+    if is_study(folder):
+        storage = open_storage(folder)
+        results = read_description(storage.fetch(RESULTS), FORMAT) if storage.exists(RESULTS) else {}
+        system = results.get("recommended")
+    elif (match := _IN_STUDY.fullmatch(folder)) and is_study(match["study"]):
+        folder, system = match["study"], match["system"]
+    else:
+        return Side(given)
+    return Side(given, folder, Study.model_validate(open_study(folder)[1]["study"]), system)
 
 
-def find_systems(given: Sequence[str | Path | Model]) -> dict[str, System]:
+def find_sides(given: Sequence[str | Path | Model]) -> dict[str, Side]:
     """By the name that each is shown under. A name that is given twice gets a number."""
-    systems, seen = {}, Counter[str]()
+    sides, seen = {}, Counter[str]()
     for number, one in enumerate(given, start=1):
         if not isinstance(one, str | Path | Model):
             raise InputError(f"Give each study or model as an argument of its own, but got {one!r}.")
         name = f"model {number}" if isinstance(one, Model) else str(one)
         seen[name] += 1
-        systems[name if seen[name] == 1 else f"{name} ({seen[name]})"] = System.find(one)
-    return systems
+        sides[name if seen[name] == 1 else f"{name} ({seen[name]})"] = find_side(one)
+    return sides
 
 
 def score_systems(
-    systems: Mapping[str, System],
+    sides: Mapping[str, Side],
     *,
     data: str | Path | None,
     references: str | Path | None,
@@ -96,42 +102,73 @@ def score_systems(
     tokenizer: str,
     reading: ReadOptions,
 ) -> tuple[EvaluationSet, dict[str, ScoredSystem]]:
-    """Score each system, by its name in messages. The other arguments are those of `leadsum.compare`."""
+    """Score each side by ROUGE and by every metric. The other arguments are those of `leadsum.compare`."""
     if split is not None and split not in SPLITS:
         raise unknown("split", split, SPLITS)
-    metrics = find_metrics(read_plugins(map(str, [plugins] if isinstance(plugins, str | Path) else plugins)))
-    studies = {name: study for name, system in systems.items() if (study := system.study())}
-    judged_by, warnings = common_objective(studies, objective, metrics)
+    metrics, warnings = _common_metrics(sides, plugins, are_stored=data is None and not references)
+    studies = {name: side.study for name, side in sides.items() if side.study}
+    judged_by, of_objective = common_objective(studies, objective, metrics)
     if references:
-        if data or split or any(isinstance(system.given, Model) for system in systems.values()):
+        if data or split or any(isinstance(side.given, Model) for side in sides.values()):
             raise InputError(
                 "--references is for files of predictions, and takes no --data, --split or model."
             )
         if words is not None or max_sentences is not None:
             raise InputError("--words and --max-sentences need a MODEL. Predictions are scored as they are.")
-        files = {name: str(system.given) for name, system in systems.items()}
+        files = {name: str(side.given) for name, side in sides.items()}
         length = Length.parse(_LEAD if sentences is None else sentences)
         on, scored = score_files(files, references, reading, tokenizer, length)
     elif data is not None:
-        models = {name: s.model().with_length(sentences, words, max_sentences) for name, s in systems.items()}
+        models = {name: s.model().with_length(sentences, words, max_sentences) for name, s in sides.items()}
         on, scored = _score_models(models, data, split, reading, tokenizer)
     elif (sentences, words, max_sentences, tokenizer, reading) == (None, None, None, "auto", ReadOptions()):
-        on, scored = _score_stored(systems, split)
+        on, scored = _score_stored(sides, split)
     else:
         raise InputError(
             "Stored summaries are compared as they are. To set a length, a tokenizer or how a corpus is "
             "read, give --data PATH."
         )
     for name, system in scored.items():
-        values = {key: metric.score(system.summaries, on.documents) for key, metric in metrics.items()}
+        values = {
+            key: metric.score(system.summaries, on.documents) if metric else system.metrics[key]
+            for key, metric in metrics.items()
+        }
         scores = replace(
             system.scores, objective=judged_by.scoring(), metric=values.get(judged_by.metric or "")
         )
-        scored[name] = replace(
-            system, scores=scores, metrics=values, name_in_study=systems[name].name_in_study
-        )
+        scored[name] = replace(system, scores=scores, metrics=values, name_in_study=sides[name].system)
     stated = objective_result(judged_by.scoring(), judged_by.metric)
-    return replace(on, objective=stated, warnings=warnings + on.warnings), scored
+    return replace(on, objective=stated, warnings=warnings + of_objective + on.warnings), scored
+
+
+def _common_metrics(
+    sides: Mapping[str, Side], plugins: Sequence[str | Path], are_stored: bool
+) -> tuple[dict[str, Metric | None], list[str]]:
+    """Those of the plug-ins and of the sides' studies, and a warning for each that cannot be scored.
+
+    A metric is None where every side has its values stored, so that no code has to run.
+    """
+    files = [plugins] if isinstance(plugins, str | Path) else plugins
+    metrics: dict[str, Metric | None] = dict(find_metrics(read_plugins(map(str, files))))
+    holders, warnings = defaultdict[str, list[StudyOutputs]](list), []
+    for side in sides.values():
+        if side.study and side.study.plugins:
+            with suppress(InputError):  # a study without results has a model that can still be run
+                for name in side.outputs.metrics:
+                    holders[name].append(side.outputs)
+    for name, studies in holders.items():
+        if name in metrics:
+            continue
+        if len({outputs.metrics[name] for outputs in studies}) > 1:
+            warnings.append(f"{name} is not scored: the studies' plug-ins for it differ. --plugin names one.")
+        elif are_stored and len(studies) == len(sides):
+            metrics[name] = None
+        else:
+            try:
+                metrics[name] = studies[0].load_metric(name)
+            except InputError as error:  # as when its code is not trusted
+                warnings.append(f"{name} is not scored. {error}")
+    return metrics, warnings
 
 
 def _score_models(
@@ -155,10 +192,10 @@ def _training_of(model: Model) -> TrainingDocuments:
 
 
 def _score_stored(
-    systems: Mapping[str, System], split: str | None
+    sides: Mapping[str, Side], split: str | None
 ) -> tuple[EvaluationSet, dict[str, ScoredSystem]]:
     """In the first study's order of documents. Studies of other documents are refused."""
-    studies = {name: _outputs_of(name, system) for name, system in systems.items()}
+    studies = {name: _outputs_of(name, side) for name, side in sides.items()}
     split, tokenizer = _common_split(studies, split), _common_tokenizer(studies)
     documents = {name: list(documents_in(outputs.split(split))) for name, outputs in studies.items()}
     contents = {name: list(map(_content, own)) for name, own in documents.items()}
@@ -176,14 +213,15 @@ def _score_stored(
             )
         rows = np.empty(len(contents[name]), np.int64)
         rows[np.argsort(contents[first], kind="stable")] = np.argsort(contents[name], kind="stable")
-        system = str(systems[name].name_in_study)
+        system = str(sides[name].system)
         scores = outputs.scores(system, split)[rows]
         assert scores.picks is not None
         summaries = [
             [documents[name][row].sentences[index] for index in picks if index >= 0]
             for row, picks in zip(rows.tolist(), scores.picks.tolist(), strict=True)
         ]
-        scored[name] = ScoredSystem(summaries, scores, outputs.study.length)
+        metrics = {key: outputs.metric_values(key, system, split)[0, rows] for key in outputs.metrics}
+        scored[name] = ScoredSystem(summaries, scores, outputs.study.length, metrics=metrics)
         if split == "validation" and system == outputs.refitted:
             warnings.append(f"The scores of {name} are from before its refit on train and validation.")
     on = EvaluationSet(
@@ -192,19 +230,18 @@ def _score_stored(
     return on, scored
 
 
-def _outputs_of(name: str, system: System) -> StudyOutputs:
-    if system.folder is None:
-        hint = " A study's own lead is STUDY/models/lead." if system.given == "lead" else ""
+def _outputs_of(name: str, side: Side) -> StudyOutputs:
+    if side.folder is None:
+        hint = " A study's own lead is STUDY/models/lead." if side.given == "lead" else ""
         raise InputError(
             f"{name} is not a study, nor a model in a study's folder, so it has no stored summaries. "
             f"To run a model, give --data PATH.{hint}"
         )
-    if system.name_in_study is None:
-        raise InputError(f"The study in {system.folder} has no results yet. `leadsum run` resumes it.")
-    outputs = stored_outputs(system.folder)
-    if system.name_in_study not in outputs.systems:
-        raise unknown("system", system.name_in_study, outputs.systems)
-    return outputs
+    if side.system is None:
+        raise InputError(f"The study in {side.folder} has no results yet. `leadsum run` resumes it.")
+    if side.system not in side.outputs.systems:
+        raise unknown("system", side.system, side.outputs.systems)
+    return side.outputs
 
 
 def _common_split(studies: Mapping[str, StudyOutputs], asked: str | None) -> str:

@@ -5,6 +5,7 @@ gets a `documents.json`, with a digest of each article of the study and of the m
 """
 
 import functools
+import itertools
 import logging
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import orjson
 
-from orchestrator.evaluation.held_out import Digests, TrainingDocuments, documents_in
+from orchestrator.evaluation.held_out import Digests, TrainingDocuments, documents_in, trained_on
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.stages.prepare import Prepare
@@ -25,13 +26,14 @@ from orchestrator.storage.study_folder import DESCRIPTION as STUDY
 from orchestrator.storage.study_folder import StudyDescription, open_study
 from search_spaces.schema import Study
 from trainables.corpus.document import SPLITS
-from trainables.errors import InputError
+from trainables.errors import InputError, counted
 from trainables.formats import digest, read_description
 from trainables.model_folder import DESCRIPTION, read_model_description
 
 RECORD = "documents.json"
 _FORMAT = 1
 _ODDS = 1 << 16  # against an unrelated article having the digest of one of the study's
+_TOLERATED = 0.01  # of a held-out split; in a large one, a few digests match by chance
 
 _log = logging.getLogger("leadsum")
 
@@ -56,6 +58,39 @@ def write_records(context: StudyContext, source: str | None, systems: Iterable[s
             "inherited": inherited if learnt else [],
         }
         context.storage.write(f"models/{system}/{RECORD}", orjson.dumps(record))
+
+
+def check_held_out(context: StudyContext) -> None:
+    """Refuse a study whose validation or test documents trained the model that it fine-tunes.
+
+    Dropping them would change the splits, and with them the key of every stage. A study that has already
+    begun to train is warned instead, so that it can still be resumed, and so is one with very few of them.
+    """
+    origin, found, is_serious = _fine_tuned_from(context), [], False
+    if not origin.is_known:
+        _log.warning(
+            "init_from names a model with no record of all that it was trained on, so the validation and "
+            "test documents could not be checked against that."
+        )
+    if not origin.learnt:
+        return
+    for split in SPLITS[1:]:
+        documents = list(documents_in(context.corpus().split(split)))
+        if seen := [
+            document.id for document in itertools.compress(documents, trained_on(documents, [origin]))
+        ]:
+            total = counted(len(documents), f"{split} document")
+            found.append(f"{len(seen):,} of this study's {total} (such as {', '.join(seen[:3])})")
+            is_serious |= len(seen) > _TOLERATED * len(documents)
+    if not found:
+        return
+    fault = f"The model of init_from was trained on {' and '.join(found)}, which would inflate the scores."
+    if is_serious and not context.storage.exists("stages/search"):
+        raise InputError(
+            f"{fault} Leave its training documents out of the corpus, or give the corpus splits of its own "
+            "that have them in train."
+        )
+    _log.warning("%s `leadsum evaluate` scores a model without them.", fault)
 
 
 def find_training(folder: Path, name: str | None, seen: frozenset[Path] = frozenset()) -> TrainingDocuments:
