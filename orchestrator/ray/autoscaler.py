@@ -17,7 +17,7 @@ import ray
 from ray.util.placement_group import PlacementGroup
 
 from orchestrator.ray.jobs import per_worker, strategy
-from orchestrator.timing.hardware import (
+from orchestrator.study.hardware import (
     LOWER_RESOURCES,
     Node,
     grant,

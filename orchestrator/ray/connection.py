@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from orchestrator.timing.hardware import gpu_faults
+from orchestrator.study.hardware import gpu_faults
 from trainables.errors import InputError, RunError
 
 LOCAL = "local"  # the address of a cluster that leadsum starts

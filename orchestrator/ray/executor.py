@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from orchestrator.process_pool import local_mapper
 from orchestrator.ray.connection import LOCAL, connect, is_connected
+from orchestrator.study.hardware import Node, check_fit, check_gpu_sharing, most_workers
 from orchestrator.study.scheduler import StageScheduler
-from orchestrator.timing.hardware import Node, check_fit, check_gpu_sharing, most_workers
 from orchestrator.tracking.progress import Progress
 from search_spaces.schema import Resources, Study
 from trainables.corpus.preparing import Mapper

@@ -20,10 +20,10 @@ from orchestrator.stages.costs import Sizes, speed
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.storage import Storage
 from orchestrator.storage.study_folder import claim, describe
+from orchestrator.study.hardware import Node
 from orchestrator.study.plan import Origin, StudyPlan
 from orchestrator.study.scheduler import Executor, StageScheduler
 from orchestrator.timing.estimates import check_time, least_seconds, rough_sizes
-from orchestrator.timing.hardware import Node
 from orchestrator.tracking.progress import Progress, StageState
 from orchestrator.wording import duration, redact
 from search_spaces.loading import load_study

@@ -9,9 +9,9 @@ from orchestrator.stages.costs import Sizes
 from orchestrator.stages.prepare import documents_of, preparation_of
 from orchestrator.stages.trials import TrialStage
 from orchestrator.storage.corpora import is_prepared
+from orchestrator.study.hardware import Node
 from orchestrator.study.plan import StudyPlan
 from orchestrator.timing.estimates import least_seconds
-from orchestrator.timing.hardware import Node
 from search_spaces.schema import Resources, format_duration
 from trainables.corpus.document import SPLITS
 from trainables.corpus.preparation import Preparation

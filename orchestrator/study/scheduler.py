@@ -18,8 +18,8 @@ from orchestrator.stages.base import DriverStage, Result, Stage, StageRun, Worke
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.jobs import History, Job, JobResult
 from orchestrator.storage.manifests import MANIFEST, Manifest, find_whole, write_manifest
+from orchestrator.study.hardware import Node, check_fit, gpu_faults
 from orchestrator.timing.budget import TimeBudget
-from orchestrator.timing.hardware import Node, check_fit, gpu_faults
 from orchestrator.tracking.progress import Progress
 from search_spaces.schema import Resources, Study
 from trainables.corpus.preparing import Mapper

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from orchestrator.search.ledger import State, Trial
 from orchestrator.stages.baselines import LEAD_K
-from orchestrator.stages.context import Kind, StudyContext
+from orchestrator.stages.context import StudyContext
 from orchestrator.stages.routing import ROUTED
 from orchestrator.storage.base import SHAREABLE
 from orchestrator.storage.manifests import ROOT, code_digest
@@ -255,7 +255,7 @@ def best_with_threshold(context: StudyContext) -> ThresholdTrial | None:
     trials = [
         ThresholdTrial(f"search/{name}", t.trial, t.params["threshold"], t.params["removal"], t.score)
         for name in context.study.classifiers()
-        for t in context.kept(Kind.SEARCH, name)  # the best of each target is among them
+        for t in context.kept(f"search/{name}")  # the best of each target is among them
         if t.params.get("threshold") is not None
     ]
     return max(trials, key=lambda trial: trial.score, default=None)

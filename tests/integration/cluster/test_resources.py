@@ -9,7 +9,7 @@ from ray import train, tune
 
 from orchestrator.ray import connection
 from orchestrator.ray.jobs import bundle, scaling
-from orchestrator.timing.hardware import Node, can_place, check_fit, gpu_faults, grant
+from orchestrator.study.hardware import Node, can_place, check_fit, gpu_faults, grant
 from search_spaces.loading import load_study
 from search_spaces.schema import Resources
 from trainables.errors import InputError
