@@ -115,9 +115,8 @@ class Metric:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [f", line {frame.lineno}" for frame in frames if frame.filename == self.file]
             where = self.file + (lines[-1] if lines else "")
-            raise MetricError(
-                f"The metric {self.name} ({where}) failed: {type(error).__name__}: {error}"
-            ) from error
+            cause = f"{type(error).__name__}: {error}".rstrip(".: \n")
+            raise MetricError(f"The metric {self.name} ({where}) failed: {cause}.") from error
 
         rule = f"The metric {self.name} ({self.file}) must return a finite number for each summary"
         try:

@@ -114,7 +114,7 @@ class StudyOutputs:
 
     def metric_values(self, name: str, system: str, split: str) -> np.ndarray:
         """The same as `means`, for the plug-in's metric of this name."""
-        return self._values(name).get(f"{split}/{system}", np.full((1, len(self.split(split))), np.nan))
+        return self._values(name, split).get(system, np.full((1, len(self.split(split))), np.nan))
 
     def load_metric(self, name: str) -> Metric:
         """The metric, from the study's copy of its plug-in, which the user must trust as a model's."""
@@ -155,9 +155,9 @@ class StudyOutputs:
             return [own.with_metric(row) for own, row in zip(found, values, strict=True)]
         return found
 
-    def _read_values(self, name: str) -> dict[str, np.ndarray]:
+    def _read_values(self, name: str, split: str) -> dict[str, np.ndarray]:
         folder = self.context.done[f"metrics/{name}"].folder
-        return safetensors.numpy.load(self.context.storage.read(f"{folder}/values.safetensors"))
+        return safetensors.numpy.load(self.context.storage.read(f"{folder}/{split}.safetensors"))
 
 
 def read_decisions(storage: Storage) -> list[StoredDecision]:

@@ -35,7 +35,7 @@ class SummarizeFolds(InferenceStage):
 
 @dataclass(frozen=True, kw_only=True)
 class Perturbations(InferenceStage):
-    """A system's validation score under each perturbation: a row of the thesis's Table 3.1."""
+    """A system's validation ROUGE under each perturbation: a row of the thesis's Table 3.1."""
 
     system: str
 
@@ -47,8 +47,11 @@ class Perturbations(InferenceStage):
         return costs.inference(self.system, len(PERTURBATIONS) * costs.sizes.validation * costs.study.seeds)
 
     def requests(self, context: StudyContext) -> dict[str, Request]:
+        data = {name: context.data("validation", name) for name in PERTURBATIONS}
+        if context.study.perturbation_of(self.system) != "original":  # then it is chosen by these outputs
+            data["original"] = context.objective_data()
         return {
-            f"{name}/{seed}": Request(self.system, kept.model, context.data("validation", name))
+            f"{name}/{seed}": Request(self.system, kept.model, data[name])
             for name in PERTURBATIONS
             for seed, kept in enumerate(context.models(self.system))
         }
@@ -57,7 +60,7 @@ class Perturbations(InferenceStage):
         def mean(name: str) -> float:
             seeds = range(len(context.models(self.system)))
             return float(
-                np.mean([context.outputs(f"{folder}/{name}/{s}.safetensors").scores.mean for s in seeds])
+                np.mean([context.outputs(f"{folder}/{name}/{s}.safetensors").scores.rouge for s in seeds])
             )
 
         return {"scores": {name: mean(name) for name in PERTURBATIONS}}

@@ -1,5 +1,6 @@
 """`assemble`: every choice that is left, made on validation. Nothing after it chooses anything."""
 
+import functools
 import shutil
 from pathlib import Path
 from typing import NotRequired, TypedDict
@@ -13,6 +14,7 @@ from orchestrator.stages.jobs import artifact_key
 from orchestrator.stages.routing import ROUTED, Router, choose_routers, classifiers, routed, sweep_result
 from orchestrator.storage.results import Chosen
 from orchestrator.storage.study_folder import Export
+from orchestrator.wording import score_text
 from trainables.length import Length
 from trainables.model_folder import ENSEMBLE, describe_model, length_fields
 from trainables.rouge.scores import is_clear_gain
@@ -32,6 +34,7 @@ class AssembleResult(TypedDict):
     chosen: Chosen
     recommended: str
     lead_k: NotRequired[int | None]  # None where the study has a system of its own by that name
+    lead_k_scores: NotRequired[list[float]]  # of each k that was tried, where the objective is a metric
     ensemble: NotRequired[EnsembleResult]
     note: NotRequired[str]  # why the lead is recommended, where another system scores higher
 
@@ -58,7 +61,7 @@ class Assemble(DriverStage):
         if study.assembly:
             found = {label: [c.search, c.kept.key()] for label, c in classifiers(context).items()}
             assembly = [study.assembly.base, sweep_result(context), found]
-        inputs = [context.data("validation").key(), study.seed, summarizers, assembly]
+        inputs = [context.objective_data().key(), study.seed, summarizers, assembly]
         if study.length.is_auto or study.words:
             inputs.append({"auto_length": study.length.is_auto, "words": study.words})
         if study.ensemble:
@@ -77,15 +80,21 @@ class Assemble(DriverStage):
 
     def run(self, context: StudyContext, folder: Path) -> AssembleResult:
         study, validation, baselines = context.study, context.split("validation"), Baselines.of(context)
-        is_taken = LEAD_K in study.systems or LEAD_K in study.imports
-        lead_k = None if is_taken else baselines.choose_lead_k(validation)
-        systems: Systems = {name: [own] for name, own in baselines.outputs(validation, lead_k).items()}
+        add_metric = functools.partial(context.objective_data().add_metric, context.worker)
+        lead_k, lead_k_scores = None, []
+        if LEAD_K not in study.systems and LEAD_K not in study.imports:
+            if study.objective.metric:
+                lead_k_scores = baselines.lead_k_scores(validation, add_metric)
+                lead_k = 1 + lead_k_scores.index(max(lead_k_scores))
+            else:
+                lead_k = baselines.choose_lead_k(validation)
+        systems = {name: [add_metric(own)] for name, own in baselines.outputs(validation, lead_k).items()}
         systems |= {name: [*map(context.outputs, context.validation(name))] for name in study.summarizers()}
         if study.ensemble:
             systems[ENSEMBLE] = [context.outputs(context.done["ensemble"].stored(VALIDATION_OUTPUTS))]
         routers: dict[str, Router] = {}
         if study.assembly:
-            lead, late = baselines.routed_lead(validation), systems["late"][0]
+            lead, late = add_metric(baselines.routed_lead(validation)), systems["late"][0]
             routers = choose_routers(context, lead.scores.mean - late.scores.mean)
             systems |= {name: [routed(lead, late, router.routes)] for name, router in routers.items()}
             early = validation.proportion >= sweep_result(context)["threshold"]
@@ -105,6 +114,8 @@ class Assemble(DriverStage):
             recommended=max(means, key=means.__getitem__),  # of equals, the first, which is the simpler
             lead_k=lead_k,
         )
+        if lead_k_scores:
+            result["lead_k_scores"] = lead_k_scores
         if study.ensemble:
             result["ensemble"] = ensemble_result(context)
         if study.prefer_lead:
@@ -118,10 +129,11 @@ def _prefer_lead(result: AssembleResult, systems: Systems, means: dict[str, floa
     if result["lead_k"] and means[LEAD_K] > means[lead]:
         lead = LEAD_K
     if best != lead and not is_clear_gain(systems[best][0].scores.mean - systems[lead][0].scores.mean):
-        result["recommended"] = lead
+        result["recommended"], gain = lead, means[best] - means[lead]
+        ahead = f"{gain:.2f}" if systems[best][0].scores.metric is None else score_text(gain)
         result["note"] = (
             f"{lead} is recommended, since no system clearly beats it on validation: "
-            f"{best} is {means[best] - means[lead]:.2f} ahead, which is within chance."
+            f"{best} is {ahead} ahead, which is within chance."
         )
 
 

@@ -19,6 +19,7 @@ from trainables.training.outputs import Outputs
 LEAD_K = "lead_k"
 ORACLES = ("oracle_classifier", "oracle")
 USUAL_LEAD = 3  # sentences of `lead` in a study that names no length
+_LEAD_K_PATIENCE = 3  # lengths in a row that do no better, after which a metric is asked about no longer lead
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,17 @@ class Baselines:
             if scores := [rewards(example, longest[None, : k + 1])[0] for k in range(len(longest))]:
                 totals += np.pad(scores, (0, len(totals) - len(scores)), mode="edge")
         return 1 + int(np.argmax(totals))
+
+    def lead_k_scores(self, validation: Split, add_metric: Callable[[Outputs], Outputs]) -> list[float]:
+        """A metric's mean for Lead-1, Lead-2 and so on. It may be slow, so they end soon after the best."""
+        scores: list[float] = []
+        for k in range(1, 1 + ((self.asked.words and self.asked.sentences) or MOST_PICKS)):
+            scores.append(
+                float(add_metric(_lead(validation, Length(k, self.asked.words))).scores.mean.mean())
+            )
+            if k - 1 - np.argmax(scores) == _LEAD_K_PATIENCE:
+                break
+        return scores
 
 
 def oracle_within(example: Example, length: Length) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NotRequired, TypedDict
 
 from orchestrator.search.ledger import Trial
@@ -13,6 +13,7 @@ from search_spaces.schema import Study
 from trainables.corpus.preparing import Mapper
 from trainables.corpus.store import UNSPLIT, Corpus, Skipped, Split
 from trainables.formats import digest
+from trainables.metrics import find_metrics
 from trainables.settings import Params
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 
@@ -97,6 +98,11 @@ class StudyContext:
             done = self.done[f"perturb/{perturbation}/{split}"]
             folder, fingerprint, split = done.folder, done.result["fingerprint"], UNSPLIT
         return DataRef(location=folder, split=split, fingerprint=fingerprint, objective=self.study.scoring)
+
+    def objective_data(self, perturbation: str = "original") -> DataRef:
+        """The validation split as choices are made on it: with the objective, where that is a metric."""
+        data, name = self.data("validation", perturbation), self.study.objective.metric
+        return replace(data, metric=find_metrics(self.worker.plugins)[name]) if name else data
 
     def split(self, name: str) -> Split:
         return self.data(name).whole(self.worker)

@@ -4,6 +4,7 @@ The members and their weights are chosen on validation. So that this does not in
 validation score, that score is cross-fitted: each fold is summarised by the ensemble chosen on the others.
 """
 
+import functools
 import json
 import time
 from collections.abc import Iterator, Sequence
@@ -32,6 +33,8 @@ from trainables.summarizers.ensemble import (
     FOLDS,
     CandidatePool,
     Ensemble,
+    Scorer,
+    Weights,
     cross_fit,
     save_ensemble,
     select,
@@ -75,7 +78,7 @@ class ChooseEnsemble(WorkerStage):
     after_training = True
 
     def inputs(self, context: StudyContext) -> object:
-        return [context.data("validation").key(), [model.key() for model in candidates(context)]]
+        return [context.objective_data().key(), [model.key() for model in candidates(context)]]
 
     def cost(self, costs: CostModel) -> Cost:
         gpus = costs.study.resources_of(most_gpu_system(costs.study)).gpus_per_worker
@@ -96,7 +99,7 @@ class ChooseEnsemble(WorkerStage):
             location=folder,
             resources=context.study.resources_of(most_gpu_system(context.study)).with_workers(1),
             candidates=tuple(candidate.model for candidate in candidates(context)),
-            validation=context.data("validation"),
+            validation=context.objective_data(),
         )
         return JobList(
             {"its candidates": job},
@@ -196,9 +199,9 @@ class EnsembleJob(Job):
     def _choose(self, models: list[Summarizer], workers: Workers) -> tuple[Outputs, _Choice]:
         validation = self.validation.load(self.context)
         pool = CandidatePool(models, list(sample_by_words(validation, _CHOICE_WORDS)))
-        documents = len(pool.examples)
-        weights = select(pool.scores, len(models), np.ones(documents, bool), self._has_time)
-        unseen = cross_fit(pool.scores, len(models), documents, self._has_time)
+        documents, scores = len(pool.examples), self._scorer(pool)
+        weights = select(scores, len(models), np.ones(documents, bool), self._has_time)
+        unseen = cross_fit(scores, len(models), documents, self._has_time)
         ensemble = _CrossFitted([models[c] for c in taken(weights)], [weights[c] for c in taken(weights)])
         ensemble.held_out = {
             text_key(example): pool.picks(unseen[place])[place] for place, example in enumerate(pool.examples)
@@ -208,7 +211,21 @@ class EnsembleJob(Job):
             decoding=ensemble.decoding,
             predict_seconds=pool.seconds(weights) * len(validation) / documents,
         )
-        return predict(ensemble, validation, workers), choice
+        return self.validation.add_metric(self.context, predict(ensemble, validation, workers)), choice
+
+    def _scorer(self, pool: CandidatePool) -> Scorer:
+        """From an ensemble's weights to the study's objective on each of the pool's documents."""
+        if self.validation.metric is None:
+            return pool.scores
+        documents = [example.document() for example in pool.examples]
+
+        @functools.cache
+        def scores(weights: Weights) -> np.ndarray:
+            picked = zip(documents, pool.picks(weights), strict=True)
+            summaries = [[document.sentences[i] for i in pick.indices] for document, pick in picked]
+            return self.validation.score(self.context, summaries, documents)
+
+        return scores
 
     def _has_time(self) -> bool:
         return self.time_limit is None or time.time() < self.time_limit.deadline

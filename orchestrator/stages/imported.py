@@ -71,7 +71,7 @@ class Import(DriverStage):
     def run(self, context: StudyContext, folder: Path) -> Result:
         test = context.split("test")
         documents = [test.document(index) for index in range(len(test))]
-        joined = self._join(documents)
+        joined = self.join(documents)
         if joined:
             references = [documents[row].reference for row in joined]
             alternatives = [documents[row].alternatives for row in joined]
@@ -94,7 +94,7 @@ class Import(DriverStage):
                 *(longer, len(summaries), self.name, words),
             )
 
-    def _join(self, documents: list[Document]) -> dict[int, list[str]]:
+    def join(self, documents: list[Document]) -> dict[int, list[str]]:
         """The predicted sentences by the row of their document, in order."""
         by_id = {document.id: row for row, document in enumerate(documents)}
         by_reference = {_normalised(document.reference): row for row, document in enumerate(documents)}

@@ -56,7 +56,7 @@ class InferenceJob(Job):
         outputs = (
             map_documents(rank, split, workers, _BATCH) if pool else predict(model, split, workers, _BATCH)
         )
-        self.context.write(self.location, outputs.to_bytes())
+        self.context.write(self.location, self.request.data.add_metric(self.context, outputs).to_bytes())
         yield from ()
 
 

@@ -11,7 +11,7 @@ import socket
 import sqlite3
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,12 +23,15 @@ from orchestrator.storage import Storage, localize
 from orchestrator.storage.manifests import ArtifactRef
 from search_spaces.schema import Resources
 from trainables.classifiers.routing import side
+from trainables.corpus.document import Document
 from trainables.corpus.store import UNSPLIT, Corpus, Split, sample_indices
 from trainables.errors import InputError, MachineError, RunError
 from trainables.formats import digest
+from trainables.metrics import Metric, MetricError
 from trainables.plugins import load_plugin, trust
 from trainables.rouge.objective import MEAN_ROUGE, Objective
 from trainables.settings import Params
+from trainables.training.outputs import Outputs
 
 if TYPE_CHECKING:
     from trainables.training.schedule import TimeLimit
@@ -134,6 +137,7 @@ class DataRef:
     side: Side | None = None
     documents: int | None = None
     objective: Objective = MEAN_ROUGE
+    metric: Metric | None = None  # a plug-in's, by which their summaries are scored besides
 
     def key(self) -> Key:
         return without_none(
@@ -145,6 +149,7 @@ class DataRef:
                 "side": self.side,
                 "documents": self.documents,
                 "objective": None if self.objective.is_default else self.objective.to_array().tolist(),
+                "metric": self.metric.digest if self.metric else None,
             }
         )
 
@@ -170,6 +175,23 @@ class DataRef:
     def load(self, context: WorkerContext) -> Split:
         whole = self.whole(context)
         return whole.take(self.rows(whole))
+
+    def add_metric(self, context: WorkerContext, outputs: Outputs) -> Outputs:
+        """Summaries of these documents with their values of `metric`, which their scores then follow."""
+        if self.metric is None or "picks" not in outputs.arrays:
+            return outputs
+        split = self.load(context)
+        documents = [split.document(row) for row in range(len(split))]
+        picked = zip(documents, outputs.arrays["picks"].tolist(), strict=True)
+        summaries = [[document.sentences[i] for i in picks if i >= 0] for document, picks in picked]
+        return outputs.with_metric(self.score(context, summaries, documents))
+
+    def score(
+        self, context: WorkerContext, summaries: Sequence[Sequence[str]], documents: Sequence[Document]
+    ) -> np.ndarray:
+        """The values of `metric`, through a cache that the node's trials and stages share."""
+        assert self.metric is not None
+        return self.metric.score(summaries, documents, context.cache.parent)
 
 
 def _open(folder: Path, split: str) -> Split:
@@ -209,7 +231,7 @@ class JobResult:
     history: History = field(default_factory=list)
     error: str | None = None
     trace: str | None = None
-    halts: bool = False  # the machine is at fault, not the trial: stop the study, and resume it later
+    halts: bool = False  # the machine or a metric is at fault, not the trial: stop, and resume later
     machine_fault: bool = False  # of those, one that a fresh process may not meet
 
     @property
@@ -219,7 +241,9 @@ class JobResult:
     @classmethod
     def of(cls, error: Exception, machine_fault: bool = False) -> "JobResult":
         machine_fault = machine_fault or _is_machine_fault(error)
-        halts = machine_fault or isinstance(error, _HaltError | OSError | sqlite3.OperationalError)
+        halts = machine_fault or isinstance(
+            error, _HaltError | MetricError | OSError | sqlite3.OperationalError
+        )
         foreseen = isinstance(error, InputError | RunError)
         message = str(error) if foreseen else f"{type(error).__name__}: {error}"
         trace = "".join(traceback.format_exception(error))

@@ -46,14 +46,13 @@ class Sweep(DriverStage):
 
     def inputs(self, context: StudyContext) -> object:
         system = context.best_of(self.system)
-        return [system, artifact_key(context.validation(system)[0]), context.data("validation").key()]
+        return [system, artifact_key(context.validation(system)[0]), context.objective_data().key()]
 
     def run(self, context: StudyContext, folder: Path) -> SweepResult:
         system, split = context.best_of(self.system), context.split("validation")
         model = context.outputs(context.validation(system)[0]).scores
-        scores = [
-            float(np.where(split.proportion >= t, split.lead.mean, model.mean).mean()) for t in _THRESHOLDS
-        ]
+        lead = context.objective_data().add_metric(context.worker, Outputs.of(split.lead)).scores
+        scores = [float(np.where(split.proportion >= t, lead.mean, model.mean).mean()) for t in _THRESHOLDS]
         _, threshold = max(
             zip(scores, _THRESHOLDS, strict=True), key=lambda p: (p[0], -abs(p[1] - THESIS_THRESHOLD))
         )
@@ -115,10 +114,10 @@ def routed(lead: Outputs, late: Outputs, routes: np.ndarray) -> Outputs:
 
 
 def labels_of(split: Split, late: Scores | None, params: Params) -> tuple[np.ndarray, np.ndarray]:
-    """Whether the lead is the right route, by a classifier's own target; and the mask of its D_x."""
+    """Whether the lead is the right route, by a classifier's own ROUGE target; and its D_x as a mask."""
     if params["target"] == "gain":
         assert late is not None
-        return split.lead.mean > late.mean, np.ones(len(split), bool)
+        return split.lead.rouge > late.rouge, np.ones(len(split), bool)
     kept = trim(split.proportion, params["threshold"], params["removal"], params["trimming"])
     return split.proportion >= params["threshold"], kept
 

@@ -84,7 +84,7 @@ def full_task(context: StudyContext, name: str, space: Space) -> Task:
     return Task(
         model=system.model,
         train=replace(context.data("train", order), side=side, documents=system.documents),
-        validation=context.data("validation", order),
+        validation=context.objective_data(order),
         side=side,
         shuffled=context.data("train", "random") if pretrains(study, name, space) else None,
         late=context.models("late")[0].validation if is_classifier else None,
@@ -195,6 +195,7 @@ class TrainingJob(Job):
             batches=self._batches(model, config, whole, rows),
             validation=validation,
             objective=self._objective(model, validation),
+            add_metric=lambda outputs: task.validation.add_metric(worker, outputs),
             folder=folder,
             workers=workers,
             plugins=task.plugins,
@@ -222,26 +223,27 @@ class TrainingJob(Job):
         return gain_targets((whole.lead.mean - late)[rows])
 
     def _objective(self, model: Any, validation: Split) -> TrialObjective:
+        lead = self.task.validation.add_metric(self.context, Outputs.of(validation.lead)).scores
         if self.task.late is None:
-            return _rouge_objective(validation, self.task.side)
-        return _routing_objective(validation, self._scores(self.task.late), vars(model.config))
+            return _summary_objective(validation, lead, self.task.side)
+        return _routing_objective(validation, lead, self._scores(self.task.late), vars(model.config))
 
     def _scores(self, stored: ArtifactRef) -> Scores:
         return Outputs.from_bytes(self.context.read(stored.location)).scores
 
 
-def _rouge_objective(validation: Split, side: Side | None) -> TrialObjective:
+def _summary_objective(validation: Split, lead: Scores, side: Side | None) -> TrialObjective:
     """A specialist summarises every document, but is chosen on those of its side."""
     judged = on_side(validation.proportion, side)
-    return lambda outputs: _metrics(outputs.scores[judged], validation.lead[judged])
+    return lambda outputs: _metrics(outputs.scores[judged], lead[judged])
 
 
-def _routing_objective(validation: Split, late: Scores, params: Params) -> TrialObjective:
-    """The ROUGE of what the classifier routes. Accuracy would only reward removing the hard cases."""
+def _routing_objective(validation: Split, lead: Scores, late: Scores, params: Params) -> TrialObjective:
+    """The score of what the classifier routes. Accuracy would only reward removing the hard cases."""
 
     def objective(outputs: Outputs) -> dict[str, float]:
-        routes = cross_fitted_routes(outputs.probability, validation.lead.mean - late.mean)
-        metrics = _metrics(validation.lead.where(routes, late), validation.lead)
+        routes = cross_fitted_routes(outputs.probability, lead.mean - late.mean)
+        metrics = _metrics(lead.where(routes, late), lead)
         labels, _ = labels_of(validation, late, params)
         return metrics | {"to_lead": 100 * float(routes.mean())} | classification(outputs.probability, labels)
 

@@ -15,6 +15,7 @@ from orchestrator.stages.base import Stage
 from orchestrator.stages.costs import CostModel, Sizes
 from orchestrator.stages.ensemble import ChooseEnsemble, combinable
 from orchestrator.stages.imported import Import, read_predictions
+from orchestrator.stages.metrics import ScoreMetric
 from orchestrator.stages.prepare import Perturb, Prepare
 from orchestrator.stages.refit import Merge, Refit
 from orchestrator.stages.retrain import Retrain, TrainFolds
@@ -30,8 +31,9 @@ from search_spaces.spaces import Space, StoredModel, build_spaces
 from trainables.corpus.perturbations import PERTURBATIONS
 from trainables.corpus.readers import corpus_files
 from trainables.errors import InputError, unknown
+from trainables.metrics import Metric, find_metrics
 from trainables.model_folder import ENSEMBLE
-from trainables.plugins import load_plugin
+from trainables.rouge.scores import ROUGE_NAMES
 
 Origin = StoredModel | EarlierStudy | None  # what a study's `init_from` names
 
@@ -62,10 +64,10 @@ def build_plan(
     """
     source = _source(study, needs_data)
     plugins = read_plugins(study.plugins)
-    for name, code in plugins.items():
-        load_plugin(name, code)
+    metrics = find_metrics(plugins)  # which runs them
+    _check_objective(study, metrics)
     spaces = _spaces(study, origin)
-    stages = _Planner(study, spaces).stages(source, with_test=until != "assemble")
+    stages = _Planner(study, spaces).stages(source, metrics, with_test=until != "assemble")
     _check_acyclic(stages)
     if until is not None and until not in ("assemble", "test"):
         stages = _leading_to(stages, until)
@@ -77,7 +79,7 @@ class _Planner:
         self.study, self.spaces = study, spaces
         self._perturbed: set[tuple[str, str]] = set()  # the perturbations and splits that stages need
 
-    def stages(self, source: str | None, with_test: bool) -> list[Stage]:
+    def stages(self, source: str | None, metrics: dict[str, Metric], with_test: bool) -> list[Stage]:
         study, trained = self.study, [*self._training(), *self._analyses()]
         perturbed = [
             Perturb(needs=("prepare",), perturbation=perturbation, split=split)
@@ -96,6 +98,11 @@ class _Planner:
             stages.append(ScoreTest(needs=("refit" if study.refit else "assemble",)))
             for name, files in study.imports.items():
                 stages.append(Import(system=name, needs=("test",), predictions=read_predictions(name, files)))
+        imports = tuple(stage for stage in stages if isinstance(stage, Import))
+        splits, last = (("validation", "test"), "test") if with_test else (("validation",), "assemble")
+        stages += [
+            ScoreMetric(needs=(last,), metric=m, splits=splits, imports=imports) for m in metrics.values()
+        ]
         return [*stages, WriteReport(needs=tuple(stage.name for stage in stages))]
 
     def _training(self) -> Iterator[Stage]:
@@ -201,6 +208,11 @@ def _spaces(study: Study, origin: Origin) -> dict[str, Space]:
         return started_spaces(study, origin)
     assert study.init_from is None, "a study with init_from needs its origin"
     return build_spaces(study)
+
+
+def _check_objective(study: Study, metrics: dict[str, Metric]) -> None:
+    if (name := study.objective.metric) is not None and name not in metrics:
+        raise InputError(f"objective: {unknown('metric', name, [*metrics, *ROUGE_NAMES, 'mean'])}")
 
 
 def _check_ensemble(study: Study) -> None:
