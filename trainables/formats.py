@@ -1,4 +1,4 @@
-"""What all of leadsum's stored files share: a format version, and digests for their names and checksums.
+"""What all of leadsum's stored files share: format versions, digests, and the folder for a user's caches.
 
 Every stored thing has a JSON description that names its format, so that an unknown one is refused rather than
 misread.
@@ -6,6 +6,7 @@ misread.
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -54,3 +55,8 @@ def file_digest(path: Path) -> str:
     """The SHA-256 of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def cache_folder() -> Path:
+    """Where leadsum keeps what belongs to a user rather than to a study."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "leadsum"

@@ -25,8 +25,7 @@ import numpy as np
 from trainables.corpus.document import Document
 from trainables.errors import InputError, RunError
 from trainables.formats import digest
-from trainables.plugins import load_plugin
-from trainables.registry import METRICS
+from trainables.registry import METRICS, load_plugin
 
 BATCH = 1024  # summaries in one call. It is large, since some metrics load their model on every call.
 

@@ -19,8 +19,7 @@ from trainables.model_folder import (
     read_model_description,
     stored_length,
 )
-from trainables.plugins import load_plugin, stored_plugins
-from trainables.registry import MODELS
+from trainables.registry import MODELS, load_plugin, stored_plugins
 
 
 def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str, str]) -> None:

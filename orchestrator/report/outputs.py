@@ -20,7 +20,7 @@ from orchestrator.stages.routing import classifiers
 from orchestrator.storage import Storage
 from trainables.formats import read_description
 from trainables.metrics import Metric
-from trainables.plugins import stored_plugins
+from trainables.registry import stored_plugins
 from trainables.rouge.scores import Scores
 from trainables.training.outputs import Outputs
 

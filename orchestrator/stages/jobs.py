@@ -28,7 +28,7 @@ from trainables.corpus.store import UNSPLIT, Corpus, Split, sample_indices
 from trainables.errors import InputError, MachineError, RunError
 from trainables.formats import digest
 from trainables.metrics import Metric, MetricError
-from trainables.plugins import load_plugin, trust
+from trainables.registry import load_plugin, trust
 from trainables.rouge.objective import MEAN_ROUGE, Objective
 from trainables.settings import Params
 from trainables.training.outputs import Outputs

@@ -23,8 +23,7 @@ from trainables.corpus.store import Split
 from trainables.errors import InputError, RunError
 from trainables.length import Length
 from trainables.model_folder import DESCRIPTION, WEIGHTS
-from trainables.plugins import module_name
-from trainables.registry import ENCODERS, MODELS, REGULARIZERS
+from trainables.registry import ENCODERS, MODELS, REGULARIZERS, module_name
 from trainables.rouge.scores import Scores
 from trainables.settings import Params
 from trainables.training.batches import Batches

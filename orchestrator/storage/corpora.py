@@ -26,8 +26,7 @@ from trainables.corpus.sample import SAMPLE_VERSION
 from trainables.corpus.split import Split, unread_warning
 from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus
 from trainables.errors import InputError, RunError, counted
-from trainables.formats import digest, file_digest
-from trainables.user_cache import cache_folder
+from trainables.formats import cache_folder, digest, file_digest
 
 PREPARATION_VERSION = 3  # raise it when the same files would be prepared differently
 _DESCRIPTION_START = re.compile(rb'\{\s*"format": \d+,\s*"sentences": \d+,')

@@ -22,7 +22,7 @@ from orchestrator.storage import base
 from orchestrator.storage.base import LOCK, Holder, Storage, checked, is_content, replacing
 from orchestrator.storage.s3_client import Conflict, Objects
 from trainables.errors import InputError, RunError
-from trainables.user_cache import cache_folder
+from trainables.formats import cache_folder
 
 HEARTBEAT_SECONDS = 3.0
 BEATS_PER_LEASE = 10

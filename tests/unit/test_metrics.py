@@ -9,7 +9,7 @@ from trainables import metrics
 from trainables.corpus.document import Document
 from trainables.errors import InputError
 from trainables.metrics import MetricError, find_metrics
-from trainables.plugins import module_name
+from trainables.registry import module_name
 
 DOCUMENTS = [
     Document("a", ["One 1.", "Two\n2.", "Three."], ["Ref.", "More."], alternatives=[["Other."]]),

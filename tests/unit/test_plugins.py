@@ -6,8 +6,7 @@ import torch
 from tests import CHECKOUT
 from tests.bench import examples, finish, outputs
 from trainables.errors import InputError
-from trainables.plugins import TRUST_VARIABLE, load_plugin, trust
-from trainables.registry import ENCODERS, MODELS, REGULARIZERS
+from trainables.registry import ENCODERS, MODELS, REGULARIZERS, TRUST_VARIABLE, load_plugin, trust
 from trainables.saved import load_trainable, save_trainable
 
 SOURCE = (CHECKOUT / "examples" / "plugin.py").read_text()

@@ -29,10 +29,9 @@ from orchestrator.tracking.mlflow.destination import (
 from orchestrator.tracking.mlflow.moved import MLMODEL, sqlite_file, study_database
 from orchestrator.wording import redact
 from trainables.errors import InputError, RunError
-from trainables.formats import digest, file_digest
+from trainables.formats import cache_folder, digest, file_digest
 from trainables.inference.requirements import model_requirements
 from trainables.model_folder import CARD, DESCRIPTION
-from trainables.user_cache import cache_folder
 
 _CONTENT_TAG = "leadsum_content"  # Unity Catalog allows no dot in a tag's name
 _VERSIONS_TAG = "mlflow.modelVersions"  # where the UI looks to see whether a logged model is registered
