@@ -33,6 +33,7 @@ class Head:
 
     def job(self, study, verb, *arguments):
         study.env |= self.secrets
+        study.env["RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES"] = ""  # so that numba's cache travels too
         return study.launch("ray", "job", verb, "--address", self.url, *arguments, cwd=self.checkout)
 
     def submit(self, study, *arguments):
@@ -55,7 +56,7 @@ def head():
     with small_study() as machine:
         checkout, url = machine.folder / "checkout", f"http://127.0.0.1:{ports[1]}"
         for name in (*PACKAGES, "cluster", "examples"):
-            shutil.copytree(CHECKOUT / name, checkout / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(CHECKOUT / name, checkout / name, ignore=shutil.ignore_patterns("*.pyc"))
         machine.env |= token
         options = [f"--{name}={port}" for name, port in zip(PORTS, ports, strict=True)]
         options += ["--num-cpus=2", "--num-gpus=0", "--object-store-memory=200000000"]
