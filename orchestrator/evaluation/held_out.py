@@ -235,7 +235,7 @@ def _labelled(source: str, split: str, reading: ReadOptions) -> list[Document]:
 
 def _every_document(source: str, reading: ReadOptions) -> Iterator[Document]:
     if not is_prepared(Path(source)):
-        return read_corpus(source, reading)
+        return read_corpus(source, reading, check_splits=False)
     corpus = Corpus(Path(source))
     return itertools.chain.from_iterable(documents_in(corpus.part(name)) for name in corpus.parts)
 

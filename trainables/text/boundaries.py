@@ -42,8 +42,8 @@ FORMULA = re.compile(
     r"|\$(?<![\\$].)(?:[^\s$][^$]{0,500}+(?<!\s)\$(?!\w)| (?=[^$]{0,500}?[\\^_=])[^$]{1,500}+\$(?! ?\d))",
     re.DOTALL,
 )
-_EMOJI = "\U0001f000-\U0001faff\u2600-\u27bf\u2b50\u2b55\u231a\u231b\u23f0-\u23f3"
-_EMOJI_RUN = re.compile(rf"(?:[ \xa0]?[{_EMOJI}][\ufe0f\u200d\U000e0020-\U000e007f]*+)++")
+_EMOJI = "\U0001f000-\U0001faff\u2600-\u27bf\u203c\u2049\u2b50\u2b55\u231a\u231b\u23f0-\u23f3"
+_EMOJI_RUN = re.compile(rf"(?:[ \xa0]?[{_EMOJI}\ufe0f][\ufe0f\u200d\U000e0020-\U000e007f]*+)++")
 _EMOJI_AFTER_STOP = re.compile(rf"[.!?]{_EMOJI_RUN.pattern}")
 _FULL_WIDTH_STOP = re.compile(r"[。！？](?=\s*+[\dA-Za-z])")
 _LAST_WORD = re.compile(r"(?<!\S)[(\[]?([^\W\d_]{1,6})\.$")

@@ -75,7 +75,7 @@ def _is_scattered_prose(lines: list[str]) -> bool:
     words = [line for line in lines if " " not in line and not _IDEOGRAPH.search(line)]
     small = sum(word[0].isalpha() and not word[0].isupper() for word in words)
     stops = sum(STOP.search(line) is not None for line in lines)
-    return len(words) >= 0.75 * len(lines) and small >= len(lines) / 3 and 0 < stops <= len(lines) / 2
+    return len(words) >= 0.75 * len(lines) and small >= len(lines) / 4 and 0 < stops <= len(lines) / 2
 
 
 def _runs_on(line: str, following: str, width: float, opening: str) -> bool:
@@ -106,7 +106,9 @@ def _wrap_width(lines: list[str]) -> float:
     if 2 * len(broken) <= len(inner) or not any(STOP.search(line[-20:]) for line in lines):
         return 0
     width = median(broken)
-    return width if 30 <= width <= 160 else 0
+    # Ideographs fill their lines exactly, so even a narrow column of them can be told from a list.
+    is_column = len(broken) > 1 and max(broken) - min(broken) <= 2 and _IDEOGRAPH.search(inner[0])
+    return width if (16 if is_column else 30) <= width <= 160 else 0
 
 
 def _columns(text: str) -> int:

@@ -13,13 +13,18 @@ from html.entities import html5
 from trainables.text.boundaries import FORMULA
 from trainables.text.decoding import warn_once
 
-# An escape where a paragraph or a sentence ends shows text that was escaped, and not a mention of \n.
+# What shows that a text was escaped, and does not only mention \n or have a command such as \noindent.
 _ESCAPED_END = re.compile(
-    r"""[.!?。！？।]["'”’»)]?(?:\\r)?\\n(?!["']\))|[\w.!?:,] ?(?:(?:\\r)?\\n ?)++(?![a-z])\w|\w(?:\\n){2}\w"""
+    r"""
+      [.!?。！？।] ["'”’»)]? (?:\\r)?\\n (?!["']\))     # after a sentence, but not in print("Done.\n")
+    | [\w.!?:,] \ ? (?:(?:\\r)?\\n\ ?){1,9}+ [^\Wa-z]  # before a capital
+    | \w \\n\\n \w                                     # between paragraphs
+    | [a-z]{2},? \\n \w [^\\]{20,160}+ (?<!\ )\\n \w   # twice between words, a line's length apart
+    """,
+    re.VERBOSE,
 )
-_ESCAPED_BREAK = re.compile(
-    rf"((?:\\r)?\\n)|\\\\|\b[A-Z]:\\(?!n[^a-z])[\w\\]++|{FORMULA.pattern}", re.DOTALL
-)  # the others are passed over: an escaped backslash, C:\new and $\nu$
+# A line break, or else what only looks like one: an escaped backslash, C:\new or $\nu$.
+_ESCAPED_BREAK = re.compile(rf"((?:\\r)?\\n)|\\\\|\b[A-Z]:\\(?!n[^a-z])[\w\\]++|{FORMULA.pattern}", re.DOTALL)
 _ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7};|#[xX][\da-fA-F]{1,6};|[A-Za-z][A-Za-z\d]{1,30};)")
 _LIGATURE = re.compile("[ﬀ-ﬆ]")
 

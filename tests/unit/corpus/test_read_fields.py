@@ -137,6 +137,7 @@ def test_numbered_splits_are_refused_with_their_values(tmp_path):
     with pytest.raises(InputError, match=r"numbered-splits.csv: the field 'split' holds '0', '1', '2',"):
         contents(CASES / "numbered-splits.csv")
     assert len(list(read_inputs(CASES / "numbered-splits.csv"))) == 12
+    assert len(list(read_corpus(CASES / "numbered-splits.csv", check_splits=False))) == 12
     rows = [{"text": ONE, "summary": TWO, "Split": number} for number in (1, 2.0, None, 3)]
     with pytest.raises(InputError, match="'Split' holds '1', '2', '3',"):
         contents(write(tmp_path / "a.jsonl", as_json_lines(rows)))

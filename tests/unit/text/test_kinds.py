@@ -141,7 +141,8 @@ KINDS = {
             "The team came home. 👩🏽‍🚒 🇳🇴",
             "Did you see it? ❤️",
             'She said "yes!" 😀',
-            "We 💙 it.",
+            "We 💙 it. ‼️",
+            "Bye.",
         ],
     ),
     "emoji in Chinese": ("", ["今天开业了！🎉", "队伍很长。😅", "明天见。"]),
@@ -181,7 +182,7 @@ def test_wrapped_chinese():
     assert [sentence[0] + sentence[-1] for sentence in document.sentences] == ["市。", "市。", "闭。", "工。"]
 
 
-@pytest.mark.parametrize("width", [15, 20, 27, 35, 40])
+@pytest.mark.parametrize("width", [10, 15, 20, 27, 35, 40])
 def test_wrapped_japanese(width):
     sentences = [
         "市立図書館は、屋根の取り替え工事のため、来週の月曜日から九週間にわたって休館します。",

@@ -66,6 +66,11 @@ def test_others_of_the_same_kinds(split, text, sentences):
     assert split(text) == sentences
 
 
+def test_escaped_text_that_was_wrapped():
+    text = r"The library will close for nine\nweeks while the old roof is\nreplaced."
+    assert split_sentences(text) == [text.replace(r"\n", "\n")]
+
+
 def test_a_list_of_sentences_is_repaired_too():
     assert strip_markers(["The oﬃce shut.", "Marsh &amp; Sons"]) == ["The office shut.", "Marsh & Sons"]
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from trainables.corpus.document import Document
 from trainables.corpus.readers.folders import pair_folders
@@ -55,14 +56,18 @@ _Row = tuple[Record, Columns]
 _log = logging.getLogger("leadsum")
 
 
-def read_corpus(path: str | Path, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
+def read_corpus(
+    path: str | Path, options: ReadOptions = _NO_OPTIONS, *, check_splits: bool = True
+) -> Iterator[Document]:
     """Articles with their summaries, from the files of train first, then validation, then test.
 
     Args:
         path: A file, folder, glob or archive.
         options: What the user says about the files.
+        check_splits: Whether to refuse, or warn of, values of the split field that name no split. Turn it
+            off to look again at the files of a stored study, whose splits are settled.
     """
-    documents = read_split(path, None, options)
+    documents = _corpus(path, options, None, check_splits)
     first = next(documents, None)
     if first is None:
         raise InputError(f"{path} holds no documents.")
@@ -70,17 +75,15 @@ def read_corpus(path: str | Path, options: ReadOptions = _NO_OPTIONS) -> Iterato
     yield from documents
 
 
-def read_split(path: str | Path, split: str | None, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
+def read_split(path: str | Path, split: str, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
     """The documents that the files put in one split, if any. The others are not cut into sentences.
 
     Args:
         path: A file, folder, glob or archive.
-        split: One of `SPLITS`, or None for every document.
+        split: One of `SPLITS`.
         options: What the user says about the files.
     """
-    with open_sources(path) as found:
-        sources = sorted(pair_folders(found, options), key=lambda source: split_rank(source.split))
-        yield from _documents(sources, options, needs_summary=True, only=split)
+    return _corpus(path, options, split, check_splits=False)
 
 
 def read_inputs(path: str | Path | None, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
@@ -91,7 +94,7 @@ def read_inputs(path: str | Path | None, options: ReadOptions = _NO_OPTIONS) -> 
         options: What the user says about the files.
     """
     if path is None or str(path) == "-":
-        yield from _documents([STANDARD_INPUT], options, needs_summary=False)
+        yield from _documents([STANDARD_INPUT], options, _Request())
         return
     with open_sources(path) as found:
         sources = pair_folders(found, options)
@@ -99,26 +102,39 @@ def read_inputs(path: str | Path | None, options: ReadOptions = _NO_OPTIONS) -> 
             _log.warning("Files such as %s are taken for references, and are not summarised.", summary.name)
         if all(source.split for source in sources):  # else "nuclear-test.txt" would jump the queue
             sources.sort(key=lambda source: split_rank(source.split))
-        yield from _documents(sources, options, needs_summary=False)
+        yield from _documents(sources, options, _Request())
 
 
-def _documents(
-    sources: Sequence[Source], options: ReadOptions, needs_summary: bool, only: str | None = None
+class _Request(NamedTuple):
+    """What the caller wants of every source."""
+
+    needs_summary: bool = False
+    only: str | None = None  # the one split to read
+    check_splits: bool = False
+
+
+def _corpus(
+    path: str | Path, options: ReadOptions, only: str | None, check_splits: bool
 ) -> Iterator[Document]:
+    with open_sources(path) as found:
+        sources = sorted(pair_folders(found, options), key=lambda source: split_rank(source.split))
+        yield from _documents(sources, options, _Request(True, only, check_splits))
+
+
+def _documents(sources: Sequence[Source], options: ReadOptions, request: _Request) -> Iterator[Document]:
     """The documents of each source in turn. One that has no id gets its number within its split."""
     forget_warnings()
     seen: Counter[str | None] = Counter()
     for source in sources:
         name = source.id or (uncompressed(source.name).stem if len(sources) > 1 else "")
-        for document in _read(source, name, options, needs_summary, only):
+        for document in _read(source, name, options, request):
             yield document if document.id else replace(document, id=str(seen[document.split]))
             seen[document.split] += 1
 
 
-def _read(
-    source: Source, name: str, options: ReadOptions, needs_summary: bool, only: str | None
-) -> Iterator[Document]:
+def _read(source: Source, name: str, options: ReadOptions, request: _Request) -> Iterator[Document]:
     """The documents of one source. `name` is its id, should it be a single one."""
+    needs_summary, only, check_splits = request
     with source.open() as stream:
         if source.id or (not source.target and file_format(uncompressed(source.name).name, stream.peek())):
             _refuse_group_field(source, options)
@@ -137,7 +153,7 @@ def _read(
             rows = ((record, _FIELDLESS) for record in _fieldless(text, source, name, options, needs_summary))
         else:
             rows = _with_columns(records, options, needs_summary)
-        if needs_summary and not only and not source.split:
+        if check_splits and not source.split:
             rows = _with_splits_checked(rows, source.name)
         for record, columns in rows:
             split = split_named(_split_label(record, columns)) or record.split or source.split
