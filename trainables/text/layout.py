@@ -107,7 +107,8 @@ def _wrap_width(lines: list[str]) -> float:
         return 0
     width = median(broken)
     # Ideographs fill their lines exactly, so even a narrow column of them can be told from a list.
-    is_column = len(broken) > 1 and max(broken) - min(broken) <= 2 and _IDEOGRAPH.search(inner[0])
+    full = sum(abs(columns - width) <= 1 for columns in broken)
+    is_column = full >= max(2, 0.8 * len(broken)) and _IDEOGRAPH.search(inner[0])
     return width if (16 if is_column else 30) <= width <= 160 else 0
 
 
