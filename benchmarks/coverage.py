@@ -12,8 +12,10 @@ from benchmarks.harness import Bench, Row, cpu_seconds, median, over
 from benchmarks.lexrank import LexRank, best_length, scores_at
 from trainables.context import Context
 from trainables.corpus.document import Document
-from trainables.corpus.preparing import Preparation, write_corpus
-from trainables.corpus.store import Corpus, Split
+from trainables.corpus.preparation import Preparation
+from trainables.corpus.preparing import write_corpus
+from trainables.corpus.split import Split
+from trainables.corpus.store import Corpus
 from trainables.length import WHOLE_DOCUMENT, Length
 from trainables.rouge.texts import score_pairs
 from trainables.saved import save_trainable

@@ -18,8 +18,10 @@ from torch.profiler import DeviceType, ProfilerActivity, profile
 
 from trainables.context import Context
 from trainables.corpus.document import Document
-from trainables.corpus.preparing import Preparation, write_corpus
-from trainables.corpus.store import UNSPLIT, Corpus, Split
+from trainables.corpus.preparation import Preparation
+from trainables.corpus.preparing import write_corpus
+from trainables.corpus.split import Split
+from trainables.corpus.store import UNSPLIT, Corpus
 from trainables.length import Length
 from trainables.registry import MODELS
 from trainables.settings import Params

@@ -13,7 +13,7 @@ import torch
 from benchmarks.harness import Bench, Row, cpu_seconds, median, over
 from search_spaces.loading import TINY_BERT
 from trainables.context import Context
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.length import Length
 from trainables.rouge.oracle import candidates
 from trainables.rouge.scorer import sentence_rewards

@@ -14,7 +14,7 @@ from torch.nn import functional
 from trainables.base import Batch, CorpusSizes, Trainable
 from trainables.context import Context
 from trainables.corpus.example import Example
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.length import Length
 from trainables.rouge.objective import Objective
 from trainables.rouge.oracle import SubsetScorer, free_oracle
