@@ -13,10 +13,11 @@ from tests.integration.faults.studies import SMALL, STEPS
 from tests.services import wait_until
 
 
-def test_a_killed_driver_leaves_no_process_and_its_study_resumes_from_the_last_checkpoint(study):
+def test_a_study_whose_driver_is_killed_resumes_from_its_last_checkpoint(study):
+    """Without Ray, whose agents take a minute to notice. The slow tests below kill a driver on Ray."""
     study.describe(systems={"base": SMALL["systems"]["base"] | {"trials": 2}}, assembly=None)
     study.hold("search/base", 3, trial=1)
-    driver = study.run()
+    driver = study.run("--in-process")
     study.held(driver)
     snapshot = stop(study, driver, signal.SIGKILL)
 
