@@ -64,6 +64,7 @@ def summarize(
         model: A model or study folder, a Hub name, an MLflow models:/ URI or "lead". In Python, also a
             `Model`, which takes no `revision` or `device`.
         path: A document, a corpus file or a folder, on disk or on S3. Standard input by default, or with "-".
+            A document may be plain text, a web page, Markdown, a PDF, a Word file, subtitles or a mail.
         sentences: Sentences in a summary, or "auto" to let the model choose. The model's own by default.
         words: The most words in a summary, counted between spaces. Beside `sentences`, both are caps, and
             either replaces the model's own length.

@@ -11,7 +11,8 @@ from trainables.text.decoding import decode, warn_once
 from trainables.text.markup import fragment_prose
 
 _HEADERS = re.compile(rb"(?:From .*+\n)?(?:[\w-]++:.*+\n(?:[ \t]++\S.*+\n)*+){2,}+")
-_QUOTE = re.compile(r"(?m)^(?:>(?:[ >].*+|\r?)(?:\n|\Z))++")
+_PADDING = re.compile(rb"(?im)(^content-transfer-encoding: *+\S++|=)[ \t]++$")  # it would stop the decoding
+_QUOTE = re.compile(r"(?m)^(?:>(?:[ \xa0>].*+|\r?)(?:\n|\Z))++")
 # In any language, the line before a quotation has a date or an address, and ends in a colon. It may wrap.
 _ATTRIBUTION = re.compile(
     r"(?m)^(?:.*\d:\d\d.*+(?<![.!?])\n(?=.{0,60}:\s*+\Z)|(?=.*(?:@|\d:\d\d|wrote:))).*:\s*+\Z"
@@ -32,7 +33,8 @@ def is_mail(start: bytes) -> bool:
 
 def mail_prose(content: bytes, name: str, encoding: str | None) -> str:
     """The body of a MIME message, once. Attachments are not read, and a warning names them."""
-    message = email.message_from_bytes(content.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
+    content = _PADDING.sub(rb"\1", re.sub(rb"\r\n?", b"\n", content.removeprefix(b"\xef\xbb\xbf")))
+    message = email.message_from_bytes(content, policy=email.policy.default)
     return without_quotes("\n\n".join(_bodies(message, name, encoding)))
 
 
@@ -81,7 +83,7 @@ def without_quotes(text: str) -> str:
 
 def _unmarked(quote: re.Match[str]) -> str:
     """One such line may be a wrapped "> 5", and captions begin each turn with ">>"."""
-    lines = quote[0].splitlines()
+    lines = quote[0].replace(">\xa0", "> ").splitlines()
     if len(lines) < 2 or all(line.startswith(">>") for line in lines):
         return quote[0]
     # A paragraph ends at an empty line, or where the depth of the quotation changes.

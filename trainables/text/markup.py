@@ -30,6 +30,7 @@ _TEX = "normalize-space(@alttext | @alt | self::script | .//*[contains(@encoding
 _WRAPPER = "parent::*[not(self::body | text()[normalize-space()] | *[not(self::img | @aria-hidden)][2])]"
 _CODE = re.compile(r"(?s)(?!.*[\w)”\"][.!?。](?!\S)).*?(?:[={}]|\$ |\w\(| --?[a-z])")  # with no sentence end
 _FURNITURE = re.compile(r"(?i)byline|consent|(?:photo|image|^|_).?credits?\b(?!-)|dateline|gdpr|timestamp")
+_BYLINE = re.compile(r"(?s)(?:.{0,30}|By .*|.*\d.*)(?<![:,])")
 
 # `<s>`, `<q>` and `<t>` are left out, because corpora mark sentences with them.
 _TAGS = f"{_INLINE}|{_BLOCK}|a|body|br|del|head|html|img|link|math|meta|ruby|script|style|su[bp]|t[dh]|title"
@@ -100,7 +101,7 @@ def _article(page: Any) -> Any:
     story = next((place for place, text in enumerate(texts) if len(text) > 80 or STOP.search(text)), 0)
     for block in blocks[: story if story < 8 else 0]:  # the kicker, byline, date and reading time
         block.tail = None
-        if block.tag == "p" and not "".join(block.itertext()).rstrip().endswith((":", ",")):
+        if block.tag == "p" and _BYLINE.fullmatch("".join(block.itertext()).strip()):
             block.clear()
     return article
 

@@ -190,7 +190,7 @@ def _blocks(lines: list[_Line], spacing: float) -> Iterator[list[_Line]]:
     block = lines[:1]
     for above, line in pairwise(lines):
         width = max(len(other.text) for other in [*block[-2:], line])
-        is_short = len(above.text) + len(line.text.split()[0]) < 0.75 * width or width < 25
+        is_short = len(above.text) + len(line.text.split()[0]) < 0.75 * width or width < 15
         is_apart = above.page == line.page and above.y - line.y > 1.3 * max(spacing, 1.2 * line.size)
         goes_on = line.text[0].islower() and not STOP.search(above.text)
         if abs(above.size - line.size) > 0.07 * line.size or ((is_short or is_apart) and not goes_on):

@@ -17,12 +17,13 @@ from trainables.text.layout import paragraphs
 from trainables.text.mail import without_quotes
 from trainables.text.markup import Markup, find_markup, prose_of
 from trainables.text.repair import decode_entities, expand_ligatures, restore_line_breaks
-from trainables.text.transcripts import is_subtitles, subtitle_lines, without_speaker_lines
+from trainables.text.transcripts import IDEOGRAPH, is_subtitles, subtitle_lines, without_speaker_lines
 
 _SENTENCE_MARKER = re.compile(r"</?[qtsSn]>")
 _SEPARATOR = re.compile(r"\|\|\|\|\|++|NEWLINE_CHAR")  # Multi-News has them between articles and lines
 _MARKER = re.compile(rf"{_SENTENCE_MARKER.pattern}|{_SEPARATOR.pattern}")
 _SUMMARY_BREAK = re.compile(rf"{_SENTENCE_MARKER.pattern}|[\n\r\t]| {{3,}}")
+_UNSPACED_WRAP = re.compile(rf"\n(?<={IDEOGRAPH}\n)(?={IDEOGRAPH})")
 _SAMPLE = 200  # characters from which the language is guessed
 _SURE = 0.3  # a few words fit many languages, and are then taken for English
 
@@ -56,7 +57,8 @@ def split_prose(text: str, language: str | None, *, flowing: bool = False) -> li
         flowing: Whether every single line break only wraps the text.
     """
     sentences = _split_plain(without_speaker_lines(text), language, flowing=flowing)
-    return cut_unpunctuated([" ".join(filter(None, map(str.strip, s.split("\n")))) for s in sentences])
+    lines = (_UNSPACED_WRAP.sub("", sentence).split("\n") for sentence in sentences)
+    return cut_unpunctuated([" ".join(filter(None, map(str.strip, parts))) for parts in lines])
 
 
 def split_summary(text: str, language: str | None = None) -> list[str]:

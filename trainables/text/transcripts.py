@@ -7,6 +7,8 @@ import re
 from trainables.errors import InputError, counted
 from trainables.text.decoding import warn_once
 
+IDEOGRAPH = r"[\u3000-\u30ff\u3400-\u9fff\uff00-\uff65]"  # Chinese and Japanese have no spaces between words
+
 _TIMING = r"[ \t]*+\d[\d:]++[.,]\d++[ \t]*+-->"
 _SUBTITLES = re.compile(rf"\ufeff?\s*+(?:WEBVTT\b|\d++\s*?\n{_TIMING})")
 _CUE = re.compile(rf"-->.*+\n(?!{_TIMING})\S")
@@ -43,7 +45,8 @@ def subtitle_lines(text: str) -> list[tuple[str, float]]:
         named = voice[1] if voice else label[0] if label and _is_name(label[0]) else speaker
         if dash or (label and label[0] == speaker):  # Zoom repeats the name in the middle of a sentence
             line = line[(dash or label).end() :]  # type: ignore[union-attr]
-        lines.append((("\n\n" if dash or named != speaker else " ") + line, start))
+        space = "" if re.match(IDEOGRAPH, line) else " "
+        lines.append((("\n\n" if dash or named != speaker else space) + line, start))
         speaker = named
     return lines
 
@@ -51,7 +54,7 @@ def subtitle_lines(text: str) -> list[tuple[str, float]]:
 def _cue_lines(text: str) -> list[tuple[str, float]]:
     import webvtt
 
-    text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff \t\r\n"))
+    text = re.sub(r"(?<=\S)[ \t]*+(?:\r\n?|\n)|\r\n?", "\n", text.lstrip("\ufeff \t\r\n"))
     is_vtt = text.startswith("WEBVTT")
     try:
         # The library ends a cue at a line of spaces, with which YouTube begins some of its cues.

@@ -1,7 +1,9 @@
+import re
 from email.message import EmailMessage
 
 import pytest
 
+from tests import CASES
 from tests.documents import read, read_case
 from trainables.text.decoding import forget_warnings
 from trainables.text.sentences import split_sentences
@@ -24,7 +26,9 @@ def mail(text=TEXT, **options):
 
 
 def test_the_body_is_decoded_and_read_once(caplog):
-    assert read_case("quoted-printable.eml").sentences == BODY
+    for line_end in (b"\n", b"\r\n", b" \n"):
+        content = re.sub(rb"(?<=.)\n", line_end, (CASES / "quoted-printable.eml").read_bytes())
+        assert read(content, "a.eml").sentences == BODY
     html = f"<!DOCTYPE html><html><style>p {{}}</style><body><p>{'<br>'.join(BODY)}</p></body></html>"
     both, only_html = mail(cte="base64"), mail(" ")
     for message in (both, only_html):

@@ -128,6 +128,15 @@ def test_a_page_gives_its_story_alone(around):
     assert read(f"<!doctype html><body>{around.format(PARAGRAPHS)}</body>").sentences == STORY
 
 
+@pytest.mark.parametrize("opening", ["Dear readers,", "Councillors agree at last on a new roof"])
+def test_an_opening_that_is_no_byline_stays(opening):
+    assert read(f"<html><article><p>{opening}</p>{PARAGRAPHS}</article>").sentences == [opening, *STORY]
+
+
+def test_a_wrapped_line_of_chinese_gains_no_space():
+    assert read("图书馆将从下周\n开始关闭。", "a.md").sentences == ["图书馆将从下周开始关闭。"]
+
+
 def test_a_small_article_does_not_displace_the_story():
     page = f"<html><article><p>A teaser about a ferry.</p></article><div>{PARAGRAPHS}</div>"
     assert read(page).sentences[-5:] == STORY

@@ -24,7 +24,7 @@ def vtt(*cues):
 
 def test_sentences_are_put_together_across_cues_and_keep_their_times():
     text = (CASES / "lecture.srt").read_text()
-    for content in (text, text.replace("\n", "\r\n").encode("utf-16"), "\ufeff\n" + text):
+    for content in (text, text.replace("\n", " \r\n").encode("utf-16"), "\ufeff\n" + text):
         assert read(content) == (BEES, None, [1.0, 7.9, 11.4])
     assert split_sentences(text) == BEES
     turns = [f"Priya Nair: {MOVE}", f"Tom Aldous: {DRIVERS}", "Priya Nair: I will ask the agency tomorrow."]
@@ -44,6 +44,7 @@ def test_sentences_are_put_together_across_cues_and_keep_their_times():
             ["Is it far", "Not very.", "-5 degrees is cold."],
         ),
         (["{\\an8}<font color='red'>Fish &amp; chips</font>", "cost 2 < 3."], ["Fish & chips cost 2 < 3."]),
+        (["图书馆将从下周", "开始关闭。"], ["图书馆将从下周开始关闭。"]),
         (["Yes.", "Yes."], ["Yes.", "Yes."]),
         (
             ["Ana: We need one thing", "Ana: only: more time.", "Ana: Soon."],
