@@ -14,9 +14,11 @@ from leadsum.corpora import Reading
 from trainables.errors import InputError, unknown
 
 if TYPE_CHECKING:
+    from orchestrator.ray.executor import RayExecutor
     from orchestrator.storage.results import PartialResults, Results
     from orchestrator.study.dry_run import DryRun
     from orchestrator.tracking.progress import Status
+    from search_spaces.schema import Study
 
 _SCHEMA = "study.schema.json"
 
@@ -70,15 +72,19 @@ def run(
     """
     began = clock.time()  # the imports take seconds, which count towards the time limit
 
-    from orchestrator.ray.executor import RayExecutor
     from orchestrator.study.launch import launch
-    from orchestrator.study.scheduler import InProcessExecutor
+
+    def on_ray(loaded: "Study") -> "RayExecutor":
+        from orchestrator.ray.executor import RayExecutor
+
+        return RayExecutor(loaded, address)
 
     if in_process and address:
         raise InputError("--in-process uses no Ray, so it takes no --address.")
     keys = {"time": time, "sentences": sentences, "max_sentences": max_sentences, "words": words}
-    new_executor = InProcessExecutor if in_process else lambda loaded: RayExecutor(loaded, address)
-    return launch(study, _changes(settings, keys, data, reading), out, until, new_executor, began)
+    return launch(
+        study, _changes(settings, keys, data, reading), out, until, None if in_process else on_ray, began
+    )
 
 
 def dry_run(

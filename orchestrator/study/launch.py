@@ -1,29 +1,28 @@
 """From what the user typed to a running study: load it, check it, plan its stages and start the driver.
 
-Whatever can be refused is refused here, before the study's folder is written to.
+Whatever can be refused is refused here, before the study's folder is written to. The modules that plan and
+run stages take seconds to import, so a mistake in the study is reported before they are.
 """
 
 import errno
-import functools
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.storage import Storage, open_storage
 from orchestrator.storage.results import PartialResults, Results
 from orchestrator.storage.study_folder import check_ownership, kept_defaults, open_study
-from orchestrator.study.auto import AUTO, load_auto, plan_auto
-from orchestrator.study.driver import drive
 from orchestrator.study.models import find_model
-from orchestrator.study.plan import build_plan
-from orchestrator.study.scheduler import Executor, InProcessExecutor
 from orchestrator.study.stored import is_study, stored_context
-from orchestrator.timing.estimates import check_time, rough_sizes
 from search_spaces.init_from import EarlierStudy, Winner
 from search_spaces.loading import Source, load_study
 from search_spaces.schema import Study
 from search_spaces.spaces import StoredModel
 from trainables.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from orchestrator.study.scheduler import Executor
 
 
 def launch(
@@ -31,7 +30,7 @@ def launch(
     changes: dict[str, object],
     out: str | Path | None,
     until: str | None,
-    new_executor: Callable[[Study], Executor],
+    new_executor: Callable[[Study], "Executor"] | None,
     began: float,
 ) -> Results | PartialResults:
     """Run a study, or resume it.
@@ -41,25 +40,31 @@ def launch(
         changes: Dotted keys of the study, and their new values.
         out: The study's folder, if it is not the default one.
         until: The stage to stop at.
-        new_executor: Makes what runs the study's jobs.
+        new_executor: Makes what runs the study's jobs. With None, they run in this process.
         began: When the run's time started, in seconds since the epoch.
     """
-    load = load_auto if study == AUTO else functools.partial(load_study, study)
-    loaded = load(changes)
+    loaded = _load(study, changes)
     storage = open_storage(_location(loaded, out))
     description = check_ownership(storage, loaded.name)
-    if kept := kept_defaults(description, loaded, is_auto=study == AUTO):
+    if kept := kept_defaults(description, loaded, is_auto=study == "auto"):
         changes = kept | changes
-        loaded = load(changes)
+        loaded = _load(study, changes)
     is_new = not (description and description["stages"])
     origin = find_origin(loaded)
+
+    from orchestrator.study.auto import AUTO, plan_auto
+    from orchestrator.study.driver import drive
+    from orchestrator.study.plan import build_plan
+    from orchestrator.study.scheduler import InProcessExecutor
+    from orchestrator.timing.estimates import check_time, rough_sizes
+
     if study == AUTO:  # a draft: `until` and `init_from` bear on systems that are still to be planned
         plan = build_plan(loaded.model_copy(update={"init_from": None}))
     else:
         plan = build_plan(loaded, until, origin=origin)
     _check_apart(plan.source, storage)
-    executor = new_executor(loaded)
-    in_process = isinstance(executor, InProcessExecutor)
+    in_process = new_executor is None
+    executor = (new_executor or InProcessExecutor)(loaded)
     with closing(executor), _explaining_full_disk(), _outside_ray_job_folder():
         if is_new or in_process:  # a finished study is read without Ray, on any machine
             executor.check()
@@ -86,6 +91,14 @@ def find_origin(study: Study) -> StoredModel | EarlierStudy | None:
         return StoredModel.read(find_model(name))
     except InputError as error:
         raise InputError(f"init_from: {error}") from error
+
+
+def _load(study: Source, changes: dict[str, object]) -> Study:
+    if study != "auto":
+        return load_study(study, changes)
+    from orchestrator.study.auto import load_auto
+
+    return load_auto(changes)
 
 
 def _earlier_study(location: str) -> EarlierStudy:

@@ -1,8 +1,11 @@
-"""A study that has been run, opened again from its folder."""
+"""A study that has been run, opened again from its folder.
+
+Its outputs and its report need torch and Matplotlib, so those modules are imported only when asked for.
+"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from orchestrator.report.outputs import StudyOutputs
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.storage import Storage, open_storage
@@ -10,6 +13,9 @@ from orchestrator.storage.manifests import read_manifest
 from orchestrator.storage.study_folder import DESCRIPTION, StudyDescription, open_study
 from search_spaces.schema import Study
 from trainables.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestrator.report.outputs import StudyOutputs
 
 
 def is_study(location: str) -> bool:
@@ -32,17 +38,19 @@ def stored_context(storage: Storage, description: StudyDescription) -> StudyCont
     return context
 
 
-def stored_outputs(location: str | Path) -> StudyOutputs:
+def stored_outputs(location: str | Path) -> "StudyOutputs":
     """The per-document outputs of a study that has results."""
+    from orchestrator.report.outputs import StudyOutputs
+
     storage, description = open_study(location)
     if "assemble" not in description["stages"]:
         raise InputError(f"The study in {location} has no results yet. `leadsum run` resumes it.")
     return StudyOutputs(stored_context(storage, description))
 
 
-def draw_report(outputs: StudyOutputs, folder: Path) -> None:
+def draw_report(outputs: "StudyOutputs", folder: Path) -> None:
     """Write the study's report, with its figures, into an empty folder."""
-    from orchestrator.report.page import write_report  # Matplotlib, which nothing else here needs
+    from orchestrator.report.page import write_report
     from orchestrator.report.results import build_results
 
     write_report(outputs, build_results(outputs), folder)

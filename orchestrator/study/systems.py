@@ -4,6 +4,8 @@ With a corpus, the names are models, and each is run. With a file of references,
 predictions. With neither, they are studies, whose stored summaries are used and whose models never run.
 """
 
+from __future__ import annotations
+
 import functools
 import re
 from collections import Counter, defaultdict
@@ -11,18 +13,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from orchestrator.evaluation.comparison import common_objective
 from orchestrator.evaluation.held_out import TrainingDocuments, article_text, documents_in, select_documents
 from orchestrator.evaluation.scoring import EvaluationSet, ScoredSystem, picks_array, score_files
-from orchestrator.report.outputs import StudyOutputs
 from orchestrator.storage import open_storage
 from orchestrator.storage.results import FORMAT, RESULTS, objective_result
 from orchestrator.storage.study_folder import open_study
+from orchestrator.study.inputs import read_plugins
 from orchestrator.study.models import open_model
-from orchestrator.study.plan import read_plugins
 from orchestrator.study.stored import is_study, stored_outputs
 from orchestrator.study.training_documents import find_training
 from search_spaces.schema import Study
@@ -34,6 +36,9 @@ from trainables.inference.model import Model
 from trainables.inference.pickers import LeadPicker
 from trainables.length import CountOrAuto, Length
 from trainables.metrics import Metric, find_metrics
+
+if TYPE_CHECKING:  # it imports torch, which files of predictions and the lead do not need
+    from orchestrator.report.outputs import StudyOutputs
 
 _IN_STUDY = re.compile(r"(?P<study>.+)/models/(?P<system>[^/]+)")
 _LEAD = 3  # sentences of the lead that predictions are held against, unless the user says
@@ -150,7 +155,8 @@ def _common_metrics(
     """
     files = [plugins] if isinstance(plugins, str | Path) else plugins
     metrics: dict[str, Metric | None] = dict(find_metrics(read_plugins(map(str, files))))
-    holders, warnings = defaultdict[str, list[StudyOutputs]](list), []
+    holders: dict[str, list[StudyOutputs]] = defaultdict(list)
+    warnings = []
     for side in sides.values():
         if side.study and side.study.plugins:
             with suppress(InputError):  # a study without results has a model that can still be run

@@ -85,6 +85,16 @@ def test_a_document_without_a_reference_is_named_and_left_out_for_all(root, tmp_
     assert "d1" in caplog.text
 
 
+def test_files_of_predictions_compare_as_the_study_that_wrote_them(root, tmp_path):
+    files = [root / "a/predictions/lead.jsonl", tmp_path / "m.jsonl"]
+    files[1].write_bytes(b"\n".join((root / "a/predictions/m.jsonl").read_bytes().splitlines()[::-1]))
+    stored = leadsum.compare(root / "a/models/lead", root / "a/models/m")
+    result = leadsum.compare(*files, references=root / "a/references.jsonl")
+    assert (result["source"], result["documents"]) == ("files", 12)
+    for name in ("difference", "low", "high", "p"):
+        assert result["comparisons"][0][name] == pytest.approx(stored["comparisons"][0][name])
+
+
 def test_documents_that_share_only_their_ids_are_never_paired(root, tmp_path):
     other = shutil.copytree(root / "a", tmp_path / "other")
     (text,) = other.glob("stages/prepare/*/test/text.values")
@@ -103,6 +113,7 @@ def test_documents_that_share_only_their_ids_are_never_paired(root, tmp_path):
         (["a", "b"], {"split": "test"}, "b has not scored its test split"),
         (["a", "b"], {"split": "train"}, "no summaries of its train split"),
         (["a", "b"], {"words": 30}, "compared as they are"),
+        (["a", "b"], {"references": "r.txt", "data": "same"}, "takes no --data"),
         (["a", "b"], {"objective": "bleu"}, "but got 'bleu'"),
         (["a", "b"], {"objective": {"rouge2": -1}}, "objective.rouge2"),
     ],

@@ -113,6 +113,21 @@ def test_a_corpus_without_splits_is_scored_whole(corpus, caplog):
     assert evaluate("lead", data=corpus, split="test")["documents"] == 2
 
 
+@pytest.mark.parametrize("names", [["evaluate", "lead"], ["compare", "lead", "lead"]])
+def test_a_drawn_split_keeps_a_group_whole(command, tmp_path, names):
+    """The summaries of group g have g more words than the others, so each group has a score of its own."""
+    groups = [records(5, best=1, seed=g, desk=f"s{g}") for g in range(8)]
+    groups = [[r | {"summary": [r["summary"][0] + " more" * g]} for r in own] for g, own in enumerate(groups)]
+    means = [mean_rouge([r["article"][:3] for r in own], [r["summary"] for r in own]) for own in groups]
+    path = write_lines(tmp_path / "c.jsonl", [record for row in zip(*groups, strict=True) for record in row])
+    arguments = [*names, "--data", path, "--split", "test", "--json"]
+    assert json.loads(command(*arguments))["documents"] == 4
+    result = json.loads(command(*arguments, "--group-field", "desk"))
+    scores = result["systems"][0]["scores"] if "systems" in result else result
+    assert scores["documents"] == 5
+    assert any(f1(scores) == list(own.values()) for own in means)
+
+
 @pytest.mark.parametrize("system", ["banditsum", "refresh", "neusum"])
 def test_published_systems_equal_rouge_score(shared_data, system):
     files = [shared_data / "outputs" / f"{system}{end}" for end in (".txt", ".reference.txt")]

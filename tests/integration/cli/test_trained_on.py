@@ -1,4 +1,4 @@
-"""`evaluate` and `compare --data` score no model on a document that it was trained on."""
+"""`evaluate`, `compare --data` and `init_from` score no model on a document that it was trained on."""
 
 import json
 import shutil
@@ -133,6 +133,33 @@ def test_a_refit_and_a_fine_tuned_model_s_origin_count_as_training(root, tmp_pat
         leadsum.evaluate(root / model, data=root / "new.jsonl", split="validation")
     scores = leadsum.evaluate(root / model, data=resaved(tmp_path / "all.jsonl", RECORDS + NEW))
     assert (scores["documents"], scores["left_out"]) == (40 + 5, 80 + 25)
+
+
+@pytest.mark.parametrize("model", ["a/models/m", "copy-of-a"])
+def test_fine_tuning_is_refused_where_the_model_was_trained_on_held_out_documents(root, tmp_path, model):
+    tuned = STUDY | {"init_from": str(root / model), "data": {"summary_field": "gist"}}
+    trained = split_of(root / "a", "train")
+    seen = [sum(record in trained for record in split_of(root / "b", name)) for name in SPLITS[1:]]
+    message = rf"{seen[0]} of this study's 12 validation documents .* and {seen[1]} of this study's 12 test"
+    with pytest.raises(leadsum.InputError, match=message):
+        leadsum.run(tuned | {"seed": 4}, data=root / "own.jsonl", out=tmp_path / "s", in_process=True)
+    assert not (tmp_path / "s/stages/search").exists()
+    same_splits = {"seed": 3, "data.limit": 100}
+    options = {"data": root / "own.jsonl", "out": tmp_path / "s", "until": "prepare", "in_process": True}
+    assert list(leadsum.run(tuned, settings=same_splits, **options)["stages"]) == ["prepare"]
+
+
+def test_fine_tuning_that_has_begun_or_cannot_be_checked_gets_a_warning(root, tmp_path, caplog):
+    tuned = STUDY | {"seed": 4, "init_from": str(root / "a/models/m"), "data": {"summary_field": "gist"}}
+    options = {"data": root / "own.jsonl", "until": "prepare", "in_process": True}
+    (tmp_path / "begun/stages/search/m").mkdir(parents=True)
+    (tmp_path / "begun/stages/search/m/trial").touch()
+    shutil.copy(root / "b/study.json", tmp_path / "begun")
+    leadsum.run(tuned, out=tmp_path / "begun", **options)
+    assert "which would inflate the scores" in caplog.text
+    alone = shutil.copytree(root / "copy-of-a", tmp_path / "m", ignore=shutil.ignore_patterns("documents.*"))
+    leadsum.run(tuned | {"init_from": str(alone)}, out=tmp_path / "s", **options)
+    assert "could not be checked" in caplog.text
 
 
 def test_a_study_on_s3_finds_near_copies(root, tmp_path, s3):  # noqa: F811
