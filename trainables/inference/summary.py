@@ -16,6 +16,8 @@ from trainables.errors import InputError
 from trainables.length import count_words, wording
 from trainables.summarizers.weighing import Basis
 
+_IDEOGRAPH = "[\u3001-\u30ff\u3400-\u9fff\uff01-\uff60]"
+_WRAP_BETWEEN_IDEOGRAPHS = re.compile(rf"(?<={_IDEOGRAPH})\r?\n(?={_IDEOGRAPH})")  # stands for no space
 _CONTROL = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x1f\x7f-\x9f]")
 _SCORE_WIDTH = 7
 _EXPECTED = "Words that it expects in the reference:"
@@ -219,7 +221,7 @@ def _unread_line(summary: Summary) -> str:
 
 def flat(text: str) -> str:
     """The text on one line, without the escape codes and control characters that a terminal would obey."""
-    return _CONTROL.sub("", " ".join(text.split()))
+    return _CONTROL.sub("", " ".join(_WRAP_BETWEEN_IDEOGRAPHS.sub("", text).split()))
 
 
 def writing_page(summaries: Iterator[Summary], path: Path) -> Iterator[Summary]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests import CASES
 from tests.unit.corpus.reader_samples import as_json_lines, contents, write
 from trainables.corpus.readers import read_corpus, read_inputs
+from trainables.inference.summary import flat
 from trainables.text.sentences import split_sentences, split_summary
 
 OPENINGS = {
@@ -180,6 +181,9 @@ def test_a_number_on_a_line_of_its_own_stays_with_its_heading():
 def test_wrapped_chinese():
     [document] = read_inputs(CASES / "chinese-wrapped.txt")
     assert [sentence[0] + sentence[-1] for sentence in document.sentences] == ["市。", "市。", "闭。", "工。"]
+    assert "".join(map(flat, document.sentences)) == "".join(
+        (CASES / "chinese-wrapped.txt").read_text("utf-8").split()
+    )
 
 
 @pytest.mark.parametrize("width", [10, 15, 20, 27, 35, 40])
