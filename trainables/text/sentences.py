@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from trainables.errors import InputError
 from trainables.text import boundaries
 from trainables.text.boundaries import cut_unpunctuated
 from trainables.text.decoding import TERMINAL_CODE
@@ -43,7 +44,7 @@ def split_sentences(text: str, language: str | None = None, markup: Markup | Non
     if is_subtitles(text):
         return split_prose("".join(line for line, _ in subtitle_lines(text)), language, flowing=True)
     if markup := markup or find_markup(text):
-        return split_prose(prose_of(text, markup), language, flowing=markup == "markdown")
+        return split_prose(_prose(text, markup), language, flowing=markup == "markdown")
     text = without_speaker_lines(without_quotes(decode_entities(text)))
     return cut_unpunctuated(_split_plain(text, language))
 
@@ -70,7 +71,7 @@ def split_summary(text: str, language: str | None = None) -> list[str]:
     """
     text = restore_line_breaks(TERMINAL_CODE.sub("", text))
     if markup := find_markup(text):
-        text = prose_of(text, markup)
+        text = _prose(text, markup)
         if not _SENTENCE_MARKER.search(text):
             return [sentence for line in text.split("\n") for sentence in _split_plain(line, language)]
     else:
@@ -109,6 +110,13 @@ def guess_language(text: str) -> str:
 def warm_up() -> None:
     """Load the libraries that splitting needs, so that a service's first request does not wait for them."""
     split_sentences("# Loading\n\nAs Eq. (4) shows, this is the first sentence. This is the second one.")
+
+
+def _prose(text: str, markup: Markup) -> str:
+    try:
+        return prose_of(text, markup)
+    except RecursionError:
+        raise InputError("Some markup is nested too deeply to be read.") from None
 
 
 def _between_markers(text: str) -> list[str]:

@@ -91,6 +91,8 @@ def test_a_little_markup_costs_plain_text_nothing():
 def test_endless_nesting_is_refused():
     with pytest.raises(InputError, match="nested 2,048 deep"):
         split_sentences("<html>" + "<div>" * 500_000)
+    with pytest.raises(InputError, match="nested too deeply"):
+        split_sentences("<p><math>" + "<mrow>" * 2000 + "</mrow></math></p>")
 
 
 def test_a_suffix_settles_what_the_text_leaves_open(tmp_path):
