@@ -149,8 +149,8 @@ def one_class_warnings(outputs: StudyOutputs) -> dict[str, str]:
 def _training_labels(outputs: StudyOutputs, label: str) -> np.ndarray:
     """Whether the lead is the right route, for each document that the classifier learnt from."""
     context = outputs.context
-    search, kept = classifiers(context)[label]
-    spec, train = outputs.study.trained()[search], outputs.split("train")
+    kept = classifiers(context)[label]
+    spec, train = outputs.study.trained()[kept.system], outputs.split("train")
     limits = [spec.documents, None if outputs.is_retrained(label) else spec.search.documents]
     rows = replace(context.data("train"), documents=min(filter(None, limits), default=None)).rows(train)
     if kept.params["target"] != "gain":

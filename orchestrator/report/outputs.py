@@ -127,7 +127,7 @@ class StudyOutputs:
         if split == "test":
             folder = self.context.done["test"].folder
             return self.context.outputs(f"{folder}/classifiers/{classifier}.safetensors").probability
-        return self.context.outputs(classifiers(self.context)[classifier].kept.validation).probability
+        return self.context.outputs(classifiers(self.context)[classifier].validation).probability
 
     def trial(self, stage: str, number: int) -> Trial:
         return Trial(**self.context.done[stage].result["trials"][number])
@@ -142,7 +142,7 @@ class StudyOutputs:
         return classifier.endswith(".retrained")
 
     def classifier_history(self, classifier: str) -> History:
-        kept = classifiers(self.context)[classifier].kept
+        kept = classifiers(self.context)[classifier]
         return self.trial(kept.stage, kept.trial).history
 
     def _read_outputs(self, system: str, split: str) -> list[Outputs]:

@@ -278,11 +278,11 @@ def _of_routing(report: ReportContext) -> Rows:
     if not (router := routers.get(ROUTED)):
         return
     system, chosen = report.system(ROUTED), report.results["chosen"]
-    name, kept = classifiers(report.outputs.context)[router["classifier"]]
+    kept = classifiers(report.outputs.context)[router["classifier"]]
     yield [system, "base", chosen["base"], "The system that routing has to beat"]
     yield [system, "late_threshold", chosen["late_threshold"], "The best of the sweep"]
     yield [system, "classifier", router["classifier"], "The one that routes best"]
-    yield from _searched(system, finished_search(report.outputs, name), kept.sampled)
+    yield from _searched(system, finished_search(report.outputs, kept.system), kept.sampled)
     is_fixed = router == routers.get(f"{ROUTED}_thesis")
     yield [system, "cutoff", router["cutoff"], "Not fitted: the thesis’s" if is_fixed else _FITTED]
     yield [system, "routing", chosen["routing"], "The best of lead, base and routed"]

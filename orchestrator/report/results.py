@@ -133,7 +133,7 @@ def _params(outputs: StudyOutputs, name: str) -> Params:
     if name == LEAD_K:
         return {"sentences": outputs.lead_k}
     if router := outputs.assembled["routers"].get(name):
-        return classifiers(outputs.context)[router["classifier"]].kept.params | dict(router)
+        return classifiers(outputs.context)[router["classifier"]].params | dict(router)
     return {"threshold": outputs.assembled["chosen"]["late_threshold"]} if name == "oracle_classifier" else {}
 
 

@@ -128,9 +128,9 @@ def _search_scores(report: ReportContext) -> Table:
 def _search_row(report: ReportContext, name: str) -> list[Cell]:
     outputs, routers = report.outputs, report.outputs.assembled["routers"]
     label, reasons = routers[name]["classifier"], []
-    search, kept = classifiers(outputs.context)[label]
+    kept = classifiers(outputs.context)[label]
     if outputs.is_retrained(label):
-        kept = outputs.context.kept(f"search/{search}")[0]
+        kept = outputs.context.kept(f"search/{kept.system}")[0]
         reasons.append("The search’s winner was trained again, on all the documents and with a new seed.")
     if routers[name] == routers.get(f"{ROUTED}_thesis"):
         reasons.append(f"Its cutoff is fixed at {THESIS_CUTOFF:g}, where the search fitted one.")
@@ -217,7 +217,7 @@ def reliability(probability: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _labelled(report: ReportContext, label: str, split: str, trimmed: bool) -> tuple[np.ndarray, np.ndarray]:
     """Probabilities and labels. A document with no proportion score has no label by that target."""
     outputs = report.outputs
-    params = classifiers(outputs.context)[label].kept.params | ({} if trimmed else {"removal": 0})
+    params = classifiers(outputs.context)[label].params | ({} if trimmed else {"removal": 0})
     labels, kept = labels_of(outputs.split(split), outputs.scores("late", split), params)
     return outputs.probability(label, split)[kept].astype(float), labels[kept]
 
@@ -238,8 +238,8 @@ def _one_class_splits(report: ReportContext) -> Iterator[str]:
 def _settings(report: ReportContext) -> dict[str, list[Cell]]:
     """By label, with a search's classifiers together and in the order of their settings."""
     found, searches = classifiers(report.outputs.context), [*report.outputs.study.classifiers()]
-    rows = {label: [kept.params.get(name) for name in _SETTINGS] for label, (_, kept) in found.items()}
-    order = sorted(rows, key=lambda label: (searches.index(found[label].search), [*map(str, rows[label])]))
+    rows = {label: [kept.params.get(name) for name in _SETTINGS] for label, kept in found.items()}
+    order = sorted(rows, key=lambda label: (searches.index(found[label].system), [*map(str, rows[label])]))
     return {label: [label, *rows[label]] for label in order}
 
 

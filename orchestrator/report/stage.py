@@ -6,7 +6,7 @@ from orchestrator.report.outputs import StudyOutputs, read_decisions
 from orchestrator.report.results import build_results
 from orchestrator.stages.base import DriverStage
 from orchestrator.stages.context import StudyContext
-from orchestrator.stages.costs import Cost, CostModel, Forecast
+from orchestrator.stages.costs import Cost, CostModel, Projection
 from orchestrator.stages.jobs import artifact_key
 from orchestrator.storage.results import Results
 from orchestrator.storage.study_folder import Export
@@ -33,8 +33,8 @@ class WriteReport(DriverStage):
         systems = 4 + len(costs.study.trained())
         return Cost(3 + systems * (0.8 + 1e-5 * costs.sizes.reference_words**2))
 
-    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
-        return forecast.slowdown * (self.cost(costs).seconds + _END_SECONDS)
+    def reserved_seconds(self, costs: CostModel, projection: Projection) -> float:
+        return projection.slowdown * (self.cost(costs).seconds + _END_SECONDS)
 
     def exports(self, context: StudyContext) -> dict[str, Export]:
         manifest = context.done[self.name]

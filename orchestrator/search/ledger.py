@@ -1,7 +1,7 @@
 """A stage's trials, as files that are written once: one when a trial starts, and one when it ends."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Literal, TypedDict, cast
+from typing import Literal
 
 from orchestrator.storage import Storage
 from trainables.formats import check_format
@@ -9,21 +9,6 @@ from trainables.settings import Params
 
 FORMAT = 1
 State = Literal["running", "complete", "pruned", "failed"]
-
-
-class TrialRecord(TypedDict):
-    """A `Trial` as it is stored."""
-
-    number: int
-    sampled: Params
-    params: Params
-    seed: int
-    started: float
-    ended: float | None
-    state: State
-    history: list[dict[str, float]]
-    error: str | None
-    trace: str | None
 
 
 @dataclass(kw_only=True)
@@ -40,9 +25,6 @@ class Trial:
     history: list[dict[str, float]] = field(default_factory=list)  # the metrics of each round
     error: str | None = None
     trace: str | None = None
-
-    def record(self) -> TrialRecord:
-        return cast(TrialRecord, asdict(self))
 
     @property
     def score(self) -> float:
@@ -87,7 +69,7 @@ class Ledger:
 
     def append(self, trial: Trial) -> None:
         event = "started" if trial.state == "running" else "ended"
-        entry = {"format": FORMAT, "trial": trial.record()}
+        entry = {"format": FORMAT, "trial": asdict(trial)}
         self._storage.write_json(f"{self._folder}/{trial.number:04}-{event}.json", entry)
 
     def reopen(self, trial: Trial) -> None:

@@ -107,18 +107,18 @@ class ClassifierFit(InferenceStage):
 
     def requests(self, context: StudyContext) -> dict[str, Request]:
         requests = {}
-        for label, (name, kept) in classifiers(context).items():
-            settings = context.study.trained()[name]
+        for label, kept in classifiers(context).items():
+            settings = context.study.trained()[kept.system]
             documents = min(filter(None, (_FITTED_DOCUMENTS, settings.documents, settings.search.documents)))
             if kept.params["target"] == "proportion":
                 data = replace(context.data("train"), documents=documents)
-                requests[label] = Request(name, kept.model, data)
+                requests[label] = Request(kept.system, kept.model, data)
         return requests
 
     def conclude(self, context: StudyContext, folder: str) -> Result:
         metrics, known = {}, classifiers(context)
         for label, request in self.requests(context).items():
-            labels, kept = labels_of(request.data.load(context.worker), None, known[label].kept.params)
+            labels, kept = labels_of(request.data.load(context.worker), None, known[label].params)
             probability = context.outputs(f"{folder}/{label}.safetensors").probability
             metrics[label] = classification(probability[kept], labels[kept])
         return {"train": metrics}

@@ -20,7 +20,7 @@ from trainables.model_folder import ENSEMBLE, describe_model, length_fields
 from trainables.rouge.scores import is_clear_gain
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 
-Systems = dict[str, list[Outputs]]  # for each seed
+_Systems = dict[str, list[Outputs]]  # by system, the validation outputs of each seed
 
 
 class RouterRecord(TypedDict):
@@ -59,7 +59,7 @@ class Assemble(DriverStage):
         ]
         assembly = None
         if study.assembly:
-            found = {label: [c.search, c.kept.key()] for label, c in classifiers(context).items()}
+            found = {label: [kept.system, kept.key()] for label, kept in classifiers(context).items()}
             assembly = [study.assembly.base, sweep_result(context), found]
         inputs = [context.objective_data().key(), study.seed, summarizers, assembly]
         if study.length.is_auto or study.words:
@@ -123,7 +123,7 @@ class Assemble(DriverStage):
         return result
 
 
-def _prefer_lead(result: AssembleResult, systems: Systems, means: dict[str, float]) -> None:
+def _prefer_lead(result: AssembleResult, systems: _Systems, means: dict[str, float]) -> None:
     """The best of many trials is partly the luckiest, so a small gain over the lead may be none."""
     best, lead = result["recommended"], "lead"
     if result["lead_k"] and means[LEAD_K] > means[lead]:
@@ -138,27 +138,20 @@ def _prefer_lead(result: AssembleResult, systems: Systems, means: dict[str, floa
 
 
 def _chosen(context: StudyContext, means: dict[str, float], router: Router | None) -> Chosen:
-    assembly = context.study.assembly
-    if not (assembly and router):
-        return Chosen(
-            beta=_chosen_beta(context, means, base=None),
-            late_threshold=None,
-            threshold=None,
-            removal=None,
-            routing=None,
-            cutoff=None,
-            base=None,
-            target=None,
-        )
-    base, params = context.best_of(assembly.base), classifiers(context)[router.classifier].kept.params
-    rivals = {"lead": means["lead"], "base": means[base], "routed": means[ROUTED]}
+    """The choices that the thesis reports. All but β are None in a study without LeadClassifySum."""
+    base = threshold = routing = None
+    params = classifiers(context)[router.classifier].params if router else {}
+    if assembly := context.study.assembly:
+        base, threshold = context.best_of(assembly.base), sweep_result(context)["threshold"]
+        rivals = {"lead": means["lead"], "base": means[base], "routed": means[ROUTED]}
+        routing = max(rivals, key=rivals.__getitem__)
     return Chosen(
         beta=_chosen_beta(context, means, base),
-        late_threshold=sweep_result(context)["threshold"],
+        late_threshold=threshold,
         threshold=params.get("threshold"),
         removal=params.get("removal"),
-        routing=max(rivals, key=rivals.__getitem__),
-        cutoff=router.cutoff,
+        routing=routing,
+        cutoff=router.cutoff if router else None,
         base=base,
         target=params.get("target"),
     )
@@ -174,7 +167,7 @@ def _chosen_beta(context: StudyContext, means: dict[str, float], base: str | Non
     return settings[source]["beta"]
 
 
-def _save_outputs(systems: Systems, folder: Path) -> None:
+def _save_outputs(systems: _Systems, folder: Path) -> None:
     for name, seeds in systems.items():
         (folder / name).mkdir(parents=True)
         for seed, outputs in enumerate(seeds):
@@ -184,6 +177,7 @@ def _save_outputs(systems: Systems, folder: Path) -> None:
 def _save_models(
     context: StudyContext, baselines: Baselines, lead_k: int | None, routers: dict[str, Router], folder: Path
 ) -> None:
+    """Write the model folders of the baselines and the routers, which no trial has saved."""
     corpus = context.corpus()
 
     def describe(name: str, model: str, length: Length, **more: float) -> None:
@@ -202,10 +196,7 @@ def _save_models(
         describe(LEAD_K, "lead", Length(lead_k, baselines.asked.words))
     describe("random", "random", baselines.asked, seed=baselines.seed)
     for name, router in routers.items():
-        parts = {
-            "classifier": classifiers(context)[router.classifier].kept,
-            "late": context.models("late")[0],
-        }
+        parts = {"classifier": classifiers(context)[router.classifier], "late": context.models("late")[0]}
         for role, trained in parts.items():
             shutil.copytree(context.storage.fetch(trained.model.location), folder / name / role)
         describe(name, ROUTED, baselines.asked, cutoff=router.cutoff)

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.context import StudyContext
-from orchestrator.stages.costs import Cost, CostModel, Forecast
+from orchestrator.stages.costs import Cost, CostModel, Projection
 from orchestrator.stages.jobs import History, Job, JobResult
 from orchestrator.storage.manifests import Manifest
 from orchestrator.storage.study_folder import Export
@@ -67,9 +67,9 @@ class Stage(ABC):
         """The estimated cost of running it from nothing."""
         return Cost(seconds=2)
 
-    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+    def reserved_seconds(self, costs: CostModel, projection: Projection) -> float:
         """The wall-clock time that a time limit sets aside for it, if it comes `after_training`."""
-        return forecast.slowdown * self.cost(costs).seconds
+        return projection.slowdown * self.cost(costs).seconds
 
     def exports(self, context: StudyContext) -> dict[str, Export]:
         """Its outputs that a finished study copies to the top of its folder, by their names there."""

@@ -8,8 +8,7 @@ import numpy as np
 from orchestrator.stages.context import StudyContext
 from trainables.corpus.example import Example
 from trainables.corpus.preparation import lead_k_curve
-from trainables.corpus.split import score_picks
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split, score_picks
 from trainables.inference.pickers import baseline_pick
 from trainables.length import MOST_PICKS, Length, word_counts
 from trainables.rouge.oracle import free_oracle
@@ -18,12 +17,14 @@ from trainables.training.outputs import Outputs
 
 LEAD_K = "lead_k"
 ORACLES = ("oracle_classifier", "oracle")
-USUAL_LEAD = 3  # sentences of `lead` in a study that names no length
+_USUAL_LEAD = 3  # sentences of `lead` in a study that names no length
 _LEAD_K_PATIENCE = 3  # lengths in a row that do no better, after which a metric is asked about no longer lead
 
 
 @dataclass(frozen=True)
 class Baselines:
+    """The baselines at the length that a study asks for."""
+
     asked: Length  # by the study
     sentences: int  # the corpus's K, which stands in where the study names no length
     seed: int
@@ -34,10 +35,10 @@ class Baselines:
 
     @property
     def lead_length(self) -> Length:
-        return self.asked.or_sentences(USUAL_LEAD)
+        return self.asked.or_sentences(_USUAL_LEAD)
 
     def outputs(self, split: Split, lead_k: int | None) -> dict[str, Outputs]:
-        """By system, in the order in which they are shown."""
+        """The summaries of the leads and the random pick, by system, in the order of the report."""
         outputs = {"lead": _lead(split, self.lead_length)}
         if lead_k:
             outputs[LEAD_K] = _lead(split, Length(lead_k, self.asked.words))
@@ -52,7 +53,7 @@ class Baselines:
         return _lead(split, self.asked.or_sentences(self.sentences))
 
     def oracle(self, split: Split) -> Outputs:
-        """It is as free in its length as the models are."""
+        """The best summaries, whose length is as free as that of the models."""
         if self.asked.words:
             return _scored(split, lambda example: oracle_within(example, self.asked))
         best = split.oracle
@@ -66,7 +67,7 @@ class Baselines:
         if self.asked.words is None:
             return 1 + int(np.argmax(lead_k_curve(validation, MOST_PICKS)))
         totals = np.zeros(self.asked.sentences or MOST_PICKS)
-        for example in (validation[index] for index in range(len(validation))):
+        for example in validation:
             longest = baseline_pick("lead", example, Length(len(totals), self.asked.words))
             if scores := [rewards(example, longest[None, : k + 1])[0] for k in range(len(longest))]:
                 totals += np.pad(scores, (0, len(totals) - len(scores)), mode="edge")
@@ -107,4 +108,4 @@ def _lead(split: Split, length: Length) -> Outputs:
 
 
 def _scored(split: Split, pick: Callable[[Example], np.ndarray]) -> Outputs:
-    return Outputs.of(score_picks((split[index] for index in range(len(split))), pick))
+    return Outputs.of(score_picks(split, pick))

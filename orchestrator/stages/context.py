@@ -11,15 +11,12 @@ from orchestrator.storage import Storage
 from orchestrator.storage.manifests import ArtifactRef, Manifest
 from search_spaces.schema import Study
 from trainables.corpus.preparing import Mapper
-from trainables.corpus.store import UNSPLIT, Corpus, Skipped, Split
+from trainables.corpus.split import Split
+from trainables.corpus.store import UNSPLIT, Corpus, Skipped
 from trainables.formats import digest
 from trainables.metrics import find_metrics
 from trainables.settings import Params
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
-
-
-class Kind:
-    SEARCH = "search"
 
 
 class PrepareResult(TypedDict):
@@ -114,9 +111,8 @@ class StudyContext:
         """Every trial of a search or a retraining, by its number."""
         return [Trial(**trial) for trial in self.done[stage].result["trials"]]
 
-    def kept(self, stage: str, *more: str) -> list[TrainedModel]:
+    def kept(self, stage: str) -> list[TrainedModel]:
         """The models that a stage kept: a search's from the best down, a retraining's by their seeds."""
-        stage = "/".join([stage, *more])
         manifest = self.done[stage]
         return [_trained_model(stage, manifest, entry) for entry in manifest.result["kept"]]
 

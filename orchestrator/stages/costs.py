@@ -20,10 +20,11 @@ import numpy as np
 
 from search_spaces.schema import Search, Study
 from search_spaces.spaces import Space, complete
+from trainables.corpus.carving import split_sizes
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.example import analyse
 from trainables.corpus.preparation import Preparation, advise_sentences, suitable_tokenizer
-from trainables.corpus.store import UNSPLIT, Corpus, split_sizes
+from trainables.corpus.store import UNSPLIT, Corpus
 from trainables.errors import InputError
 from trainables.registry import MODELS
 from trainables.rouge.oracle import oracle_is_exact
@@ -154,7 +155,7 @@ class TrialCost:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Forecast:
+class Projection:
     """What a run under a time limit expects to hold once its training has ended."""
 
     slots: int  # the workers that can run at once

@@ -16,7 +16,7 @@ import torch
 
 from orchestrator.stages.base import JobList, StageRun, WorkerStage
 from orchestrator.stages.context import StudyContext, TrainedModel
-from orchestrator.stages.costs import Cost, CostModel, Forecast, Sizes
+from orchestrator.stages.costs import Cost, CostModel, Projection, Sizes
 from orchestrator.stages.jobs import DataRef, History, Job
 from orchestrator.storage.manifests import ArtifactRef
 from orchestrator.storage.study_folder import Export
@@ -84,9 +84,9 @@ class ChooseEnsemble(WorkerStage):
         gpus = costs.study.resources_of(most_gpu_system(costs.study)).gpus_per_worker
         return Cost(_choice_seconds(candidate_seconds(costs), costs.sizes), gpus)
 
-    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
-        estimated = [seconds / forecast.slowdown for seconds in candidate_seconds(costs, forecast)]
-        return forecast.slowdown * _choice_seconds(estimated, costs.sizes)
+    def reserved_seconds(self, costs: CostModel, projection: Projection) -> float:
+        estimated = [seconds / projection.slowdown for seconds in candidate_seconds(costs, projection)]
+        return projection.slowdown * _choice_seconds(estimated, costs.sizes)
 
     def exports(self, context: StudyContext) -> dict[str, Export]:
         return {f"models/{ENSEMBLE}": Export(context.done[self.name], "model")}
@@ -143,21 +143,21 @@ def candidates(context: StudyContext) -> list[TrainedModel]:
     return sorted(trained, key=lambda model: -model.score)[: context.study.ensemble.candidates]
 
 
-def candidate_seconds(costs: CostModel, forecast: Forecast | None = None) -> list[float]:
+def candidate_seconds(costs: CostModel, projection: Projection | None = None) -> list[float]:
     """The seconds that each candidate is expected to take over a document. Without an ensemble, none.
 
-    With a `forecast`, the slowest of the trials are assumed to be the candidates, so that time is sure to do.
+    With a `projection`, the slowest trials are assumed to be the candidates, so that enough is set aside.
     """
     study, seconds = costs.study, list[float]()
     if not study.ensemble:
         return []
     for name in combinable(study):
-        if forecast:
-            seconds += [forecast.predict_seconds[name]] * forecast.trials[name]
+        if projection:
+            seconds += [projection.predict_seconds[name]] * projection.trials[name]
         else:
             trials = study.systems[name].trials or len(costs.spaces[name].cells)
             seconds += [costs.inference(name, 1).seconds] * trials
-    return (sorted(seconds, reverse=True) if forecast else seconds)[: study.ensemble.candidates]
+    return (sorted(seconds, reverse=True) if projection else seconds)[: study.ensemble.candidates]
 
 
 def _choice_seconds(each: Sequence[float], sizes: Sizes) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from orchestrator.stages.base import DriverStage, Result
 from orchestrator.stages.context import StudyContext
-from orchestrator.stages.costs import CostModel, Forecast
+from orchestrator.stages.costs import CostModel, Projection
 from orchestrator.storage import localize
 from search_spaces.schema import Imported
 from trainables.corpus.document import Document
@@ -65,12 +65,12 @@ class Import(DriverStage):
         content = [{"id": p.id, "reference": p.reference, "sentences": p.sentences} for p in self.predictions]
         return [context.data("test").key(), digest(content)]
 
-    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+    def reserved_seconds(self, costs: CostModel, projection: Projection) -> float:
         return 0  # the second that every stage is allowed covers it
 
     def run(self, context: StudyContext, folder: Path) -> Result:
         test = context.split("test")
-        documents = [test.document(index) for index in range(len(test))]
+        documents = list(test.documents())
         joined = self.join(documents)
         if joined:
             references = [documents[row].reference for row in joined]

@@ -24,7 +24,8 @@ from orchestrator.storage.manifests import ArtifactRef
 from search_spaces.schema import Resources
 from trainables.classifiers.routing import side
 from trainables.corpus.document import Document
-from trainables.corpus.store import UNSPLIT, Corpus, Split, sample_indices
+from trainables.corpus.split import Split, sample_indices
+from trainables.corpus.store import UNSPLIT, Corpus
 from trainables.errors import InputError, MachineError, RunError
 from trainables.formats import digest
 from trainables.metrics import Metric, MetricError
@@ -180,8 +181,7 @@ class DataRef:
         """Summaries of these documents with their values of `metric`, which their scores then follow."""
         if self.metric is None or "picks" not in outputs.arrays:
             return outputs
-        split = self.load(context)
-        documents = [split.document(row) for row in range(len(split))]
+        documents = list(self.load(context).documents())
         picked = zip(documents, outputs.arrays["picks"].tolist(), strict=True)
         summaries = [[document.sentences[i] for i in picks if i >= 0] for document, picks in picked]
         return outputs.with_metric(self.score(context, summaries, documents))

@@ -83,7 +83,7 @@ class MetricJob(Job):
             for system, count in self.seeds.items()
         }
         split = self.data.load(self.context)
-        documents = [split.document(row) for row in range(len(split))]
+        documents = list(split.documents())
         for stage in self.imports:
             summaries, values[stage.system] = stage.join(documents), np.full((1, len(split)), np.nan)
             covered = [documents[row] for row in summaries]

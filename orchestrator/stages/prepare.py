@@ -1,5 +1,6 @@
 """The stages that write corpora: `prepare` for the user's own, and `perturb` for its perturbed copies."""
 
+import logging
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
@@ -17,8 +18,11 @@ from trainables.corpus.preparation import Preparation
 from trainables.corpus.preparing import write_corpus
 from trainables.corpus.readers import read_corpus
 from trainables.corpus.sample import sample_documents
-from trainables.corpus.store import FORMAT, UNSPLIT, Corpus, Split
+from trainables.corpus.split import Split
+from trainables.corpus.store import FORMAT, UNSPLIT, Corpus
 from trainables.settings import Params
+
+log = logging.getLogger("leadsum")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +72,12 @@ class Prepare(DriverStage):
             # Earlier formats do not know their copies.
             if prepared.description["format"] == FORMAT and not settings.differences(prepared):
                 return Corpus(shutil.copytree(prepared.folder, folder, dirs_exist_ok=True))
+            if prepared.description["format"] < FORMAT:
+                log.warning(
+                    "%s was prepared by an earlier version, and keeps the sentences that it was cut into. "
+                    "Name the files that it was made from to have them read again.",
+                    self.source,
+                )
             documents = documents_of(prepared)
         else:
             documents = read_corpus(self.source, context.study.data.reading())
@@ -133,6 +143,5 @@ def preparation_of(study: Study) -> Preparation:
 def documents_of(corpus: Corpus) -> Iterator[Document]:
     """The documents of a prepared corpus, to prepare them again with other settings."""
     for name in corpus.parts:
-        part = corpus.part(name)
-        for index in range(len(part)):
-            yield replace(part.document(index), split=None if name == UNSPLIT else name)
+        for document in corpus.part(name).documents():
+            yield replace(document, split=None if name == UNSPLIT else name)

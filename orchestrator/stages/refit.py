@@ -10,7 +10,7 @@ from typing import TypedDict
 from orchestrator.stages.assemble import assemble_result
 from orchestrator.stages.base import DriverStage, JobList, Result, StageRun, WorkerStage
 from orchestrator.stages.context import StudyContext, TrainedModel
-from orchestrator.stages.costs import Cost, CostModel, Forecast
+from orchestrator.stages.costs import Cost, CostModel, Projection
 from orchestrator.stages.ensemble import candidates, ensemble_result
 from orchestrator.stages.prepare import write_derived_corpus
 from orchestrator.stages.training import TrainingJob, full_task, pretrains
@@ -37,8 +37,9 @@ class Merge(DriverStage):
         return costs.preparation(["train", "validation"])
 
     def run(self, context: StudyContext, folder: Path) -> Result:
-        splits = (context.split("train"), context.split("validation"))
-        documents = itertools.chain.from_iterable(map(s.document, range(len(s))) for s in splits)
+        documents = itertools.chain(
+            context.split("train").documents(), context.split("validation").documents()
+        )
         return {"fingerprint": write_derived_corpus(context, documents, folder).fingerprint}
 
 
@@ -62,7 +63,7 @@ class Refit(WorkerStage):
         parts = [[part.key(), weight] for part, weight in self._parts(context)]
         return [context.done["merge"].result, assemble_result(context)["recommended"], parts]
 
-    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+    def reserved_seconds(self, costs: CostModel, projection: Projection) -> float:
         return 0  # its cost depends on the winner, so `TimeBudget` gives it a share of the run instead
 
     def exports(self, context: StudyContext) -> dict[str, Export]:

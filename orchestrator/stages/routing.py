@@ -6,7 +6,7 @@ the module decides which classifier, at which cutoff, sends a document to the le
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from orchestrator.stages.base import DriverStage
 from orchestrator.stages.context import StudyContext, TrainedModel
 from orchestrator.stages.jobs import artifact_key
 from trainables.classifiers.routing import best_cutoff, cross_fitted_routes, to_lead, trim
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.rouge.scores import Scores
 from trainables.settings import Params
 from trainables.training.outputs import Outputs
@@ -59,11 +59,6 @@ class Sweep(DriverStage):
         return {"system": system, "threshold": threshold, "thresholds": _THRESHOLDS, "scores": scores}
 
 
-class RouterCandidate(NamedTuple):
-    search: str
-    kept: TrainedModel
-
-
 @dataclass(frozen=True)
 class Router:
     classifier: str  # a label of `classifiers`
@@ -72,15 +67,13 @@ class Router:
     gain: float  # over the late specialist alone
 
 
-def classifiers(context: StudyContext) -> dict[str, RouterCandidate]:
+def classifiers(context: StudyContext) -> dict[str, TrainedModel]:
     """Every classifier that has been kept, as `<search>.<trial>`, and `<search>.retrained`."""
     found = {}
     for name in context.study.classifiers():
         if f"train/{name}" in context.done:
-            found[f"{name}.retrained"] = RouterCandidate(name, context.kept(f"train/{name}")[0])
-        found |= {
-            f"{name}.{kept.trial}": RouterCandidate(name, kept) for kept in context.kept(f"search/{name}")
-        }
+            found[f"{name}.retrained"] = context.kept(f"train/{name}")[0]
+        found |= {f"{name}.{kept.trial}": kept for kept in context.kept(f"search/{name}")}
     return found
 
 
@@ -92,7 +85,7 @@ def choose_routers(context: StudyContext, gain: np.ndarray) -> dict[str, Router]
         gain: The lead's validation score less the late specialist's, for each document.
     """
     groups: dict[str, list[Router]] = {"thesis": [], "proportion": [], "gain": [], "retrained": []}
-    for label, (_, kept) in classifiers(context).items():
+    for label, kept in classifiers(context).items():
         probability = context.outputs(kept.validation).probability
         routes = cross_fitted_routes(probability, gain)
         group = "retrained" if label.endswith(".retrained") else kept.params["target"]

@@ -9,14 +9,14 @@ from orchestrator.stages.assemble import assemble_result
 from orchestrator.stages.base import Result
 from orchestrator.stages.baselines import Baselines
 from orchestrator.stages.context import StudyContext
-from orchestrator.stages.costs import Cost, CostModel, Forecast
+from orchestrator.stages.costs import Cost, CostModel, Projection
 from orchestrator.stages.ensemble import candidate_seconds, most_gpu_system
 from orchestrator.stages.inference import InferenceStage, Request
 from orchestrator.stages.routing import classifiers, routed, sweep_result
 from orchestrator.storage.study_folder import Export
 from trainables.classifiers.routing import to_lead
 from trainables.corpus.document import Document
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.inference.summary import Summary, SummaryRecord
 from trainables.model_folder import ENSEMBLE
 from trainables.training.outputs import Outputs
@@ -37,13 +37,13 @@ class ScoreTest(InferenceStage):
         seconds = sum(cost.seconds for cost in each) + documents * sum(candidate_seconds(costs))
         return Cost(seconds + costs.baseline_seconds(documents), max(cost.gpus for cost in each))
 
-    def reserved_seconds(self, costs: CostModel, forecast: Forecast) -> float:
+    def reserved_seconds(self, costs: CostModel, projection: Projection) -> float:
         """Its jobs share the workers, but the slowest system takes its time however many there are."""
         study, documents = costs.study, costs.sizes.test
-        each = [sum(candidate_seconds(costs, forecast))]
-        each += [forecast.predict_seconds[name] * study.seeds for name in study.trained()]
-        seconds = documents * max(*each, sum(each) / forecast.slots)
-        return seconds + forecast.slowdown * costs.baseline_seconds(documents)
+        each = [sum(candidate_seconds(costs, projection))]
+        each += [projection.predict_seconds[name] * study.seeds for name in study.trained()]
+        seconds = documents * max(*each, sum(each) / projection.slots)
+        return seconds + projection.slowdown * costs.baseline_seconds(documents)
 
     def exports(self, context: StudyContext) -> dict[str, Export]:
         return {name: Export(context.done[self.name], name) for name in ("predictions", "references.jsonl")}
@@ -59,15 +59,15 @@ class ScoreTest(InferenceStage):
         if context.refitted:
             label = f"systems/{context.refitted}/0"
             requests[label] = replace(requests[label], model=context.done["refit"].stored("model"))
-        for label, (name, kept) in classifiers(context).items():
-            requests[f"classifiers/{label}"] = Request(name, kept.model, test)
+        for label, kept in classifiers(context).items():
+            requests[f"classifiers/{label}"] = Request(kept.system, kept.model, test)
         return requests
 
     def conclude(self, context: StudyContext, folder: str) -> Result:
         test, storage = context.split("test"), context.storage
         for name, outputs in _derived(context, test, folder).items():
             storage.write(f"{folder}/systems/{name}/0.safetensors", outputs.to_bytes())
-        documents = [test.document(index) for index in range(len(test))]
+        documents = list(test.documents())
         for name in assemble_result(context)["seeds"]:
             outputs = context.outputs(f"{folder}/systems/{name}/0.safetensors")
             storage.write(f"{folder}/predictions/{name}.jsonl", _lines(_predictions(documents, outputs)))

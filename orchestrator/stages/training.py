@@ -19,7 +19,7 @@ from search_spaces.spaces import Space
 from trainables.classifiers.base import Classifier, gain_targets, proportion_targets
 from trainables.classifiers.routing import cross_fitted_routes
 from trainables.context import Context
-from trainables.corpus.store import Split
+from trainables.corpus.split import Split
 from trainables.errors import InputError, RunError
 from trainables.length import Length
 from trainables.model_folder import DESCRIPTION, WEIGHTS
@@ -119,6 +119,7 @@ def _plugins_used(space: Space, plugins: dict[str, str]) -> dict[str, str]:
 
 
 def _initial(context: StudyContext, space: Space) -> ArtifactRef | None:
+    """The stored model that a system fine-tunes, if there is one."""
     stored = space.initial
     if stored is None:
         return None
@@ -138,6 +139,7 @@ def _out_of_fold(context: StudyContext) -> tuple[ArtifactRef, ...]:
 
 
 def _inputs(context: StudyContext, systems: dict[str, str]) -> dict[str, ArtifactRef]:
+    """For each role that another system fills, that system's best model and the one of its first round."""
     kept = {role: context.models(system)[0] for role, system in systems.items()}
     best = {f"{role}/best": model.model for role, model in kept.items()}
     return best | {f"{role}/early": model.first_model for role, model in kept.items()}
@@ -145,6 +147,8 @@ def _inputs(context: StudyContext, systems: dict[str, str]) -> dict[str, Artifac
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingJob(Job):
+    """Trains a trial, or goes on from its last checkpoint."""
+
     task: Task
     params: Params
     seed: int
@@ -160,12 +164,10 @@ class TrainingJob(Job):
             yield history
 
     def trainer(self, workers: Workers) -> Trainer:
+        """Build the model, its batches and its objective on this worker."""
         task, worker = self.task, self.context
-        corpus, whole, validation = (
-            task.train.corpus(worker),
-            task.train.whole(worker),
-            task.validation.load(worker),
-        )
+        corpus, whole = task.train.corpus(worker), task.train.whole(worker)
+        validation = task.validation.load(worker)
         rows = task.train.rows(whole)
         inputs = {role: worker.fetch(stored.location) for role, stored in task.inputs.items()}
         reading = (corpus.sentences, corpus.max_sentences, corpus.tokenizer)

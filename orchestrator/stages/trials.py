@@ -6,10 +6,10 @@ resumes every trial with the parameters and the seed that it had.
 
 import time
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NotRequired, TypedDict
 
-from orchestrator.search.ledger import Ledger, Trial, TrialRecord
+from orchestrator.search.ledger import Ledger, Trial
 from orchestrator.stages.base import StageRun, WorkerStage
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.costs import Cost, CostModel, TrialCost
@@ -35,7 +35,7 @@ class KeptTrial(TypedDict):
 class TrialsResult(TypedDict):
     system: str
     space: Params  # each parameter's value or distribution
-    trials: list[TrialRecord]
+    trials: list[dict[str, Any]]  # the fields of each `Trial`
     kept: list[KeptTrial]
     with_winner: NotRequired[bool]  # of a retraining: whether the search's winner is its first seed
     time: NotRequired[float]  # the seconds that the run had, if they cut the stage short
@@ -195,7 +195,7 @@ class TrialRun(StageRun):
         result = TrialsResult(
             system=stage.system,
             space=stage.space.describe(),
-            trials=[trial.record() for trial in self.trials],
+            trials=[asdict(trial) for trial in self.trials],
             kept=[
                 KeptTrial(
                     trial=trial.number,

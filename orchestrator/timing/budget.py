@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator.stages.base import Stage
-from orchestrator.stages.costs import CostModel, Forecast
+from orchestrator.stages.costs import CostModel, Projection
 from orchestrator.stages.jobs import Job
 from orchestrator.stages.trials import TrialStage
 from orchestrator.timing.estimates import (
@@ -87,13 +87,13 @@ class TimeBudget:
     def end(self, job: Job) -> None:
         self._allocator.end(job.stage, job.number)
 
-    def _forecast(self, asking: Stage) -> Forecast:
+    def _forecast(self, asking: Stage) -> Projection:
         """It counts the trials that have begun, those that must, and the one that is being asked for."""
         trials = dict.fromkeys(self._costs.study.trained(), 0)
         for name, stage in self._measured.stages.items():
             begun = len(self._progress[name].trials)
             trials[stage.system] += begun + 1 if stage is asking else max(begun, stage.min_trials)
-        return Forecast(
+        return Projection(
             slots=self._slots(),
             trials=trials,
             predict_seconds=self._measured.predict_seconds(),

@@ -15,17 +15,18 @@ from typing import Protocol
 
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.base import Stage
-from orchestrator.stages.costs import CostModel, Forecast, Sizes, TrialCost
+from orchestrator.stages.costs import CostModel, Projection, Sizes, TrialCost
 from orchestrator.stages.prepare import preparation_of
 from orchestrator.stages.trials import TrialStage
 from orchestrator.storage.corpora import is_prepared
 from search_spaces.schema import Study, format_duration
+from trainables.corpus.carving import split_sizes
 from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.preparation import Preparation
 from trainables.corpus.readers import ReadOptions, read_corpus
 from trainables.corpus.readers.sources import find_files
 from trainables.corpus.sample import sample_documents
-from trainables.corpus.store import UNSPLIT, Corpus, split_sizes
+from trainables.corpus.store import UNSPLIT, Corpus
 from trainables.encoders.features import sentence_features
 from trainables.errors import InputError
 from trainables.kernels import is_cached
@@ -60,7 +61,7 @@ def _of_files(source: str, reading: ReadOptions, settings: Preparation) -> Sizes
     """The files are taken to hold more documents like their first."""
     head: list[Document] = []
     read, began = 0, 0.0
-    for document in read_corpus(source, reading):
+    for document in read_corpus(source, reading, check_splits=False):
         began = began or time.perf_counter()  # the first document also waits for the libraries
         head.append(document)
         read += sum(len(sentence.encode()) + 1 for sentence in (*document.sentences, *document.reference))
@@ -110,19 +111,19 @@ def least_seconds(stages: Sequence[Stage], costs: CostModel, slots: int, in_proc
             loads[stage.name] = Load(jobs=stage.min_trials, each=each, workers=workers)
         elif not stage.after_training:
             loads[stage.name] = Load(jobs=1, each=stage.cost(costs).seconds)
-    forecast = Forecast(
+    projection = Projection(
         slots=slots,
         trials=dict.fromkeys(study.trained(), 1),
         predict_seconds={system: costs.inference(system, 1).seconds for system in costs.spaces},
     )
     starting = _START_SECONDS["in process" if in_process else "ray"] + _compiling_seconds()
     refitting = 2 * _LEAST_TRAINING if study.refit else 0
-    return starting + makespan(stages, loads, slots) + refitting + reserved_seconds(stages, costs, forecast)
+    return starting + makespan(stages, loads, slots) + refitting + reserved_seconds(stages, costs, projection)
 
 
-def reserved_seconds(stages: Sequence[Stage], costs: CostModel, forecast: Forecast) -> float:
+def reserved_seconds(stages: Sequence[Stage], costs: CostModel, projection: Projection) -> float:
     """The time to set aside for those of these stages that come after training. They run one by one."""
-    return sum(stage.reserved_seconds(costs, forecast) for stage in stages if stage.after_training)
+    return sum(stage.reserved_seconds(costs, projection) for stage in stages if stage.after_training)
 
 
 def start_seconds(workers: int) -> float:

@@ -9,18 +9,20 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Literal, NotRequired, Protocol, TypedDict, cast
+from typing import TYPE_CHECKING, Literal, NotRequired, Protocol, TypedDict, cast
 
 from orchestrator.search.ledger import Trial
-from orchestrator.stages.base import StageRun
 from orchestrator.storage import Storage
 from orchestrator.storage.base import Holder
 from orchestrator.storage.manifests import Manifest
 from orchestrator.storage.results import StageRecord
 from orchestrator.wording import duration
-from search_spaces.schema import Resources
 from trainables.errors import InputError, RunError
 from trainables.formats import check_format
+
+if TYPE_CHECKING:  # `leadsum status` does without numba and pydantic
+    from orchestrator.stages.base import StageRun
+    from search_spaces.schema import Resources
 
 FORMAT = 1
 STATUS = "status.json"
@@ -65,7 +67,7 @@ class StageState:
 class Wait:
     """Why jobs that are ready do not run."""
 
-    request: Resources
+    request: "Resources"
     what: str  # follows "waiting for"
     limit: float | None = None  # seconds, after which the study stops
     since: float = field(default_factory=time.time)
@@ -105,7 +107,7 @@ class Progress:
         self.waiting = reason
         return reason
 
-    def opened(self, name: str, folder: str, run: StageRun | None) -> None:
+    def opened(self, name: str, folder: str, run: "StageRun | None") -> None:
         """A stage that hands out jobs is waiting until the first of them starts."""
         stage = self.stages[name]
         stage.folder = folder
@@ -114,7 +116,7 @@ class Progress:
         else:
             stage.trials, stage.share_done, stage.inherited = run.trials, run.share_done, run.share_done
 
-    def progressed(self, name: str, run: StageRun, number: int) -> None:
+    def progressed(self, name: str, run: "StageRun", number: int) -> None:
         stage = self.stages[name]
         stage.share_done = run.share_done
         if stage.state == "waiting":

@@ -176,6 +176,9 @@ class Split:
             words, bounds, stems, marks, reference, reference_bounds, lcs, text, alternatives, self.objective
         )
 
+    def documents(self) -> Iterator[Document]:
+        return map(self.document, range(len(self)))
+
     def document(self, index: int) -> Document:
         """The text of the document at this index, whole."""
         return Document(*json.loads(self.columns["text"][self.rows[index]].tobytes()))
