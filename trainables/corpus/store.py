@@ -5,16 +5,14 @@ from typing import NotRequired, TypedDict, cast
 
 import numpy as np
 
-from trainables.corpus.carving import HELD_OUT_SHARE, Division, divide, find_split, split_sizes
+from trainables.corpus.carving import Division, divide, find_split
 from trainables.corpus.split import (
-    ARRAYS,
     COLUMNS,
     SINCE_FORMAT_2,
     SINCE_FORMAT_3,
     Column,
     Split,
     Unread,
-    sample_indices,
 )
 from trainables.errors import InputError
 from trainables.formats import read_description
@@ -56,12 +54,6 @@ class Description(TypedDict):
     advised: NotRequired[bool]  # whether `sentences` was chosen from the training documents; not in format 1
     parts: dict[str, Part]
     skipped: list[Skipped]
-
-
-__all__ = [
-    "ARRAYS", "COLUMNS", "DESCRIPTION", "FORMAT", "HELD_OUT_SHARE", "UNSPLIT",
-    "Corpus", "Split", "sample_indices", "split_sizes",
-]  # fmt: skip
 
 
 class Corpus:
