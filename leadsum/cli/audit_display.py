@@ -24,6 +24,7 @@ class _Bar(NamedTuple):
 
 
 def print_audit(found: Audit) -> None:
+    """The verdict, each section under its title, and last the command that would train a model."""
     parts: list[RenderableType] = [Text(found["verdict"]["message"], "bold")]
     for title, body in _sections(found):
         parts += [Text(), Text(title, "bold"), body]

@@ -71,6 +71,7 @@ def _totals(plan: "DryRun") -> list[str]:
 
 
 def print_results(results: Results, folder: str) -> None:
+    """Each system's scores on the last split that was scored, what was chosen, and what to do next."""
     split = list(results["comparisons"])[-1]
     baseline = "lead_k" if results["lead_k"] else "lead"
     gains = {c["system"]: c for c in results["comparisons"][split] if c["against"] == baseline}
@@ -144,6 +145,7 @@ def _gain(comparison: ComparisonResult | None, digits: int) -> str:
 
 
 def print_status(status: Status) -> None:
+    """A line for each stage, and what the study waits for or failed on."""
     waiting = status.get("waiting")
     left = time_left(status["seconds_left"], waiting is not None) if status["state"] == "running" else ""
     table = _new_table(
@@ -171,6 +173,7 @@ def print_evaluation(scores: "Evaluation") -> None:
 
 
 def print_comparison(result: "SideBySide") -> None:
+    """A table of the sides, and one of the pairs, which refers to the sides by their numbers."""
     objective = result["objective"]
     documents = counted(result["documents"], f"{result['split']} document" if result["split"] else "document")
     source = ", from the stored summaries" if result["source"] == "stored" else ""
@@ -229,6 +232,7 @@ def scores_table(rows: Mapping[str, Mapping[str, Any]], metrics: Iterable[str] =
 
 
 def plain_table(label: str, *figures: str) -> Table:
+    """An empty table without a title, whose first column wraps. The arguments are its headings."""
     columns = [Column(label, overflow="fold"), *(Column(title, justify="right") for title in figures)]
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 

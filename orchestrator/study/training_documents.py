@@ -76,9 +76,8 @@ def check_held_out(context: StudyContext) -> None:
         return
     for split in SPLITS[1:]:
         documents = list(documents_in(context.corpus().split(split)))
-        if seen := [
-            document.id for document in itertools.compress(documents, trained_on(documents, [origin]))
-        ]:
+        is_seen = trained_on(documents, [origin])
+        if seen := [document.id for document in itertools.compress(documents, is_seen)]:
             total = counted(len(documents), f"{split} document")
             found.append(f"{len(seen):,} of this study's {total} (such as {', '.join(seen[:3])})")
             is_serious |= len(seen) > _TOLERATED * len(documents)

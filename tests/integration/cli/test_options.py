@@ -83,11 +83,16 @@ def test_the_public_reading_options_are_those_of_the_readers():
 
 def test_scoring_predictions_and_refusing_a_typo_import_no_torch(tmp_path):
     (tmp_path / "p.txt").write_text("Rain fell.")
-    program = "import sys; sys.modules['torch'] = None; from leadsum.cli import main; main()"
-    scoring = ["evaluate", "--predictions", tmp_path / "p.txt", "--references", tmp_path / "p.txt"]
-    assert "100.00" in subprocess.check_output([sys.executable, "-c", program, *scoring], text=True)
-    typo = [sys.executable, "-c", program, "run", "--set", "sentenses=2"]
-    assert "sentenses" in subprocess.run(typo, cwd=tmp_path, capture_output=True, text=True).stderr
+    program = """
+import sys, leadsum
+print(leadsum.evaluate(predictions="p.txt", references="p.txt")["mean"])
+try:
+    leadsum.run(settings={"sentenses": 2})
+except leadsum.InputError:
+    print("torch" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed.split() == ["100.0", "False"]
 
 
 def test_the_commands_work_without_docstrings():

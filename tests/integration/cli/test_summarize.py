@@ -110,7 +110,7 @@ def test_brackets_are_read_as_the_model_learnt_them(tmp_path, learnt):
 def test_a_study_stands_for_its_recommended_model(tmp_path):
     save_lead(tmp_path / "models/short", sentences=2)
     write_lines(tmp_path / "results.json", [{"format": 1, "recommended": "short"}])
-    assert load_model(tmp_path).sentences == 2
+    assert load_model(tmp_path).length.sentences == 2
 
 
 def test_bad_input_is_named(command, corpus, tmp_path):
