@@ -3,14 +3,18 @@ PYTHON ?= python3
 #   make run TORCH="torch --index-url https://download.pytorch.org/whl/cpu"
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
+PYTEST := python -m pytest --numprocesses 2 --dist loadfile
 
-.PHONY: run test test-all test-lowest lint bench install
+.PHONY: run test test-unit test-all test-lowest lint docs bench install
 
 run: .venv/.installed
 	$(BIN)/leadsum run $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest -m "not slow" $(ARGS)
+	$(BIN)/$(PYTEST) -m "not slow" $(ARGS)
+
+test-unit: .venv/.installed-dev
+	$(BIN)/$(PYTEST) -m "not slow" tests/unit $(ARGS)
 
 test-all: .venv/.installed-dev
 	$(BIN)/python -m pytest $(ARGS)
@@ -23,13 +27,16 @@ test-lowest:
 	pip install --quiet --no-deps --no-compile $(TORCH); \
 	uv pip install --quiet --resolution lowest-direct --editable ".[login,perl,postgres]"; \
 	uv pip install --quiet --editable ".[dev]"; \
-	python -m pytest -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed
+	$(BIN)/python docs/reference.py > docs/python.md
 
 bench: .venv/.installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)

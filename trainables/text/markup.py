@@ -8,6 +8,8 @@ import re
 import warnings
 from typing import Any, Literal
 
+import lxml.html
+
 from trainables.errors import InputError
 from trainables.text.boundaries import STOP
 
@@ -108,8 +110,6 @@ def _article(page: Any) -> Any:
 
 def _tree(html: str) -> Any:
     """The parsed HTML, with exponents and formulas in plain characters, and nothing struck or unseen."""
-    import lxml.html
-
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     if fits := html.count("<") <= 500_000:
         tree = lxml.html.document_fromstring(f"{html}<p>".encode(errors="replace"), parser)
@@ -158,10 +158,8 @@ def _replace(node: Any, text: str) -> None:
 
 
 def _text(tree: Any, keep_lines: bool = False) -> str:
-    from lxml.etree import iterwalk
-
     parts = []
-    for event, node in iterwalk(tree, events=("start", "end")):
+    for event, node in lxml.etree.iterwalk(tree, events=("start", "end")):
         fills_cell = node.tag == "p" and _BEFORE.get((cell := node.getparent()).tag) == " " and len(cell) < 2
         if (event == "start" or node.tag in _BLOCKS) and not fills_cell:
             parts.append(_BEFORE.get(node.tag, ""))
@@ -184,6 +182,8 @@ def _markdown_parser() -> Any:
         return bool(found)
 
     def indented(state: Any, start: int, end: int, silent: bool) -> bool:  # plain text indents its prose
+        if state.level >= 98:  # this rule sees every block, and past `maxNesting` markdown-it drops the rest
+            raise InputError("Markdown may be nested 97 quotations or 48 lists deep, no more.")
         end = next((n for n in range(start, end) if state.isEmpty(n) or not state.is_code_block(n)), end)
         return bool(_CODE.match(state.getLines(start, end, 0, False))) and code(state, start, end, silent)
 

@@ -98,3 +98,10 @@ def test_endless_nesting_is_refused():
 def test_a_suffix_settles_what_the_text_leaves_open(tmp_path):
     text = "Text, summary\n=============\n\nIt is *big*.\n"
     assert next(read_inputs(write(tmp_path / "a.md", text))).sentences == ["Text, summary", "It is big."]
+
+
+@pytest.mark.parametrize(("opening", "deepest"), [("> ", 97), ("- ", 48)])
+def test_markdown_is_read_whole_or_refused_however_deep(opening, deepest):
+    assert split_sentences(f"{opening * deepest}It rained.", markup="markdown") == ["It rained."]
+    with pytest.raises(InputError, match="Markdown may be nested"):
+        split_sentences(f"{opening * (deepest + 1)}It rained.", markup="markdown")
