@@ -25,7 +25,7 @@ log = logging.getLogger("leadsum")
 
 
 @dataclass(frozen=True)
-class Ledgered:
+class SearchSnapshot:
     """A search, as far as it has come."""
 
     folder: str  # of its stage
@@ -41,7 +41,7 @@ class OptunaDatabase:
         self._database: optuna.storages.RDBStorage | None = None
         self._copies: dict[str, _StudyCopy] = {}
 
-    def update(self, searches: dict[str, Ledgered]) -> None:
+    def update(self, searches: dict[str, SearchSnapshot]) -> None:
         """Add what the file lacks of these searches. A file that is lost or damaged is made again."""
         try:
             self._write(searches)
@@ -61,7 +61,7 @@ class OptunaDatabase:
             self._database.engine.dispose()
         self._database, self._copies = None, {}
 
-    def _write(self, searches: dict[str, Ledgered]) -> None:
+    def _write(self, searches: dict[str, SearchSnapshot]) -> None:
         if self._database is None or not self._path.exists():
             self.close()
             self._database = self._open()
@@ -87,7 +87,7 @@ class OptunaDatabase:
 class _StudyCopy:
     """One search's study in the database. If what is stored there is of another ledger, it is replaced."""
 
-    def __init__(self, database: optuna.storages.RDBStorage, name: str, search: Ledgered) -> None:
+    def __init__(self, database: optuna.storages.RDBStorage, name: str, search: SearchSnapshot) -> None:
         self._database = database
         study = optuna.create_study(
             storage=database, study_name=name, direction="maximize", load_if_exists=True
@@ -102,7 +102,7 @@ class _StudyCopy:
         self._id, self._count = database.get_study_id_from_name(name), len(stored)
         self._running = {t.number: len(t.intermediate_values) for t in stored if not t.state.is_finished()}
 
-    def update(self, search: Ledgered) -> None:
+    def update(self, search: SearchSnapshot) -> None:
         for number in list(self._running):
             self._continue(search.trials[number])
         for trial in search.trials[self._count :]:
@@ -125,7 +125,7 @@ class _StudyCopy:
         del self._running[trial.number]
 
 
-def _agree(stored: list[FrozenTrial], search: Ledgered) -> bool:
+def _agree(stored: list[FrozenTrial], search: SearchSnapshot) -> bool:
     """Whether the stored trials are the ledger's first, each as it is or as it was while it ran."""
     if len(stored) > len(search.trials):
         return False

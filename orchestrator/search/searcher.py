@@ -197,6 +197,7 @@ def _startup_trials(settings: Search) -> int:
 
 
 def to_optuna(given: Distribution) -> BaseDistribution:
+    """A distribution of the study's file, as Optuna's own."""
     if not given.is_range:
         return CategoricalDistribution([to_optuna_value(option) for option in given.values])
     low, high = given.values

@@ -40,6 +40,7 @@ class AssembleResult(TypedDict):
 
 
 def assemble_result(context: StudyContext) -> AssembleResult:
+    """What the finished stage `assemble` chose."""
     return context.done["assemble"].result
 
 

@@ -68,6 +68,7 @@ class EnsembleResult(TypedDict):
 
 
 def ensemble_result(context: StudyContext) -> EnsembleResult:
+    """What the finished stage `ensemble` chose."""
     return context.done["ensemble"].result
 
 

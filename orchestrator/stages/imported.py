@@ -52,6 +52,8 @@ def read_predictions(name: str, files: Imported) -> list[Prediction]:
 
 @dataclass(frozen=True, kw_only=True)
 class Import(DriverStage):
+    """Writes the scores of the test documents that the predictions cover."""
+
     after_training = True
 
     system: str

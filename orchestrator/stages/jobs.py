@@ -216,6 +216,7 @@ def _or_all(mask: np.ndarray) -> np.ndarray:
 
 
 def artifact_key(artifact: ArtifactRef) -> Key:
+    """A stored file or folder enters a key by its content, never by where it lies."""
     return {"digest": artifact.digest}
 
 
@@ -299,12 +300,11 @@ class Job(ABC):
         torch.set_num_threads(max(1, int(self.resources.cpus_per_worker)))
         torch.set_flush_denormal(True)  # saturated affinities otherwise slow a CPU several times
         on_gpu = self.resources.gpus_per_worker > 0
-        return Workers.current(
-            torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
-        )
+        device = torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
+        return Workers.current(device)
 
     def _release(self) -> None:
-        """The process lives on, for another trial, which may share its GPU."""
+        """Undo the set-up and free the GPU's cache, since the process lives on for other trials."""
         import torch
 
         torch.set_flush_denormal(False)

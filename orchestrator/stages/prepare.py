@@ -27,6 +27,8 @@ log = logging.getLogger("leadsum")
 
 @dataclass(frozen=True, kw_only=True)
 class Prepare(DriverStage):
+    """Reads the documents, splits and tokenises them, and finds their oracles."""
+
     name = "prepare"
     version = PREPARATION_VERSION
     accepted_versions = (2, 1)  # a study keeps the sentences, the sample and the splits that it began with
@@ -92,6 +94,8 @@ class PerturbResult(TypedDict):
 
 @dataclass(frozen=True, kw_only=True)
 class Perturb(DriverStage):
+    """Prepares a copy of a split whose sentences have been shuffled, reversed or added to."""
+
     version = 2
     accepted_versions = (1,)
 

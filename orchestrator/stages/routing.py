@@ -33,6 +33,7 @@ class SweepResult(TypedDict):
 
 
 def sweep_result(context: StudyContext) -> SweepResult:
+    """What the finished stage `sweep` recorded."""
     return context.done["sweep"].result
 
 
@@ -61,6 +62,8 @@ class Sweep(DriverStage):
 
 @dataclass(frozen=True)
 class Router:
+    """A classifier with a cutoff, and how it routes the validation documents."""
+
     classifier: str  # a label of `classifiers`
     cutoff: float
     routes: np.ndarray  # on validation; where the cutoff was fitted, each fold's by the others'

@@ -1,29 +1,35 @@
-"""`search/<system>`: Optuna proposes and prunes trials, and the best are kept.
+"""The stages that train a system: its search, and the retraining of that search's winner.
 
-The stage's key leaves out the number of trials, so raising it extends a finished search.
+In `search/<system>`, Optuna proposes and prunes trials, and the best are kept. `train/<system>` trains the
+winner again on all the data, once for each seed, and `folds/train` does so on folds of the data.
 """
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
-from orchestrator.search.ledger import Trial
+from orchestrator.search.ledger import Ledger, Trial
 from orchestrator.stages.base import StageRun
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.costs import Cost, CostModel, TrialCost
 from orchestrator.stages.jobs import History, JobResult
 from orchestrator.stages.routing import THESIS_THRESHOLD
 from orchestrator.stages.training import Task, full_task
-from orchestrator.stages.trials import TrialRun, TrialStage, by_revision
+from orchestrator.stages.trials import TrialRun, TrialsResult, TrialStage, by_revision
 from search_spaces.defaults import search_settings_key
 from search_spaces.schema import Search
 from search_spaces.spaces import complete
+from trainables.errors import RunError
 from trainables.settings import Params
 
 _UNPRUNED_SHARE = 0.8  # of a search's steps that are expected to be taken, where ASHA prunes it
+_FIRST_SEED = 10_000  # of a retraining: beyond the seeds of a search
+_FOLD_VALIDATION_DOCUMENTS = 500  # enough to tell a model's epochs apart
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchStage(TrialStage):
+    """Its key leaves out the number of trials, so raising that extends a finished search."""
+
     settings: Search
     candidates: int = 0  # how many of its best trials an ensemble may want
 
@@ -128,3 +134,67 @@ class _SearchRun(TrialRun):
             if params.get("threshold") == THESIS_THRESHOLD:
                 groups.append("thesis")
         return groups
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retrain(TrialStage):
+    """It takes fresh seeds, since the winner's own was partly picked for its luck."""
+
+    with_winner: bool = False  # a lone trial on all the data was not picked, and stands as the first seed
+
+    @property
+    def name(self) -> str:
+        return f"train/{self.system}"
+
+    def winner(self, context: StudyContext) -> Params:
+        """What the search sampled for its best trial."""
+        return context.kept(f"search/{self.system}")[0].sampled
+
+    def inputs(self, context: StudyContext) -> object:
+        params = by_revision(context, self.params(self.winner(context)))
+        return [self.task(context, 0).key(), params, context.study.seed, self.with_winner, self.count]
+
+    def resolved_settings(self, context: StudyContext) -> Params:
+        params = complete(self.space.model, self.params(self.winner(context)))[0]
+        return super().resolved_settings(context) | {"params": params}
+
+    def task(self, context: StudyContext, number: int) -> Task:
+        return full_task(context, self.system, self.space)
+
+    def open(self, context: StudyContext, folder: str) -> StageRun:
+        """A trial that an earlier run had to shorten begins again, with its own number and seed."""
+        ledger = Ledger(context.storage, folder)
+        for trial in ledger.read():
+            if trial.is_shortened:
+                ledger.reopen(trial)
+                context.storage.delete(f"{folder}/trials/{trial.number}")
+        return _RetrainRun(self, context, folder)
+
+
+class TrainFolds(Retrain):
+    """The late specialist, without each fold in turn. Its summaries of that fold give the gain target."""
+
+    name = "folds/train"
+
+    def trial_cost(self, costs: CostModel) -> TrialCost:
+        return costs.trial(self.system, share=1 - 1 / self.count, validation=_FOLD_VALIDATION_DOCUMENTS)
+
+    def task(self, context: StudyContext, number: int) -> Task:
+        task = super().task(context, number)
+        validation = replace(task.validation, documents=_FOLD_VALIDATION_DOCUMENTS)
+        return replace(task, train=replace(task.train, fold=(number, self.count)), validation=validation)
+
+
+class _RetrainRun(TrialRun):
+    stage: Retrain
+
+    def propose(self, number: int) -> tuple[Params, int]:
+        return self.stage.winner(self.context), self.context.study.seed + _FIRST_SEED + number
+
+    def end(self, number: int, result: JobResult) -> None:
+        if result.error:  # the trial stays open in the ledger, so the next run takes it up
+            raise RunError(f"{self.stage.name} failed: {result.error}")
+        super().end(number, result)
+
+    def close(self) -> TrialsResult:
+        return {**super().close(), "with_winner": self.stage.with_winner}

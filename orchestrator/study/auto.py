@@ -69,6 +69,8 @@ log = logging.getLogger("leadsum")
 
 @dataclass(frozen=True)
 class Decision:
+    """One choice of `auto`, as the terminal, `study.yaml` and the report show it."""
+
     topic: str
     choice: str
     reason: str
@@ -163,14 +165,8 @@ def _starting_point(origin: Origin) -> list[Decision]:
             "params": {"lr": {"loguniform": [3e-5, 3e-3], "start": 3e-4}},
         }
         settings = {f"systems.{origin.model}": system}
-    return [
-        Decision(
-            "Fine-tuning",
-            f"{origin.model}, with lower learning rates too",
-            "init_from names a model.",
-            settings,
-        )
-    ]
+    choice = f"{origin.model}, with lower learning rates too"
+    return [Decision("Fine-tuning", choice, "init_from names a model.", settings)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -297,10 +293,8 @@ def _wide_model(study: Study, facts: Facts) -> Decision:
         reason = "init_from sets the width." if study.init_from else "It gains only on a larger corpus."
         return Decision("Wider model", "none", reason)
     params = _COVERAGE | {"word_width": 64, "lr": 6e-3}
-    seconds, allowed = (
-        _training_seconds(params, study, facts),
-        min(0.7 * facts.seconds, 0.4 * facts.core_seconds),
-    )
+    seconds = _training_seconds(params, study, facts)
+    allowed = min(0.7 * facts.seconds, 0.4 * facts.core_seconds)
     cost = f"A trial should take about {duration(seconds)}"
     if seconds > allowed:
         return Decision("Wider model", "none", f"{cost}, where {duration(allowed)} could be spared.")
@@ -310,6 +304,7 @@ def _wide_model(study: Study, facts: Facts) -> Decision:
 
 
 def _pretrained_encoder(study: Study, facts: Facts) -> Decision:
+    """A transformer joins the study if a trial with it fits the time, and the Hub can be reached."""
     name = ENGLISH_ENCODER if facts.language == "en" else MULTILINGUAL_ENCODER
     params = _COVERAGE | {"encoder": "transformer", "pretrained": name, "pooling": "mean", "window": 256}
     system: dict[str, object] = {"model": "coverage", "params": params}
@@ -334,6 +329,7 @@ def _pretrained_encoder(study: Study, facts: Facts) -> Decision:
 
 
 def _routing(facts: Facts, swept: str) -> Decision:
+    """LeadClassifySum can only gain where the lead suits some of the documents, but not nearly all."""
     early, lead = 100 - facts.late_share, f"Lead-{facts.sizes.k}"
     finding = f"{lead} comes near the best summary of its length on {early:.0f}% of the training documents"
     if early < _EARLY_SHARES[0]:
@@ -406,11 +402,8 @@ def _store_plan(storage: Storage, study: Study, decisions: list[Decision], secon
     if study.tracking.uri:
         settings["tracking"]["uri"] = redact(study.tracking.uri)
     comments = "".join(f"# {' '.join(decision.sentence().split())}\n" for decision in decisions)
-    text = (
-        _HEADING
-        + comments
-        + yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    )
+    dumped = yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    text = _HEADING + comments + dumped
     if storage.exists(_RESOLVED):
         found = storage.read(_RESOLVED)
         if (checksum := digest(found.hex())) != _stored(storage).get("checksum"):

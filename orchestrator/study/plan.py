@@ -18,9 +18,8 @@ from orchestrator.stages.imported import Import, read_predictions
 from orchestrator.stages.metrics import ScoreMetric
 from orchestrator.stages.prepare import Perturb, Prepare
 from orchestrator.stages.refit import Merge, Refit
-from orchestrator.stages.retrain import Retrain, TrainFolds
 from orchestrator.stages.routing import Sweep
-from orchestrator.stages.search import SearchStage
+from orchestrator.stages.search import Retrain, SearchStage, TrainFolds
 from orchestrator.stages.testing import ScoreTest
 from orchestrator.stages.training import predicts_gain, pretrains
 from orchestrator.storage import localize
@@ -40,6 +39,8 @@ Origin = StoredModel | EarlierStudy | None  # what a study's `init_from` names
 
 @dataclass(frozen=True)
 class StudyPlan:
+    """A study that has been checked, with its stages."""
+
     study: Study
     source: str | None  # the corpus on this node; None is the embedded sample
     plugins: dict[str, str]  # source by file name

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from orchestrator.search.database import DATABASE, Ledgered, OptunaDatabase
+from orchestrator.search.database import DATABASE, OptunaDatabase, SearchSnapshot
 from orchestrator.search.ledger import Trial
 from orchestrator.stages.base import Stage
 from orchestrator.stages.search import SearchStage
@@ -23,7 +23,7 @@ class _OptunaLogger:
     def __init__(self, storage: Storage, stages: list[Stage]) -> None:
         self._storage = storage
         self._spaces = {stage.name: stage.space for stage in stages if isinstance(stage, SearchStage)}
-        self._searches: dict[str, Ledgered] = {}
+        self._searches: dict[str, SearchSnapshot] = {}
         self._lock, self._has_news = threading.Lock(), False
         self.stopped = threading.Event()
 
@@ -31,7 +31,7 @@ class _OptunaLogger:
         if stage.name in self._spaces and stage.folder:
             trials = [replace(trial) for trial in stage.trials]
             with self._lock:
-                self._searches[stage.name] = Ledgered(stage.folder, self._spaces[stage.name], trials)
+                self._searches[stage.name] = SearchSnapshot(stage.folder, self._spaces[stage.name], trials)
                 self._has_news = True
 
     def trial_changed(self, stage: StageState, trial: Trial) -> None:
@@ -53,7 +53,7 @@ class _OptunaLogger:
                     log.warning("Cannot write %s: %s. The next run brings it up to date.", DATABASE, reason)
                     return
 
-    def _news(self) -> dict[str, Ledgered]:
+    def _news(self) -> dict[str, SearchSnapshot]:
         with self._lock:
             if not self._has_news:
                 return {}

@@ -7,7 +7,7 @@ import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
-from orchestrator.search.database import Ledgered, OptunaDatabase
+from orchestrator.search.database import OptunaDatabase, SearchSnapshot
 from orchestrator.search.ledger import Trial
 from orchestrator.storage import open_storage
 from search_spaces.distributions import Distribution
@@ -40,7 +40,7 @@ FOUND = [("COMPLETE", 3, {1: 1, 2: 3, 3: 2}), ("PRUNED", 0.5, {1: 0.5}), ("FAIL"
 def write(folder, *moments, stage_folder="key"):
     with closing(OptunaDatabase(open_storage(folder))) as database:
         for trials in moments:
-            database.update({"search/s": Ledgered(stage_folder, SPACE, trials)})
+            database.update({"search/s": SearchSnapshot(stage_folder, SPACE, trials)})
     return optuna.load_study(study_name="search/s", storage=f"sqlite:///{folder}/optuna.db")
 
 
