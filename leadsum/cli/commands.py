@@ -1,6 +1,6 @@
 """The commands. Each calls the public function of its name, and prints the result as text or as JSON.
 
-The modules that draw tables are imported only once there is something to draw, so that `--help` is quick.
+The modules that draw tables are imported only when a command runs, so that `--help` is quick.
 """
 
 import itertools
@@ -9,7 +9,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, cast
 
 import typer
@@ -35,11 +35,7 @@ def run(
     from leadsum.cli import display
 
     if dry_run:
-        plan = leadsum.dry_run(**arguments)
-        if as_json:
-            print(json.dumps(plan))
-        else:
-            display.print_plan(plan)
+        _show(leadsum.dry_run(**arguments), display.print_plan, as_json)
         return
     try:
         results = leadsum.run(out=out, address=address, in_process=in_process, **arguments)
@@ -59,11 +55,7 @@ def run(
 def audit(as_json: Json = False, **arguments: Any) -> None:
     from leadsum.cli.audit_display import print_audit
 
-    found = leadsum.audit(**arguments)
-    if as_json:
-        print(json.dumps(found))
-    else:
-        print_audit(found)
+    _show(leadsum.audit(**arguments), print_audit, as_json)
 
 
 @command_for(leadsum.summarize, arguments=2, path="file")
@@ -89,11 +81,7 @@ def summarize(
 def evaluate(as_json: Json = False, **arguments: Any) -> None:
     from leadsum.cli.display import print_evaluation
 
-    scores = leadsum.evaluate(**arguments)
-    if as_json:
-        print(json.dumps(scores))
-    else:
-        print_evaluation(scores)
+    _show(leadsum.evaluate(**arguments), print_evaluation, as_json)
 
 
 @command_for(leadsum.compare)
@@ -101,10 +89,7 @@ def compare(sides: list[str], as_json: Json = False, **arguments: Any) -> None:
     from leadsum.cli.display import print_comparison
 
     result = leadsum.compare(*sides, **arguments)
-    if as_json:
-        print(json.dumps(result))
-    else:
-        print_comparison(result)
+    _show(result, print_comparison, as_json)
     for warning in result["warnings"]:
         _log.warning("%s", warning)
 
@@ -133,11 +118,7 @@ def prepare(out: str, as_json: Json = False, **arguments: Any) -> None:
 def status(folder: str, as_json: Json = False) -> None:
     from leadsum.cli.display import print_status
 
-    found = leadsum.status(folder)
-    if as_json:
-        print(json.dumps(found))
-    else:
-        print_status(found)
+    _show(leadsum.status(folder), print_status, as_json)
 
 
 @command_for(leadsum.report)
@@ -158,6 +139,13 @@ def init(study: str, path: str) -> None:
 
 
 COMMANDS = (run, audit, summarize, evaluate, compare, prepare, status, report, ui, init)
+
+
+def _show(result: Any, print_text: Callable[[Any], None], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result))
+    else:
+        print_text(result)
 
 
 def _one_json_line(line: str) -> str:
