@@ -78,7 +78,7 @@ class Metric:
         load_plugin(self.file, self.source)
         function = METRICS[self.name]
         with_articles = _takes_articles(function)
-        if with_articles and not any(document.sentences for document in documents):
+        if with_articles and documents and not any(document.sentences for document in documents):
             raise InputError(f"The metric {self.name} reads the articles, and there are none to give it.")
         texts = [_texts(*pair, with_articles) for pair in zip(summaries, documents, strict=True)]
         keys = [hashlib.sha256(json.dumps(own).encode()).digest() for own in texts]

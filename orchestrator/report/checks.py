@@ -15,8 +15,7 @@ from orchestrator.report.outputs import StudyOutputs
 from orchestrator.stages.routing import classifiers, labels_of
 from orchestrator.storage.corpora import copies_warning
 from orchestrator.storage.results import JudgeResult
-from trainables.corpus.split import unread_warning
-from trainables.corpus.store import sample_indices
+from trainables.corpus.split import sample_indices, unread_warning
 from trainables.errors import RunError, counted
 from trainables.model_folder import ENSEMBLE
 from trainables.rouge.scores import ROUGE_NAMES
@@ -94,7 +93,8 @@ def _of_data(outputs: StudyOutputs) -> Iterator[str]:
     picks = outputs.picks(outputs.assembled["recommended"], split)
     if study.words and (empty := int((picks < 0).all(axis=1).sum())):
         budget, documents = counted(study.words, "word"), counted(empty, f"{split} document")
-        yield f"No sentence fits {budget} in {documents}, whose summaries are empty and score 0."
+        score = "have a ROUGE of 0" if outputs.objective_metric else "score 0"
+        yield f"No sentence fits {budget} in {documents}, whose summaries are empty and {score}."
 
 
 def _of_models(outputs: StudyOutputs) -> Iterator[str]:
@@ -123,7 +123,7 @@ def _shortened(outputs: StudyOutputs) -> Iterator[str]:
         histories[router["classifier"]] = [outputs.classifier_history(router["classifier"])]
     if outputs.ensemble:
         members = outputs.ensemble["members"]
-        histories[ENSEMBLE] = [outputs.trial(member["stage"], member["trial"]).history for member in members]
+        histories[ENSEMBLE] = [outputs.context.trials(m["stage"])[m["trial"]].history for m in members]
     for name, own in histories.items():
         taken = sum(history[-1]["steps"] for history in own)
         share = taken / sum(history[-1].get("planned_steps", history[-1]["steps"]) for history in own)
@@ -151,7 +151,7 @@ def _training_labels(outputs: StudyOutputs, label: str) -> np.ndarray:
     context = outputs.context
     kept = classifiers(context)[label]
     spec, train = outputs.study.trained()[kept.system], outputs.split("train")
-    limits = [spec.documents, None if outputs.is_retrained(label) else spec.search.documents]
+    limits = [spec.documents, spec.search.documents if kept.stage.startswith("search/") else None]
     rows = replace(context.data("train"), documents=min(filter(None, limits), default=None)).rows(train)
     if kept.params["target"] != "gain":
         labels, is_kept = labels_of(train.take(rows), None, kept.params)

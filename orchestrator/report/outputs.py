@@ -10,7 +10,6 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 import safetensors.numpy
 
-from orchestrator.search.ledger import Trial
 from orchestrator.stages.assemble import assemble_result
 from orchestrator.stages.baselines import Baselines
 from orchestrator.stages.context import StudyContext
@@ -129,21 +128,14 @@ class StudyOutputs:
             return self.context.outputs(f"{folder}/classifiers/{classifier}.safetensors").probability
         return self.context.outputs(classifiers(self.context)[classifier].validation).probability
 
-    def trial(self, stage: str, number: int) -> Trial:
-        return Trial(**self.context.done[stage].result["trials"][number])
-
-    def history(self, system: str) -> History:
+    def history(self, name: str) -> History:
         """Of the trial that made a summariser's validation scores and, but for a refit, its saved model."""
-        saved = self.context.models(system)[0]
-        return self.trial(saved.stage, saved.trial).history
+        saved = self.context.models(name)[0]
+        return self.context.trials(saved.stage)[saved.trial].history
 
-    def is_retrained(self, classifier: str) -> bool:
-        """Whether a classifier was trained again after its search, rather than in it."""
-        return classifier.endswith(".retrained")
-
-    def classifier_history(self, classifier: str) -> History:
-        kept = classifiers(self.context)[classifier]
-        return self.trial(kept.stage, kept.trial).history
+    def classifier_history(self, label: str) -> History:
+        kept = classifiers(self.context)[label]
+        return self.context.trials(kept.stage)[kept.trial].history
 
     def _read_outputs(self, system: str, split: str) -> list[Outputs]:
         """For each seed. The first is the saved model's."""

@@ -51,8 +51,8 @@ def definition(report: ReportContext) -> str:
     objective = report.outputs.objective
     if metric := report.outputs.objective_metric:
         return (
-            f"Every score is of the study’s objective, {metric}, which is a plug-in’s metric on its own "
-            "scale, unless it is headed ROUGE."
+            f"Unless it is labelled otherwise, a score is of the study’s objective, {metric}, which is a "
+            "plug-in’s metric on its own scale."
         )
     if objective.is_default:
         return "Mean ROUGE is the mean of ROUGE-1, ROUGE-2 and summary-level ROUGE-L F1, from 0 to 100."
@@ -195,6 +195,7 @@ def ensemble_section(report: ReportContext) -> Iterator[Block]:
             title = report.system(outputs.refitted).title
             text += f" Of the two, only {title} was trained again with the validation documents."
         yield Text(text)
+    members = [(m, outputs.context.trials(m["stage"])[m["trial"]]) for m in ensemble["members"]]
     yield Table(
         name="ensemble",
         title="The ensemble’s members",
@@ -207,16 +208,7 @@ def ensemble_section(report: ReportContext) -> Iterator[Block]:
             *(TableColumn("Stage"), TableColumn("Trial", COUNT), TableColumn("Weight", ".3g")),
             *(report.score_column(report.score_title), TableColumn("Values")),
         ],
-        rows=[
-            [
-                m["stage"],
-                m["trial"],
-                m["weight"],
-                m["score"],
-                sampled_text(outputs.trial(m["stage"], m["trial"])),
-            ]
-            for m in ensemble["members"]
-        ],
+        rows=[[m["stage"], m["trial"], m["weight"], m["score"], sampled_text(trial)] for m, trial in members],
     )
 
 

@@ -129,7 +129,7 @@ def _search_row(report: ReportContext, name: str) -> list[Cell]:
     outputs, routers = report.outputs, report.outputs.assembled["routers"]
     label, reasons = routers[name]["classifier"], []
     kept = classifiers(outputs.context)[label]
-    if outputs.is_retrained(label):
+    if kept.stage.startswith("train/"):
         kept = outputs.context.kept(f"search/{kept.system}")[0]
         reasons.append("The search’s winner was trained again, on all the documents and with a new seed.")
     if routers[name] == routers.get(f"{ROUTED}_thesis"):

@@ -151,7 +151,7 @@ def _metric(report: ReportContext, metric: str, split: str) -> Table:
         interval, test = result["intervals"][split].get(name), tests.get(name)
         gain = [test["difference"], test["low"], test["high"], test["p_holm"]] if test else [None] * 4
         rows.append([report.system(name), mean, interval[1] - mean if interval else None, *gain])
-    role = "It is the study’s objective." if metric == outputs.objective_metric else "It chose nothing."
+    role = "It is the study’s objective." if metric == outputs.objective_metric else "No choice follows it."
     caption = (
         f"The plug-in’s metric for each saved model on the {report.documents(split)}, with half of its 95% "
         f"interval. Higher is better. {role} The gain is paired by document and averaged over seeds. The "

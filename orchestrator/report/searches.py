@@ -86,8 +86,7 @@ def finished_search(outputs: StudyOutputs, name: str) -> FinishedSearch:
     }
     space = {n: distribution for n, distribution in given.items() if distribution.kind != "value"}
     defaults = {n: v for n, v in result["kept"][0]["params"].items() if n not in result["space"]}
-    trials = [Trial(**record) for record in result["trials"]]
-    trials = [replace(trial, params=defaults | trial.params) for trial in trials]
+    trials = [replace(t, params=defaults | t.params) for t in outputs.context.trials(f"search/{name}")]
     return FinishedSearch(name=name, space=space, trials=trials, winner=trials[result["kept"][0]["trial"]])
 
 

@@ -43,7 +43,7 @@ class WriteReport(DriverStage):
         }
 
     def run(self, context: StudyContext, folder: Path) -> Results:
-        from orchestrator.report.page import write_report
+        from orchestrator.report.page import write_report  # Matplotlib, which planning does not need
 
         outputs = StudyOutputs(context)
         results = build_results(outputs)

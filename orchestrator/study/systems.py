@@ -110,7 +110,7 @@ def score_systems(
     """Score each side by ROUGE and by every metric. The other arguments are those of `leadsum.compare`."""
     if split is not None and split not in SPLITS:
         raise unknown("split", split, SPLITS)
-    metrics, warnings = _common_metrics(sides, plugins, are_stored=data is None and not references)
+    metrics, warnings = _common_metrics(sides, plugins, objective, are_stored=data is None and not references)
     studies = {name: side.study for name, side in sides.items() if side.study}
     judged_by, of_objective = common_objective(studies, objective, metrics)
     if references:
@@ -147,7 +147,7 @@ def score_systems(
 
 
 def _common_metrics(
-    sides: Mapping[str, Side], plugins: Sequence[str | Path], are_stored: bool
+    sides: Mapping[str, Side], plugins: Sequence[str | Path], objective: object, are_stored: bool
 ) -> tuple[dict[str, Metric | None], list[str]]:
     """Those of the plug-ins and of the sides' studies, and a warning for each that cannot be scored.
 
@@ -173,6 +173,8 @@ def _common_metrics(
             try:
                 metrics[name] = studies[0].load_metric(name)
             except InputError as error:  # as when its code is not trusted
+                if objective == name:
+                    raise InputError(f"{name} cannot be scored. {error}") from error
                 warnings.append(f"{name} is not scored. {error}")
     return metrics, warnings
 

@@ -36,6 +36,7 @@ def test_it_gets_a_sentence_on_each_line_every_reference_and_the_article_if_it_a
     assert metric.score([["One 1.", "Two\n2."], []], DOCUMENTS).tolist() == [0.25, -3]
     references = [["Ref.\nMore.", "Other."], ["Second."]]
     assert calls == [(["One 1.\nTwo 2.", ""], references, ["One 1.\nTwo 2.\nThree.", "Four."])]
+    assert metric.score([], []).tolist() == []
     with pytest.raises(InputError, match="own reads the articles"):
         metric.score([["One."]], [Document("a", [], ["Ref."])])
 

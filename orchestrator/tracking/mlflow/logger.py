@@ -26,6 +26,7 @@ from orchestrator.storage.results import RESULTS, Results, ScoreSummary, ensembl
 from orchestrator.storage.study_folder import check_ownership
 from orchestrator.tracking.mlflow.tracker import Point, Run, RunStatus, Tracker
 from orchestrator.tracking.progress import StageState
+from orchestrator.wording import score_text
 from trainables.rouge.objective import MEAN_ROUGE
 
 STUDY_KEY = "study"  # of the study's own run
@@ -337,7 +338,7 @@ def _choices(results: Results, runner_up: ThresholdTrial | None) -> str:
     return (
         f"{text} The best trial that used one is #{runner_up.number} of `{runner_up.stage}`, with "
         f"**T = {runner_up.threshold:.4g}** and **removal = {runner_up.removal:.4g}**; it scored "
-        f"{runner_up.score:.2f}."
+        f"{score_text(runner_up.score)}."
     )
 
 
@@ -345,14 +346,14 @@ def _recommendation(results: Results) -> str:
     """As in the report, it is set against the best lead."""
     name, lead = results["recommended"], LEAD_K if LEAD_K in results["systems"] else "lead"
     split = "test" if results["systems"][name]["test"] else "validation"
-    score = f"{_mean(results, name):.2f} ({objective_of(results)['name']})"
+    score = f"{score_text(_mean(results, name))} ({objective_of(results)['name']})"
     text = f"The recommended model is `{name}`, with a score of {score} on {split}"
     if seeds := results["systems"][name].get("seeds"):
-        text += f" ({fmean(seeds[split]):.2f} over {len(seeds[split])} seeds)"
+        text += f" ({score_text(fmean(seeds[split]))} over {len(seeds[split])} seeds)"
     if name in ("lead", lead):
         return f"{text}."
     title = f"the best lead, Lead-{results['lead_k']}," if lead == LEAD_K else "the lead"
-    return f"{text}, where {title} has {_mean(results, lead):.2f}."
+    return f"{text}, where {title} has {score_text(_mean(results, lead))}."
 
 
 def _mean(results: Results, system: str) -> float:

@@ -6,6 +6,7 @@ Three later ones start with "Crucially", and they are the reference.
 
 import json
 import random
+import sys
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,6 +25,7 @@ from tests.integration.stages.test_on_ray import leadsum_command
 from tests.planted import WORDS
 from trainables.corpus.document import Document
 from trainables.errors import InputError, RunError
+from trainables.registry import TRUST_VARIABLE
 
 NOTABLE = """
 import json, pathlib
@@ -200,12 +202,44 @@ def test_the_terminal_and_mlflow_show_the_metrics(study, capsys):
     assert [logged["test/lead/notable"], logged["test/lead/letters"]] == [lead["notable"], lead["letters"]]
 
 
-def test_a_stranger_rebuilds_the_report_and_uses_a_model_without_running_the_metric(study, tmp_path):
+def test_neither_the_report_nor_a_saved_model_needs_the_metrics_code(study):
     calls, page = (study.home / "calls.jsonl").read_text(), (study.folder / "report.html").read_bytes()
     leadsum.report(study.folder)
     assert (study.folder / "report.html").read_bytes() == page
     assert (study.home / "calls.jsonl").read_text() == calls
     assert [path.name for path in study.folder.glob("models/turning/plugins/*")] == ["cued.py"]
+
+
+def test_compare_reads_stored_values_and_runs_the_stored_code_only_for_who_trusts_it(study, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(study.home / "a stranger's cache"))
+    monkeypatch.delenv(TRUST_VARIABLE, raising=False)
+    for name in [name for name in sys.modules if name.startswith("leadsum_plugin_")]:
+        monkeypatch.delitem(sys.modules, name)
+    sides = [study.folder / "models/lead", study.folder / "models/lead_k"]
+    gain = (lead_scores("test", 5) - lead_scores("test", 3)).mean()
+    assert leadsum.compare(*sides)["comparisons"][0]["difference"] == pytest.approx(gain)
+    with pytest.raises(InputError, match=TRUST_VARIABLE):
+        leadsum.compare(*sides, data=study.home / "corpus", objective="notable")
+    assert not any(name.startswith("leadsum_plugin_") for name in sys.modules)
+    monkeypatch.setenv(TRUST_VARIABLE, "1")
+    compared = leadsum.compare(*sides, data=study.home / "corpus")
+    assert compared["comparisons"][0]["difference"] == pytest.approx(gain)
+
+
+def test_a_negative_metric_prunes_trials_and_judges_a_system_trained_on_reversed_text(run, tmp_path):
+    study = STUDY | set_up(tmp_path, "[-1 - summary.count('Crucially') for summary in summaries]")
+    search = {"pruner": "median", "pruner_options": {"n_startup_trials": 1}, "grace": 1}
+    cues = {"choice": ["NN", "CN"], "start": "NN"}
+    systems = {
+        "pruned": {"model": "cued", "trials": 5, "params": {"cues": cues}, "search": search},
+        "reversed": {"model": "cued", "perturbation": "reverse"},
+    }
+    results = run(study | {"objective": "letters", "systems": systems}, tmp_path / "corpus")
+    trials = trials_of(tmp_path / "study", "search/pruned")
+    outcomes = {(t["sampled"]["cues"], t["state"], t["history"][0]["score"]) for t in trials}
+    assert outcomes == {("NN", "complete", -1), ("CN", "pruned", -4)}
+    assert [results["systems"][name]["validation"]["mean"] for name in systems] == [-1, -4]
+    assert results["recommended"] == "lead"  # which has no "Crucially" either, and is the simplest
 
 
 def test_only_the_stages_that_depend_on_a_metric_hash_its_source(run, tmp_path):
