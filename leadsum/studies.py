@@ -238,8 +238,8 @@ def init(study: str = "laptop", path: str | Path = "study.yaml") -> Path:
     Returns:
         That file.
     """
-    from search_spaces.json_schema import json_schema
     from search_spaces.loading import BUILT_IN, built_in_studies
+    from search_spaces.spaces import json_schema
 
     if Path(study).suffix in (".yaml", ".yml"):  # `leadsum init mine.yaml`
         study, path = "laptop", study

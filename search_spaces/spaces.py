@@ -21,7 +21,7 @@ from search_spaces.schema import Study
 from trainables.errors import InputError, unknown
 from trainables.formats import digest, file_digest
 from trainables.model_folder import ENSEMBLE, WEIGHTS, check_files, read_model_description
-from trainables.registry import ENCODERS, MODELS
+from trainables.registry import ENCODERS, MODELS, REGULARIZERS
 from trainables.settings import Params, Range
 
 Given = dict[str, Distribution | Value]  # parameters, as a study writes them
@@ -269,3 +269,29 @@ def _check_role(study: Study, name: str) -> None:
     if set(getattr(system, "inputs", ())) != set(model.inputs):
         wanted = ", ".join(f"{role}: SYSTEM" for role in model.inputs)
         raise InputError(f"{system.model} takes " + (f"inputs: {{{wanted}}}." if wanted else "no inputs."))
+
+
+def json_schema() -> dict[str, Any]:
+    """A study file's JSON Schema, with the parameters named, for editors to complete and check it."""
+    schema = Study.model_json_schema()
+    schema["required"].remove("name")  # the file's name stands in
+    schema["$defs"]["Parameters"] = {"type": "object", "properties": _parameter_schemas()}
+    schema["properties"]["defaults"] = {"$ref": "#/$defs/Parameters"}
+    for kind in ("System", "SummarizerSpec", "ClassifierSpec"):
+        properties = schema["$defs"][kind]["properties"]
+        properties["params"] = {"$ref": "#/$defs/Parameters"}
+        properties["model"]["examples"] = MODELS.names()
+    return schema
+
+
+def _parameter_schemas() -> dict[str, Any]:
+    """Plug-ins add parameters, so others are allowed."""
+    values: dict[str, Any] = {}
+    for config in (c for model in MODELS.names() for name in ENCODERS.names() for c in configs(model, name)):
+        values |= {
+            name: TypeAdapter(annotation).json_schema() for name, annotation in annotations(config).items()
+        }
+    values["encoder"]["examples"], values["regularizer"]["examples"] = ENCODERS.names(), REGULARIZERS.names()
+    return {
+        name: {"anyOf": [value, {"$ref": "#/$defs/Distribution"}]} for name, value in sorted(values.items())
+    }
