@@ -27,9 +27,9 @@ def markdown(docstring: str) -> str:
     for paragraph in docstring.split("\n\n"):
         heading, _, body = paragraph.partition("\n")
         body = inspect.cleandoc("\n" + body)
-        if heading in ("Args:", "Attributes:", "Raises:"):
+        if heading in ("Args:", "Attributes:"):
             paragraph = re.sub(r"^(\S+):", r"- `\1`:", body, flags=re.MULTILINE)
-        elif heading in ("Returns:", "Yields:"):
+        elif heading in ("Returns:", "Yields:", "Raises:"):
             paragraph = f"**{heading}** {body}"
         elif heading == "Example:" or heading.startswith(">>>"):
             paragraph = f"```pycon\n{body if heading == 'Example:' else paragraph}\n```"

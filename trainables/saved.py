@@ -43,8 +43,8 @@ def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str,
     params = asdict(model.encoder.config) | asdict(model.config)  # defaults too, since they may change
     optional = [*sorted(length_fields(context.length).items()), ("decoding", model.decoding)]
     given = {field: value for field, value in optional if value}
-    reading = context.sentences, context.max_sentences, context.tokenizer
-    describe_model(folder, name, *reading, params=params, **given, fills_budget=model.fills_budget)
+    more = {"params": params, **given, "fills_budget": model.fills_budget}
+    describe_model(folder, name, context.sentences, context.max_sentences, context.tokenizer, **more)
 
 
 def load_trainable(folder: Path) -> Any:

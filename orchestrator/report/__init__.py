@@ -1,1 +1,1 @@
-"""JOINED: say what this folder is for."""
+"""The results of a study, and the page and model cards that show them."""

@@ -16,7 +16,7 @@ ARTICLES = [article for article, _ in EXPECTED]
     "lines",
     [
         ["[1] Rain fell.", "Roads shut."],
-        ["SummaryText", "Rain fell, hard.", "Roads shut, too."],
+        ["Summary", "Rain fell, hard.", "Roads shut, too."],
         ["Rain fell.", "Story | Jane Doe"],
         ["Hello, text", "Goodbye, world"],
         ["{Draft} Rain fell."],
