@@ -20,6 +20,8 @@ log = logging.getLogger("leadsum")
 
 
 class _OptunaLogger:
+    """A listener that copies each trial as it changes, so that the thread never reads one half updated."""
+
     def __init__(self, storage: Storage, stages: list[Stage]) -> None:
         self._storage = storage
         self._spaces = {stage.name: stage.space for stage in stages if isinstance(stage, SearchStage)}

@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # `leadsum status` does without numba and pydantic
     from search_spaces.schema import Resources
 
 FORMAT = 1
-STATUS = "status.json"
+_STATUS = "status.json"
 _HEARTBEAT_SECONDS = 3
 _SILENT_SECONDS = 60  # after which a driver is taken for dead
 _PRIOR_SECONDS = 30  # the weight of the plan's estimate against the speed seen so far
@@ -191,7 +191,9 @@ def keeping_status(storage: Storage, progress: Progress) -> Iterator[None]:
         if state == "running" and (wait := progress.waiting):
             status["waiting"] = Waiting(what=wait.what, seconds=wait.seconds, limit_seconds=wait.limit)
         with suppress(RunError, InputError, OSError):  # the study itself reports a fault of storage
-            storage.write_json(STATUS, {"format": FORMAT, **status, "updated": time.time(), "driver": driver})
+            storage.write_json(
+                _STATUS, {"format": FORMAT, **status, "updated": time.time(), "driver": driver}
+            )
 
     def heartbeat() -> None:
         write("running")
@@ -217,7 +219,7 @@ def keeping_status(storage: Storage, progress: Progress) -> Iterator[None]:
 def read_status(storage: Storage, study: str) -> Status:
     """The status of the study of this name. One whose driver has died or fallen silent is interrupted."""
     try:
-        status = check_format(storage.read_json(STATUS), FORMAT, f"{storage.location}/{STATUS}")
+        status = check_format(storage.read_json(_STATUS), FORMAT, f"{storage.location}/{_STATUS}")
     except FileNotFoundError:
         return {"study": study, "state": "interrupted", "stages": {}, "error": None}
     driver = Holder.decode(status.pop("driver").encode())
