@@ -3,7 +3,8 @@ PYTHON ?= python3
 #   make run TORCH="torch --index-url https://download.pytorch.org/whl/cpu"
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
-PYTEST := python -m pytest --numprocesses 2 --dist loadfile
+# By file, since a file's tests share its servers; and in order, so that the quick unit tests fill the end.
+PYTEST := python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-unit test-all test-lowest lint docs bench install
 

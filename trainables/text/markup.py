@@ -14,7 +14,6 @@ from trainables.errors import InputError
 from trainables.text.boundaries import STOP
 
 Markup = Literal["html", "markdown"]
-
 _INLINE = "abbr|b|button|cite|code|em|font|i|ins|kbd|label|mark|small|span|strong|time|u"
 _BLOCK = (
     "address|article|aside|blockquote|caption|center|dd|details|div|dl|dt|figcaption|figure|footer|form|"
@@ -30,7 +29,8 @@ _MATHML = {"msup": "{}^{}", "msub": "{}_{}", "msubsup": "{}_{}^{}", "mfrac": "{}
 _FORMULAS = "//math | //script[contains(@type, 'math/tex')] | //img[@class='latex' or @class='math']"
 _TEX = "normalize-space(@alttext | @alt | self::script | .//*[contains(@encoding, 'tex')])"
 _WRAPPER = "parent::*[not(self::body | text()[normalize-space()] | *[not(self::img | @aria-hidden)][2])]"
-_CODE = re.compile(r"(?s)(?!.*[\w)”\"][.!?。](?!\S)).*?(?:[={}]|\$ |\w\(| --?[a-z])")  # with no sentence end
+_PROSE = r"[\w)”\"][.!?。](?!\S)|\b(?:[^\W\d_]++,? ){6}"  # a sentence's end, or six words in a row
+_CODE = re.compile(rf"(?s)(?!.*(?:{_PROSE})).*?(?:[={{}}]|\$ |\w\(| --?[a-z])")
 _FURNITURE = re.compile(r"(?i)byline|consent|(?:photo|image|^|_).?credits?\b(?!-)|dateline|gdpr|timestamp")
 _BYLINE = re.compile(r"(?s)(?:.{0,30}|By .*|.*\d.*)(?<![:,])")
 

@@ -140,7 +140,7 @@ def test_s3_gives_only_what_is_needed(corpus, tmp_path, monkeypatch):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another node"))
         assert [s.indices for s in summarize(f"{root}/study", f"{root}/news.jsonl")] == [[0, 1]] * 20
         assert not study.path("models/lead1").exists()
-        assert load_model(f"{root}/study/models/lead1").sentences == 1
+        assert load_model(f"{root}/study/models/lead1").length.sentences == 1
         assert open_corpus(f"{root}/prepared").parts == parts
 
 

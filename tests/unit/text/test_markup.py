@@ -105,3 +105,8 @@ def test_markdown_is_read_whole_or_refused_however_deep(opening, deepest):
     assert split_sentences(f"{opening * deepest}It rained.", markup="markdown") == ["It rained."]
     with pytest.raises(InputError, match="Markdown may be nested"):
         split_sentences(f"{opening * (deepest + 1)}It rained.", markup="markdown")
+
+
+def test_an_indented_line_of_words_is_prose_even_with_an_equation_and_no_stop():
+    line = "The second trial was run again with n = 3"
+    assert split_sentences(f"## Results\n\n    {line}\n\n    n = run(3)") == ["Results", line]
