@@ -43,7 +43,7 @@ class Bench:
     repeats: int
 
     def corpus(self) -> Corpus:
-        return leadsum.prepare(self.data, self.prepared)
+        return leadsum.prepare(self.data, self.prepared, max_sentences=100)  # as the papers read
 
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))

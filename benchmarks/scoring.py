@@ -34,7 +34,7 @@ def _prepare(bench: Bench, pairs: list[Pair]) -> Iterator[Row]:
     one, two, rust, python, news, papers = (list[float]() for _ in range(6))
     for _ in range(bench.repeats):
         for cores, seconds in ((1, one), (2, two)):
-            usage, corpus_words, _ = _timed_prepare(bench, bench.data, cores)
+            usage, corpus_words, _ = _timed_prepare(bench, bench.data, cores, "--max-sentences", "100")
             seconds.append(usage.seconds)
             if cores == 1:
                 news.append(usage.cpu_seconds / corpus_words)

@@ -117,15 +117,15 @@ def _share_of_a_step(bench: Bench, encoder: str, target: float) -> Row:
     """Loading, sampling and rewards, over the forward and backward passes. The optimiser is in neither."""
     (loop, steps), ratios = loop_of(bench, encoder), []
     for _ in range(bench.repeats):
-        spent = {"load": 0.0, "_explore": 0.0, "_accumulate": 0.0}
+        spent = {"load": 0.0, "_sample": 0.0, "_backward": 0.0}
         with ExitStack() as stack:
             for owner, name in zip((loop.batches, loop.model, loop), spent, strict=True):
                 stack.enter_context(
                     mock.patch.object(owner, name, _counted(getattr(owner, name), name, spent))
                 )
             _run(loop, steps)
-        around = spent["load"] + spent["_explore"]
-        passes = spent["_accumulate"] - around
+        around = spent["load"] + spent["_sample"]
+        passes = spent["_backward"] - around
         ratios.append(around / passes)
     detail = f"{1000 * around / len(steps):.1f} ms a step, beside {1000 * passes / len(steps):.1f} ms"
     return Row(
