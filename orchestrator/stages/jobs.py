@@ -283,6 +283,8 @@ class Job(ABC):
                 for history in rounds:
                     yield JobResult(history=history)
             except Exception as error:
+                if _is_interrupt(error):
+                    raise KeyboardInterrupt from None
                 yield JobResult.of(error)
 
     def _rounds(self) -> Generator[History]:
@@ -311,6 +313,13 @@ class Job(ABC):
         if torch.cuda.is_initialized():
             with suppress(RuntimeError):  # after a CUDA error every call fails, and the first says why
                 torch.cuda.empty_cache()
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Numba wraps a Ctrl-C that arrives during a kernel in SystemErrors, which must fail no trial."""
+    while isinstance(error, SystemError):
+        error = error.__cause__
+    return isinstance(error, KeyboardInterrupt)
 
 
 def _is_machine_fault(error: Exception) -> bool:
