@@ -38,9 +38,8 @@ def local_mapper(processes: int | None = None) -> Iterator[Callable[..., Iterato
     if not workers:
         yield map
         return
-    pool = loky.ProcessPoolExecutor(
-        workers, initializer=_end_with_parent, initargs=(os.getpid(),), env={"OMP_NUM_THREADS": "1"}
-    )
+    env = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+    pool = loky.ProcessPoolExecutor(workers, initializer=_end_with_parent, initargs=(os.getpid(),), env=env)
     try:
         yield functools.partial(_map, pool, workers)
     finally:

@@ -55,6 +55,8 @@ def connect(address: str) -> None:
         if "RAY_AUTH_TOKEN_PATH" not in os.environ and not Path("~/.ray/auth_token").expanduser().exists():
             os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
         settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray on 127.0.0.1
+        # At Ray's niceness of 15, a worker gets a thirtieth of what other programs get of a busy core.
+        settings["RAY_worker_niceness"] = os.environ.get("RAY_worker_niceness", "0")  # noqa: SIM112
         if constants := sys.modules.get("ray._private.ray_constants"):  # the caller has imported Ray
             vars(constants)["ENABLE_RAY_CLUSTER"] = False  # which read the variable, and has no option for it
         if any(faults := gpu_faults()):  # Ray would count those too

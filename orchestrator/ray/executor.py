@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from orchestrator.process_pool import local_mapper
-from orchestrator.ray.connection import LOCAL, connect, is_connected
+from orchestrator.ray.connection import LOCAL, connect, environment, is_connected
 from orchestrator.study.hardware import Node, check_fit, check_gpu_sharing, most_workers
 from orchestrator.study.scheduler import StageScheduler
 from orchestrator.tracking.progress import Progress
@@ -94,7 +94,11 @@ class RayExecutor:
         self._connect().wait_for(Resources(), self._progress)
         import ray
 
-        remote = ray.remote(lambda item: function(item)).options(name="prepare", scheduling_strategy="SPREAD")
+        def without_gpus(item: Any) -> Any:
+            with environment({"CUDA_VISIBLE_DEVICES": ""}):  # the process goes on to serve other tasks
+                return function(item)
+
+        remote = ray.remote(without_gpus).options(name="prepare", scheduling_strategy="SPREAD")
         pending = collections.deque[Any]()
         try:
             for item in items:

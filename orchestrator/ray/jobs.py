@@ -3,10 +3,12 @@
 The config holds the job's parameters, with its stage, number and resources under the key `leadsum`.
 """
 
+import os
 import socket
 from collections.abc import Generator
 from typing import Any
 
+import ray
 from ray import tune
 
 from orchestrator.ray.mailbox import on_this_node
@@ -43,6 +45,16 @@ def per_worker(resources: Resources) -> dict[str, float]:
 
 def strategy(resources: Resources) -> str:
     return "STRICT_SPREAD" if resources.spread else "PACK"
+
+
+def hide_gpus() -> None:
+    """Hide the node's GPUs from an actor that holds none. Call it before torch first looks for them.
+
+    Ray leaves them visible, and even on the CPU a step of torch's Adam then opens a CUDA context. An actor
+    keeps its resources for life: Tune reuses it only for a trial that asks for the same.
+    """
+    if not ray.get_gpu_ids():
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def run_here(job: Job) -> Generator[JobResult]:

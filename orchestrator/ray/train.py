@@ -21,7 +21,7 @@ from ray import train
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
-from orchestrator.ray.jobs import Config, config_of, run_here, scaling
+from orchestrator.ray.jobs import Config, config_of, hide_gpus, run_here, scaling
 from orchestrator.ray.mailbox import Mailbox
 from orchestrator.stages.jobs import History, Job, JobResult
 from orchestrator.study.scheduler import in_background
@@ -77,6 +77,7 @@ class _Backend(_TorchBackend):
     """
 
     def on_start(self, worker_group: Any, config: TorchConfig) -> None:
+        worker_group.execute(hide_gpus)
         if len(set(worker_group.execute(lambda: ray.get_runtime_context().get_node_id()))) > 1:
             super().on_start(worker_group, config)
         else:

@@ -19,7 +19,7 @@ from ray.tune.search import Searcher
 
 from orchestrator.ray.autoscaler import RayCluster, SharedCluster
 from orchestrator.ray.connection import environment
-from orchestrator.ray.jobs import RELEASE, Config, config_of, request_of, run_here
+from orchestrator.ray.jobs import RELEASE, Config, config_of, hide_gpus, request_of, run_here
 from orchestrator.ray.mailbox import Mailbox, mailbox_actor
 from orchestrator.stages.jobs import Job, JobResult
 from orchestrator.study.scheduler import StageScheduler
@@ -85,6 +85,7 @@ class JobActor(tune.Trainable):
         return request_of(config)
 
     def setup(self, config: Config) -> None:
+        hide_gpus()
         self._mailboxes = mailbox_actor()
         self.reset_config(config)
 

@@ -18,6 +18,7 @@ from orchestrator.timing.estimates import (
     MeasuredCosts,
     StageProgress,
     makespan,
+    measure_contention,
     reserved_seconds,
     start_seconds,
 )
@@ -52,7 +53,7 @@ class TimeBudget:
     ) -> None:
         self._stages, self._costs, self._progress = list(stages), costs, progress
         self._deadline, self._slots = deadline, slots
-        self._measured = MeasuredCosts(stages, costs, progress)
+        self._measured = MeasuredCosts(stages, costs, progress, measure_contention())
         self._allocator = TrialAllocator(stages, costs, progress, self._measured)
         self._longest_refit = _REFIT_SHARE * (deadline - time.time())
 
@@ -69,7 +70,8 @@ class TimeBudget:
         if not isinstance(stage, TrialStage):  # an ensemble's choice and a refit heed this. Others ignore it.
             return TimeLimit(now + left / math.ceil(waiting / self._slots()), _REFIT_VALIDATION_STEPS)
 
-        left -= _STAGE_SECONDS * sum(state.done is None for state in self._progress.values())
+        unfinished = sum(state.done is None for state in self._progress.values())
+        left -= self._measured.contention * _STAGE_SECONDS * unfinished
         seconds = self._allocator.allowance(stage, is_optional, now, left, self._slots())
         if seconds is None:
             return None
@@ -97,7 +99,8 @@ class TimeBudget:
             slots=self._slots(),
             trials=trials,
             predict_seconds=self._measured.predict_seconds(),
-            slowdown=self._measured.slowdown,
+            # Trials that beat their estimate, as on a GPU, do not make the driver's report any faster.
+            slowdown=max(self._measured.slowdown, self._measured.contention),
         )
 
     def _refit_seconds(self) -> float:

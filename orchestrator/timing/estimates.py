@@ -40,6 +40,7 @@ _COMPILING_SECONDS = {
 }  # by the last kernel of ROUGE and of models
 _LEAST_TRAINING = 5  # seconds for each trial that a study cannot do without
 _PRIOR_SECONDS = 5.0  # the weight of the estimates against what has been measured
+_PROBE_SECONDS = 0.25  # of a core, which is many of a scheduler's time slices
 _HEAD_BYTES = 1_000_000  # of text, that are read
 _COMPRESSED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".parquet", ".xlsx")
 _COMPRESSION = 3  # of prose
@@ -131,6 +132,14 @@ def start_seconds(workers: int) -> float:
     return _TRAIN_START_SECONDS if workers > 1 else 0
 
 
+def measure_contention() -> float:
+    """How many times longer work takes because other programs share the cores: 1 on an idle machine."""
+    began, used = time.perf_counter(), time.process_time()
+    while (seconds := time.process_time() - used) < _PROBE_SECONDS:
+        pass
+    return max((time.perf_counter() - began) / seconds, 1)
+
+
 def _compiling_seconds() -> float:
     return sum(seconds for kernel, seconds in _COMPILING_SECONDS.items() if not is_cached(kernel))
 
@@ -175,11 +184,17 @@ class MeasuredCosts:
         stages: Those that train, by name.
         trials: The corrected cost of a trial of each of them.
         slowdown: The time that all trials have taken, over the time that they were estimated to take.
+            Until one has reported, it is the machine's `contention`.
     """
 
     def __init__(
-        self, stages: Sequence[Stage], costs: CostModel, progress: Mapping[str, StageProgress]
+        self,
+        stages: Sequence[Stage],
+        costs: CostModel,
+        progress: Mapping[str, StageProgress],
+        contention: float = 1,
     ) -> None:
+        self.contention = contention
         self.stages = {stage.name: stage for stage in stages if isinstance(stage, TrialStage)}
         self._study, self._progress = costs.study, progress
         self._estimated = {name: stage.trial_cost(costs) for name, stage in self.stages.items()}
@@ -190,7 +205,7 @@ class MeasuredCosts:
         """Take in the rounds that have been reported since the last call."""
         # For each trial of a system, the slowdown of its training and that of its validation.
         self._slowdowns: dict[str, list[tuple[float, float]]] = {system: [] for system in self._predict}
-        spent = expected = _PRIOR_SECONDS
+        spent, expected = self.contention * _PRIOR_SECONDS, _PRIOR_SECONDS
         for name, stage in self.stages.items():
             cost, workers = self._estimated[name], self._study.resources_of(stage.system).workers
             for history in self._histories(name):

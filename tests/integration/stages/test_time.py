@@ -34,6 +34,7 @@ def clock(monkeypatch):
 @pytest.fixture(autouse=True)
 def _only_training_takes_time(monkeypatch):
     monkeypatch.setattr("orchestrator.timing.budget.reserved_seconds", lambda *_: 0)
+    monkeypatch.setattr("orchestrator.timing.budget.measure_contention", lambda: 1)
 
 
 def test_searches_share_the_time_and_leave_enough_for_retraining(run, corpus, clock, tmp_path):

@@ -1,11 +1,13 @@
 """Sharing out time among several workers, against cases worked by hand."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from orchestrator.stages.costs import Sizes
 from orchestrator.study.plan import build_plan
-from orchestrator.timing.budget import TrialAllocator
+from orchestrator.timing.budget import TimeBudget, TrialAllocator
 from orchestrator.timing.estimates import Load, MeasuredCosts, makespan
 from orchestrator.tracking.progress import StageState
 from search_spaces.loading import load_study
@@ -49,3 +51,48 @@ def test_a_trial_that_runs_to_the_end_does_not_starve_one_that_is_needed():
     assert allocator.allowance(stages["search/b"], False, 0, 0.9 * whole, 2) == pytest.approx(
         0.9 * whole, rel=0.01
     )
+
+
+class SharedCore:
+    """The clocks of a process that gets one in `programs` of a core's time slices."""
+
+    def __init__(self, programs):
+        self.programs, self.used = programs, 0
+
+    def process_time(self):
+        self.used += 1e-4
+        return self.used
+
+    def time(self):
+        return self.programs * self.used
+
+    perf_counter = time
+
+
+def first_limit(monkeypatch, programs, history=None):
+    """The limit of a trial that could use the whole of five minutes."""
+    clock = SharedCore(programs)
+    monkeypatch.setattr("orchestrator.timing.estimates.time", clock)
+    monkeypatch.setattr("orchestrator.timing.budget.time", clock)
+    plan = build_plan(load_study({"name": "busy", "systems": {"a": {"model": "banditsum", "trials": 2}}}))
+    progress = {stage.name: StageState(name=stage.name) for stage in plan.stages}
+    progress["prepare"].share_done = 1
+    progress["search/a"].trials = [SimpleNamespace(state="running", history=history)]
+    budget = TimeBudget(plan.stages, plan.costs(NEWS), progress, 300, lambda: 1)
+    return budget.limit_of_next(next(s for s in plan.stages if s.name == "search/a"), False, 1)
+
+
+def test_a_busy_machine_sets_more_time_aside_before_any_trial_has_reported(monkeypatch):
+    idle, busy = (first_limit(monkeypatch, programs) for programs in (1, 3))
+    assert idle.deadline > 260
+    assert busy.step_seconds == pytest.approx(3 * idle.step_seconds, rel=0.01)
+    assert busy.final_stages_seconds == pytest.approx(3 * idle.final_stages_seconds, rel=0.01)
+    assert 300 - busy.deadline == pytest.approx(3 * (300 - idle.deadline), rel=0.02)
+
+
+@pytest.mark.parametrize("programs", [1, 3])
+def test_fast_trials_take_no_time_from_the_report(monkeypatch, programs):
+    fast = [{"step": 10, "steps": 10, "seconds": 0.2, "train_seconds": 0.1}]
+    before, after = (first_limit(monkeypatch, programs, history) for history in (None, fast))
+    assert after.step_seconds < before.step_seconds / 100
+    assert after.final_stages_seconds > 0.8 * before.final_stages_seconds
