@@ -1,4 +1,4 @@
-"""`load_model` and `summarize`. They need no Ray, MLflow, Optuna or pydantic, and for `lead` no torch."""
+"""`load_model` and `summarize`. They need no Ray, MLflow, Optuna or pydantic, and for a baseline no torch."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +21,8 @@ def load_model(name: str | Path, *, revision: str | None = None, device: str | N
 
     Args:
         name: A model folder; a study folder, for its recommended model; either of them on S3; a model on the
-            Hugging Face Hub, as "owner/name" or "owner/name@revision"; an MLflow "models:/" URI; or "lead".
+            Hugging Face Hub, as "owner/name" or "owner/name@revision"; an MLflow "models:/" URI; or a
+            baseline that needs no training, "lead" or "lexrank".
         revision: A branch, a tag or a commit of a model on the Hub.
         device: "cpu", "cuda" or "cuda:N". By default, the GPU if there is one.
 
@@ -61,8 +62,8 @@ def summarize(
         ...     print(summary.id, summary.sentences)
 
     Args:
-        model: A model or study folder, a Hub name, an MLflow models:/ URI or "lead". In Python, also a
-            `Model`, which takes no `revision` or `device`.
+        model: A model or study folder, a Hub name, an MLflow models:/ URI, "lead" or "lexrank". In
+            Python, also a `Model`, which takes no `revision` or `device`.
         path: A document, a corpus file or a folder, on disk or on S3. Standard input by default, or with "-".
             A document may be plain text, a web page, Markdown, a PDF, a Word file, subtitles or a mail.
         sentences: Sentences in a summary, or "auto" to let the model choose. The model's own by default.

@@ -42,8 +42,8 @@ def evaluate(
         >>> leadsum.evaluate(predictions="system.txt", references="gold.txt")["rouge2"]
 
     Args:
-        model: A model or study folder, a Hub name, an MLflow models:/ URI or "lead". In Python, also a
-            `Model`.
+        model: A model or study folder, a Hub name, an MLflow models:/ URI, "lead" or "lexrank". In
+            Python, also a `Model`.
         data: The corpus to score the model on, as files or prepared.
         split: "train", "validation" or "test". By default the test split, or all of a corpus without splits.
         predictions: Any system's summaries: one a line, or JSON lines.
@@ -127,7 +127,8 @@ def compare(
 
     Args:
         *sides: Two or more studies, each for its recommended system, or STUDY/models/NAME. With `data`, any
-            model or "lead". With `references`, files of predictions. In Python, a model may be a `Model`.
+            model, "lead" or "lexrank". With `references`, files of predictions. In Python, a model may be a
+            `Model`.
         data: Run the models on this corpus. By default the studies' stored summaries are used.
         split: "validation" or "test"; with `data`, also "train". By default test; validation, where a study
             has not scored its test split; or all of a corpus without splits.

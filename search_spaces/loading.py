@@ -319,7 +319,7 @@ def _check_names(study: Study) -> None:
     for key, name in named.items():
         if name not in study.systems:
             raise InputError(f"{key}: {unknown('system', name, study.systems)}")
-    comparable = [*study.summarizers(), *study.imports, "lead", "lead_k", "random", "oracle"]
+    comparable = [*study.summarizers(), *study.imports, "lead", "lead_k", "lexrank", "random", "oracle"]
     for name in (name for pair in analyses.comparisons for name in pair):
         if name not in comparable and not (assembly and _RESERVED.fullmatch(name)):
             raise InputError(f"analyses.comparisons: {unknown('system', name, comparable)}")

@@ -14,12 +14,14 @@ FORMAT = 2  # format 1 has no checksums, word budget or decoding settings
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 ENSEMBLE = "ensemble"  # the system, and its kind of model
+UNTRAINED = ("lead", "lexrank", "random")  # the kinds of model that have no weights
 CARD = "README.md"  # it has no checksum, since people edit it
 
 _PARTS = (WEIGHTS, "assets", "plugins")
 _FIELDS = {"model": str, "sentences": int, "max_sentences": int, "tokenizer": str}
 _FURTHER_FIELDS: dict[str, dict[str, type | UnionType]] = {
     "lead": {},
+    "lexrank": {},
     "random": {"seed": int},
     "lead_classify_sum": {"cutoff": int | float},
 }
@@ -35,7 +37,7 @@ class ModelDescription(TypedDict):
     """The content of `model.json`."""
 
     format: int
-    model: str  # a name in the registry, or lead, random, lead_classify_sum or ensemble
+    model: str  # a name in the registry, one of UNTRAINED, lead_classify_sum or ensemble
     sentences: int
     max_sentences: int
     tokenizer: str

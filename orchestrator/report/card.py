@@ -25,6 +25,7 @@ from trainables.model_folder import (
     CARD,
     DESCRIPTION,
     ENSEMBLE,
+    UNTRAINED,
     ModelDescription,
     read_model_description,
     stored_length,
@@ -130,7 +131,7 @@ def _length(stored: ModelDescription) -> str:
         return f"Unless you ask for another length, a summary has at most {words} words."
     if words:
         return f"Unless you ask for another length, a summary has at most {sentences} and {words} words."
-    if length.is_auto and stored["model"] not in ("lead", "random"):
+    if length.is_auto and stored["model"] not in UNTRAINED:
         return (
             "Unless you ask for a length, the model chooses it, with settings that were chosen on validation."
         )

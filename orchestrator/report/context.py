@@ -23,7 +23,7 @@ _TITLES = {
     "matchsum_early": "MatchSum (early)", "summary_ranker": "Summary Ranker",
     "summary_ranker_fixed": "Summary Ranker (fixed)", "refresh": "Refresh",
     "neusum": "NeuSum", "rnes": "RNES", "subset_ranker": "Subset ranker", "coverage": "Coverage",
-    "ensemble": "Ensemble",
+    "ensemble": "Ensemble", "lexrank": "LexRank",
 }  # fmt: skip
 # Okabe and Ito's colours, then Paul Tol's. Each set stays apart under the common kinds of colour blindness.
 PALETTE = (
@@ -31,7 +31,7 @@ PALETTE = (
     "#332288", "#882255", "#999933", "#44aa99", "#661100", "#aa4499", "#117733",
 )  # fmt: skip
 _BASELINES = {
-    "lead": ("#777777", "--"), "random": ("#bbbbbb", ":"),
+    "lead": ("#777777", "--"), "random": ("#bbbbbb", ":"), "lexrank": ("#999999", "-."),
     LEAD_K: ("#555555", "--"), "oracle_classifier": ("#444444", "-."), "oracle": ("#000000", ":"),
 }  # fmt: skip
 

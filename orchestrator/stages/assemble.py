@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from orchestrator.stages.base import DriverStage
-from orchestrator.stages.baselines import LEAD_K, ORACLES, Baselines
+from orchestrator.stages.baselines import LEAD_K, LEXRANK, ORACLES, Baselines
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.costs import Cost, CostModel
 from orchestrator.stages.ensemble import EnsembleResult, ensemble_result
@@ -90,6 +90,8 @@ class Assemble(DriverStage):
             else:
                 lead_k = baselines.choose_lead_k(validation)
         systems = {name: [add_metric(own)] for name, own in baselines.outputs(validation, lead_k).items()}
+        if LEXRANK not in study.systems and LEXRANK not in study.imports:
+            systems[LEXRANK] = [add_metric(baselines.lexrank(validation))]
         systems |= {name: [*map(context.outputs, context.validation(name))] for name in study.summarizers()}
         if study.ensemble:
             systems[ENSEMBLE] = [context.outputs(context.done["ensemble"].stored(VALIDATION_OUTPUTS))]
@@ -195,6 +197,8 @@ def _save_models(
     describe("lead", "lead", baselines.lead_length)
     if lead_k:
         describe(LEAD_K, "lead", Length(lead_k, baselines.asked.words))
+    if LEXRANK not in context.study.systems and LEXRANK not in context.study.imports:
+        describe(LEXRANK, "lexrank", baselines.asked)
     describe("random", "random", baselines.asked, seed=baselines.seed)
     for name, router in routers.items():
         parts = {"classifier": classifiers(context)[router.classifier], "late": context.models("late")[0]}

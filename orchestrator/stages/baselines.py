@@ -1,4 +1,4 @@
-"""The systems that need no training: the lead, the best Lead-k, a random pick and the oracle."""
+"""The systems that need no training: the lead, the best Lead-k, LexRank, a random pick and the oracle."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from orchestrator.stages.context import StudyContext
 from trainables.corpus.example import Example
 from trainables.corpus.preparation import lead_k_curve
 from trainables.corpus.split import Split, score_picks
-from trainables.inference.pickers import baseline_pick
+from trainables.inference.pickers import LexRankPicker, baseline_pick
 from trainables.length import MOST_PICKS, Length, word_counts
 from trainables.rouge.oracle import free_oracle
 from trainables.rouge.scorer import rewards
 from trainables.training.outputs import Outputs
 
-LEAD_K = "lead_k"
+LEAD_K, LEXRANK = "lead_k", "lexrank"  # a study may take either name for a system of its own
 ORACLES = ("oracle_classifier", "oracle")
 _USUAL_LEAD = 3  # sentences of `lead` in a study that names no length
 _LEAD_K_PATIENCE = 3  # lengths in a row that do no better, after which a metric is asked about no longer lead
@@ -47,6 +47,10 @@ class Baselines:
             split, lambda example: baseline_pick("random", example, length, self.seed)
         )
         return outputs
+
+    def lexrank(self, split: Split) -> Outputs:
+        picker = LexRankPicker(self.sentences)
+        return _scored(split, lambda e: np.array(picker.summarize([e], self.asked)[0].indices, np.int64))
 
     def routed_lead(self, split: Split) -> Outputs:
         """What LeadClassifySum gives a document that it sends to the lead."""

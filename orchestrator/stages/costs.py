@@ -179,7 +179,7 @@ class CostModel:
         return Cost(seconds, disk=documents * self.sizes.words * _BYTES_A_WORD)
 
     def baseline_seconds(self, documents: int) -> float:
-        """Of scoring the leads, the random pick and the oracle."""
+        """Of scoring the leads, LexRank, the random pick and the oracle."""
         return 1 + 0.5 * documents * _preparing_ms(self.sizes) / 1000
 
     def inference(self, system: str, documents: float) -> Cost:

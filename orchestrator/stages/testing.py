@@ -7,7 +7,7 @@ import orjson
 
 from orchestrator.stages.assemble import assemble_result
 from orchestrator.stages.base import Result
-from orchestrator.stages.baselines import Baselines
+from orchestrator.stages.baselines import LEXRANK, Baselines
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.costs import Cost, CostModel, Projection
 from orchestrator.stages.ensemble import candidate_seconds, most_gpu_system
@@ -80,6 +80,8 @@ def _derived(context: StudyContext, test: Split, folder: str) -> dict[str, Outpu
     """The systems that need no model, or only the outputs of others."""
     baselines, assembled = Baselines.of(context), assemble_result(context)
     systems = baselines.outputs(test, assembled.get("lead_k")) | {"oracle": baselines.oracle(test)}
+    if LEXRANK in assembled["seeds"] and LEXRANK not in context.study.systems:
+        systems[LEXRANK] = baselines.lexrank(test)
     if context.study.assembly:
         lead, late = baselines.routed_lead(test), context.outputs(f"{folder}/systems/late/0.safetensors")
         systems["oracle_classifier"] = routed(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from orchestrator.storage import Storage, open_storage
 from orchestrator.storage.results import PartialResults, Results
 from orchestrator.storage.study_folder import check_ownership, kept_defaults, open_study
-from orchestrator.study.models import find_model
+from orchestrator.study.models import BUILT_IN_MODELS, find_model
 from orchestrator.study.stored import is_study, stored_context
 from search_spaces.init_from import EarlierStudy, Winner
 from search_spaces.loading import Source, load_study
@@ -84,8 +84,8 @@ def find_origin(study: Study) -> StoredModel | EarlierStudy | None:
     if name is None:
         return None
     try:
-        if name == "lead":
-            raise InputError("The lead has no weights to fine-tune.")
+        if name in BUILT_IN_MODELS:
+            raise InputError(f"The {name} baseline has no weights to fine-tune.")
         if is_study(name):
             return _earlier_study(name)
         return StoredModel.read(find_model(name))

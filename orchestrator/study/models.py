@@ -20,10 +20,15 @@ from trainables.formats import file_digest, read_description
 from trainables.inference.devices import check_device
 from trainables.inference.loading import load_summarizer
 from trainables.inference.model import Model
-from trainables.inference.pickers import LeadPicker
+from trainables.inference.pickers import LeadPicker, LexRankPicker
 from trainables.model_folder import DESCRIPTION, check_files, read_model_description
 
-_CHOICES = "Name a model folder, a study folder, a Hub model (owner/name), an MLflow models:/ URI or `lead`."
+BUILT_IN_MODELS: dict[str, LeadPicker | LexRankPicker] = {"lead": LeadPicker(), "lexrank": LexRankPicker()}
+
+_CHOICES = (
+    "Name a model folder, a study folder, a Hub model (owner/name), an MLflow models:/ URI, `lead` or "
+    "`lexrank`."
+)
 _HUB_NAME = re.compile(r"(?P<scheme>hf://)?(?P<name>(?P<owner>\w[\w.-]*)/[\w.-]+)(@(?P<revision>.+))?")
 _TRIAL_MODEL = re.compile(
     rf"(?P<stage>stages/(search|train)/(?P<system>[^/]+)/[^/]+)/trials/\d+/rounds/\d+/model/{DESCRIPTION}"
@@ -35,8 +40,8 @@ _log = logging.getLogger("leadsum")
 def open_model(name: str | Path, revision: str | None = None, device: str | None = None) -> Model:
     """Load a model. The arguments are those of `leadsum.load_model`."""
     check_device(device)
-    if name == "lead" and revision is None:
-        return Model(LeadPicker(), name="lead", label="lead")
+    if isinstance(name, str) and name in BUILT_IN_MODELS and revision is None:
+        return Model(BUILT_IN_MODELS[name], name=name, label=name)
     folder = find_model(name, revision)
     shown = str(name).rstrip("/") + (f"@{revision}" if revision and "@" not in str(name) else "")
     if folder.parent.name == "models" and not shown.endswith(f"models/{folder.name}"):

@@ -24,7 +24,7 @@ from orchestrator.storage import open_storage
 from orchestrator.storage.results import FORMAT, RESULTS, objective_result
 from orchestrator.storage.study_folder import open_study
 from orchestrator.study.inputs import read_plugins
-from orchestrator.study.models import open_model
+from orchestrator.study.models import BUILT_IN_MODELS, open_model
 from orchestrator.study.stored import is_study, stored_outputs
 from orchestrator.study.training_documents import find_training
 from search_spaces.schema import Study
@@ -64,7 +64,7 @@ class Side:
 
 def find_side(given: str | Path | Model) -> Side:
     """A study stands for its recommended system."""
-    if isinstance(given, Model) or given == "lead":
+    if isinstance(given, Model) or given in BUILT_IN_MODELS:
         return Side(given)
     if str(given).startswith("s3://"):
         folder = str(given).rstrip("/")
@@ -240,7 +240,8 @@ def _score_stored(
 
 def _outputs_of(name: str, side: Side) -> StudyOutputs:
     if side.folder is None:
-        hint = " A study's own lead is STUDY/models/lead." if side.given == "lead" else ""
+        is_built_in = isinstance(side.given, str) and side.given in BUILT_IN_MODELS
+        hint = f" A study's own {side.given} is STUDY/models/{side.given}." if is_built_in else ""
         raise InputError(
             f"{name} is not a study, nor a model in a study's folder, so it has no stored summaries. "
             f"To run a model, give --data PATH.{hint}"

@@ -28,7 +28,7 @@ from search_spaces.schema import Study
 from trainables.corpus.document import SPLITS
 from trainables.errors import InputError, counted
 from trainables.formats import digest, read_description
-from trainables.model_folder import DESCRIPTION, read_model_description
+from trainables.model_folder import DESCRIPTION, UNTRAINED, read_model_description
 
 RECORD = "documents.json"
 _FORMAT = 1
@@ -125,7 +125,7 @@ def _salt(context: StudyContext) -> str:
 
 
 def _learnt(folder: Path, is_refitted: bool) -> tuple[str, ...]:
-    if read_model_description(folder)["model"] in ("lead", "random"):
+    if read_model_description(folder)["model"] in UNTRAINED:
         return ()
     return SPLITS[:2] if is_refitted else SPLITS[:1]
 

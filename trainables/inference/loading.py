@@ -9,8 +9,16 @@ from typing import Any
 from trainables.errors import InputError
 from trainables.inference.devices import check_device, one_thread, resolve_device
 from trainables.inference.model import Model
-from trainables.inference.pickers import LeadPicker, Picker, RandomPicker, RoutedPicker, TrainedPicker
+from trainables.inference.pickers import (
+    LeadPicker,
+    LexRankPicker,
+    Picker,
+    RandomPicker,
+    RoutedPicker,
+    TrainedPicker,
+)
 from trainables.model_folder import (
+    UNTRAINED,
     WEIGHTS,
     ModelDescription,
     check_files,
@@ -47,7 +55,7 @@ def load_summarizer(folder: Path, device: str | None = None) -> Model:
         folder=folder.resolve(),
         label=str(folder),
     )
-    if stored["model"] in ("lead", "random"):
+    if stored["model"] in UNTRAINED:
         return model
     if max(path.stat().st_size for path in folder.rglob(WEIGHTS)) < _SMALL:
         model = replace(model, threads=one_thread)
@@ -57,6 +65,8 @@ def load_summarizer(folder: Path, device: str | None = None) -> Model:
 def _picker(folder: Path, stored: ModelDescription, device: str | None) -> Picker | LeadPicker:
     if stored["model"] == "lead":
         return LeadPicker(stored["sentences"])
+    if stored["model"] == "lexrank":
+        return LexRankPicker(stored["sentences"])
     if stored["model"] == "random":
         return RandomPicker(stored["sentences"], stored["seed"])
     device = resolve_device(device)

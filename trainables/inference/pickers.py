@@ -1,6 +1,6 @@
-"""How each kind of system picks sentences: the two baselines, a trained summariser, and LeadClassifySum.
+"""How each kind of system picks sentences: the baselines, a trained summariser, and LeadClassifySum.
 
-A `Model` holds one of these pickers. A study scores its baselines with `baseline_pick` too, so a saved
+A `Model` holds one of these pickers. A study scores its baselines with the same functions, so a saved
 baseline gives the picks that were scored. Importing this module loads neither torch nor Numba.
 """
 
@@ -16,6 +16,7 @@ import numpy as np
 from trainables.classifiers.routing import to_lead
 from trainables.inference.summary import Summary
 from trainables.length import Length, count_words, fill
+from trainables.summarizers.weighing import Basis
 
 if TYPE_CHECKING:
     from trainables.classifiers.base import Classifier
@@ -49,7 +50,7 @@ def baseline_pick(
 
 
 class Picker(Protocol):
-    """What a `Model` asks of a trained system or of the random baseline."""
+    """What a `Model` asks of a trained system or of a baseline other than the lead."""
 
     def summarize(self, examples: Sequence[Example], length: Length) -> list[Summary]:
         """A summary for each document, with its indices and any scores. The `Model` adds the text."""
@@ -80,6 +81,24 @@ class RandomPicker:
     def summarize(self, examples: Sequence[Example], length: Length) -> list[Summary]:
         length = length.or_sentences(self.sentences)
         return [Summary(baseline_pick("random", e, length, self.seed).tolist()) for e in examples]
+
+
+@dataclass(frozen=True)
+class LexRankPicker:
+    """The LexRank baseline: the most central sentences, without repeats. Of equals, the first."""
+
+    sentences: int = 3  # how many it picks when it is asked to choose
+
+    def summarize(self, examples: Sequence[Example], length: Length) -> list[Summary]:
+        from trainables.inference.lexrank import centrality
+
+        basis = Basis("Centrality", "A score is a sentence's PageRank among those like it; 1 is average.")
+        length, summaries = length.or_sentences(self.sentences), []
+        for example in examples:
+            scores = centrality(example)
+            indices = fill(np.argsort(-scores, kind="stable").tolist(), example.sentences, length)
+            summaries.append(Summary(indices.tolist(), scores=scores.tolist(), basis=basis))
+        return summaries
 
 
 @dataclass(frozen=True)

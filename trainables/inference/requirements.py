@@ -5,7 +5,7 @@ from importlib import metadata
 from modulefinder import ModuleFinder
 from pathlib import Path
 
-from trainables.model_folder import DESCRIPTION, read_model_description
+from trainables.model_folder import DESCRIPTION, UNTRAINED, read_model_description
 
 # Any model reads a document of any format, and splits it into sentences.
 _READING = {"chardet", "lxml", "mammoth", "markdown-it-py", "pypdfium2", "trafilatura", "webvtt-py"}
@@ -28,7 +28,7 @@ def model_requirements(folder: Path) -> list[str]:
     names = _READING | _SPLITTING | _plugin_distributions(folder)
     if kind != "lead":
         names |= _STEMMING
-    if kind not in ("lead", "random"):
+    if kind not in UNTRAINED:
         names |= _NETWORK
     if any((path.parent / "assets" / "transformer").is_dir() for path in folder.rglob(DESCRIPTION)):
         names |= _TRANSFORMER

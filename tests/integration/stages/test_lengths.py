@@ -54,8 +54,9 @@ def test_lead_k_is_chosen_on_validation_and_can_be_recommended(run, tmp_path):
     assert_saved_models_give_the_predictions(tmp_path / "study", data)
 
 
-def test_a_study_s_own_system_may_be_called_lead_k(run, corpus):
-    results = run(PLAIN | {"systems": {"lead_k": {"model": "banditsum"}}}, corpus)
+def test_a_study_s_own_systems_may_be_called_lead_k_and_lexrank(run, corpus):
+    results = run(PLAIN | {"systems": {n: {"model": "banditsum"} for n in ("lead_k", "lexrank")}}, corpus)
+    assert results["systems"]["lexrank"]["params"]["encoder"] == "light"
     assert results["lead_k"] is None
     assert results["systems"]["lead_k"]["params"]["encoder"] == "light"
 
