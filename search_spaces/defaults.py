@@ -46,8 +46,8 @@ def changed_defaults(space: Space) -> Params:
 
 
 def search_settings_key(settings: Search) -> Params:
-    """The settings of a search that differ from their first defaults. `parallel` is a resource."""
-    values = settings.model_dump(exclude={"parallel"})
+    """The settings of a search that differ from their first defaults, less those that change no trial."""
+    values = settings.model_dump(exclude={"parallel", "rungs", "patience"})
     return {name: value for name, value in values.items() if not _is_first(Search, name, value)}
 
 

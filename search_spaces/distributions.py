@@ -34,7 +34,7 @@ class Distribution(Strict):
     uniform: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     """[low, high]."""
     loguniform: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
-    """[low, high], even on a logarithmic scale."""
+    """[low, high], even on a logarithmic scale. A setting that is a whole number gets whole numbers."""
     integers: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
     """[low, high], both included."""
     choice: Annotated[list[Option], Field(min_length=1)] | None = None
@@ -58,9 +58,9 @@ class Distribution(Strict):
             raise ValueError(f"a range needs its low end below its high end, but got {self.values}")
         if self.loguniform and self.loguniform[0] <= 0:
             raise ValueError(f"loguniform needs positive ends, but got {self.loguniform}")
-        if self.has_start and not self._holds(self.start):
+        if self.has_start and not self.holds(self.start):
             raise ValueError(f"start must lie in {self.values}, but got {self.start!r}")
-        if self.step is not None:
+        if self.step is not None and not self._is_whole_log:
             self._check_step(self.step)
         return self
 
@@ -84,22 +84,34 @@ class Distribution(Strict):
         return self.kind in ("uniform", "loguniform", "integers")
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it is a range of whole numbers."""
+        return bool(self.integers) or self._is_whole_log
+
+    @property
+    def _is_whole_log(self) -> bool:
+        """As in Optuna, a logarithmic range may have a step of 1, and no other."""
+        return self.loguniform is not None and self.step == 1 and not any(end % 1 for end in self.loguniform)
+
+    @property
     def has_start(self) -> bool:
         return "start" in self.model_fields_set
 
     @property
     def values(self) -> list[Any]:
         """The options, or the two ends of a range."""
-        return [self.value] if self.kind == "value" else getattr(self, self.kind)
+        values = [self.value] if self.kind == "value" else getattr(self, self.kind)
+        return [int(end) for end in values] if self.is_whole else values
 
     def applies(self, params: Mapping[str, Option]) -> bool:
         """Whether `when` holds in a trial with these `params`."""
         return all(params.get(name) in as_list(wanted) for name, wanted in self.when.items())
 
-    def _holds(self, value: Any) -> bool:
+    def holds(self, value: Any) -> bool:
+        """Whether `value` is one of the options, or lies in the range."""
         if not self.is_range:
             return value in self.values
-        is_number = isinstance(value, int if self.integers else (int, float))
+        is_number = isinstance(value, int if self.is_whole else (int, float))
         return is_number and self.values[0] <= value <= self.values[1]
 
 

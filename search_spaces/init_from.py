@@ -56,7 +56,8 @@ def started_spaces(study: Study, earlier: EarlierStudy) -> dict[str, Space]:
         if winner and (started := _started(name, space, winner)):
             values = ", ".join(f"{parameter} {_shown(given.start)}" for parameter, given in started.items())
             log.info("%s starts from the best settings of the earlier %s: %s.", name, winner.system, values)
-            spaces[name], has_effect = replace(space, given=space.given | started), True
+            portfolio = ({}, *space.portfolio) if space.portfolio else ()  # the `start` values go first
+            spaces[name], has_effect = replace(space, given=space.given | started, portfolio=portfolio), True
     fine_tuning = f"To fine-tune one of its models, name that: {earlier.location}/models/SYSTEM."
     if not has_effect:
         raise InputError(
@@ -138,7 +139,8 @@ def _is_of_kind(study: Study, name: str, stored: StoredModel) -> bool:
 
 def _check_own(study: Study, name: str, fixed: Params) -> None:
     system = study.trained()[name]
-    for where, params in (("params", system.params), ("search.params", system.search.params)):
+    cheaper = [(f"{where}.params", own.params) for where, own in system.search.fidelities().items()]
+    for where, params in (("params", system.params), *cheaper):
         for parameter, given in params.items():
             if _differs(parameter, given, fixed):
                 raise InputError(

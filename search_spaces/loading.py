@@ -82,11 +82,13 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice", key.start_mark)
                 seen.add(key.value)
+                if key.value == "language" and value.tag == "tag:yaml.org,2002:bool":
+                    value.tag = "tag:yaml.org,2002:str"  # `no` is Norwegian
         return super().construct_mapping(node, deep)
 
 
@@ -144,7 +146,9 @@ def parse_setting(setting: str) -> tuple[str, Any]:
         raise InputError(
             f"--set needs KEY=VALUE, such as systems.banditsum_kl.trials=2, but got {setting!r}."
         )
-    return key.strip(), _parse_yaml(value, f"--set {key}")
+    parsed = _parse_yaml(value, f"--set {key}")
+    is_language = key.strip() == "data.language" and isinstance(parsed, bool)  # `no` is Norwegian
+    return key.strip(), value.strip() if is_language else parsed
 
 
 def _assign(study: dict[str, Any], key: str, value: Any) -> None:
@@ -201,14 +205,19 @@ def _shrink(study: dict[str, Any]) -> None:
 def _shrink_system(system: dict[str, Any], defaults: dict[str, Any]) -> None:
     params = system.setdefault("params", {})
     _shrink_params(params, defaults)
-    _shrink_params(system.get("search", {}).get("params", {}), {})
+    search = system.get("search", {})
+    for fidelity in (search, *search.get("rungs", ())):
+        _shrink_params(fidelity.get("params", {}), {})
+    for entry in system.get("portfolio", ()):
+        for name in ("pretrained", "word_vectors"):
+            entry.pop(name, None)
     system.pop("resources", None)
     if system.get("seeds"):
         system["seeds"] = min(system["seeds"], 2)
     if any(isinstance(given, dict) and "grid" in given for given in params.values()):
         system.pop("trials", None)  # one for each cell
-    elif system.get("trials"):
-        system["trials"] = min(system["trials"], 2)
+    elif system.get("trials") or system.get("portfolio"):
+        system["trials"] = min(system.get("trials") or 2, 2)
 
 
 def _shrink_params(params: dict[str, Any], defaults: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from search_spaces.distributions import Parameter, Strict, Value
+from search_spaces.distributions import Option, Parameter, Strict, Value
 from trainables.corpus.readers import ReadOptions
 from trainables.length import MOST_PICKS, WHOLE_DOCUMENT, Length
 from trainables.rouge.objective import Measure, Objective
@@ -123,6 +123,17 @@ class Resources(Strict):
         return self.model_copy(update={"workers": count, "max_workers": count})
 
 
+class Rung(Strict):
+    """A short training that settings are screened by. It has its own decay of the learning rate."""
+
+    documents: PositiveInt | None = None
+    """Train on this many documents."""
+    validation_documents: PositiveInt | None = None
+    """Score on this many documents."""
+    params: dict[str, Value] = {}
+    """Values that hold in this rung only, such as fewer epochs."""
+
+
 class Search(Strict):
     """How a system's trials are proposed and stopped."""
 
@@ -132,6 +143,11 @@ class Search(Strict):
     """Score a summariser's trials on this many documents; the winner is then retrained."""
     params: dict[str, Value] = {}
     """Values that hold during the search only, such as fewer epochs; the winner is then retrained."""
+    rungs: list[Rung] = []
+    """Successive halving, the cheapest rung first. Each has three times the trials of the next, and passes
+    its best third on. The system's own `trials` come last."""
+    patience: PositiveInt | None = None
+    """End the search once this many trials in a row have not beaten the best by a standard error."""
     sampler: Literal["tpe", "random", "gp", "qmc"] = "tpe"
     """Optuna's TPESampler, RandomSampler, GPSampler or QMCSampler."""
     sampler_options: dict[str, Value] = {}
@@ -148,6 +164,18 @@ class Search(Strict):
     """Give each trial its own seed, which suits an ensemble. By default they differ only by parameters."""
     parallel: PositiveInt = 8
     """The most trials of this search at once. Fewer run until the sampler has results to learn from."""
+
+    def at(self, rung: int | None) -> "Search":
+        """The settings in a `rung`, counted from 1. With None, those of the system's own trials."""
+        if rung is None:
+            return self
+        own = self.rungs[rung - 1]
+        changes = own.model_dump(exclude_none=True) | {"params": self.params | own.params, "patience": None}
+        return self.model_copy(update=changes)
+
+    def fidelities(self) -> dict[str, "Search | Rung"]:
+        """All that can make its trials cheaper, by its key in the system."""
+        return {"search": self, **{f"search.rungs.{i}": rung for i, rung in enumerate(self.rungs)}}
 
 
 class Ensembling(Strict):
@@ -196,13 +224,20 @@ class TrainedSpec(Strict):
     model: str
     """coverage, banditsum, bertsum, matchsum, summary_ranker, subset_ranker, or a plug-in's."""
     trials: PositiveInt | None = None
-    """By default, one for each cell of the grid. Raising it extends a finished search."""
+    """By default, one for each cell of the grid or entry of the portfolio. Raising it extends a search."""
     params: dict[str, Parameter] = {}
+    portfolio: list[dict[str, Option]] = []
+    """Values of the searched parameters to try first, in order. One that is left out takes its `start`, or
+    is sampled."""
     search: Search = Search()
     documents: PositiveInt | None = None
     """Never train on more documents than this."""
     resources: Resources = Resources()
     """The keys given here replace the study's."""
+
+    def trial_count(self, cells: int) -> int:
+        """The trials of its search, whose grid has this many `cells`."""
+        return self.trials or max(cells, len(self.portfolio), 2 if self.search.rungs else 1)
 
 
 class SummarizerSpec(TrainedSpec):

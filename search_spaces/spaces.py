@@ -7,6 +7,7 @@ model, its encoder and the trainer. A plug-in's are therefore checked like any o
 import dataclasses
 import functools
 import itertools
+import logging
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -17,7 +18,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from search_spaces.distributions import Distribution, Option, Value, as_list
-from search_spaces.schema import Study
+from search_spaces.schema import Study, TrainedSpec
 from trainables.errors import InputError, unknown
 from trainables.formats import digest, file_digest
 from trainables.model_folder import ENSEMBLE, WEIGHTS, check_files, read_model_description
@@ -28,6 +29,8 @@ Given = dict[str, Distribution | Value]  # parameters, as a study writes them
 
 _COMBINATIONS_CHECKED = 2000
 _adapter = functools.cache(TypeAdapter)
+
+log = logging.getLogger("leadsum")
 
 
 def configs(model: str, encoder: Any = None) -> list[Any]:
@@ -119,17 +122,32 @@ class Space:
     model: str
     given: Given
     initial: StoredModel | None = None  # that its trials are fine-tuned from
+    portfolio: tuple[Params, ...] = ()  # values of the searched parameters, to try first
 
     @property
     def searched(self) -> dict[str, Distribution]:
         return {n: d for n, d in self.given.items() if isinstance(d, Distribution) and d.kind != "value"}
 
     @property
+    def starts(self) -> Params:
+        return {name: d.start for name, d in self.searched.items() if d.has_start}
+
+    @property
+    def first_settings(self) -> list[Params]:
+        """The entries of the portfolio over the `start` values. With no portfolio, those values alone."""
+        return [self.starts | entry for entry in self.portfolio or [{}]]
+
+    @functools.cached_property
     def cells(self) -> list[Params]:
-        """Every combination of the grids, that of the `start`s first. With no grid, one empty cell."""
+        """Each distinct combination of the grids, that of the `start`s first. With none, one empty cell."""
         grids = {name: d for name, d in self.searched.items() if d.grid}
         options = [sorted(d.values, key=lambda v, d=d: v != d.start) for d in grids.values()]  # type: ignore[misc]
-        return [dict(zip(grids, cell, strict=True)) for cell in itertools.product(*options)]
+        distinct: dict[str, Params] = {}
+        for values in itertools.product(*options):
+            cell = dict(zip(grids, values, strict=True))
+            trials = [*map(self.effective, self.combinations(cell))] if grids else []
+            distinct.setdefault(digest(trials), cell)
+        return list(distinct.values())
 
     def draw(self, choose: Callable[[str, Distribution], Option]) -> Params:
         """One trial's parameters. `choose` is asked only for the distributions whose `when` holds."""
@@ -149,9 +167,10 @@ class Space:
         used = complete(self.model, params)[0]
         return {name: value for name, value in params.items() if name in used}
 
-    def combinations(self) -> Iterator[Params]:
-        """A trial for each combination of the options, with each range at its low end."""
+    def combinations(self, fixed: Params | None = None) -> Iterator[Params]:
+        """A trial for each combination of the options that `fixed` leaves open. A range is at its low end."""
         options = {name: d.values[:1] if d.is_range else d.values for name, d in self.searched.items()}
+        options |= {name: [value] for name, value in (fixed or {}).items()}
         for values in itertools.islice(itertools.product(*options.values()), _COMBINATIONS_CHECKED):
             picked = dict(zip(options, values, strict=True))
             yield self.draw(lambda name, _, picked=picked: picked[name])  # type: ignore[misc]
@@ -198,27 +217,86 @@ def _build(study: Study, name: str, fixed: Given) -> Space:
         known = space.annotations()
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
+    fidelities = system.search.fidelities()
     own = {f"{key}.params.{p}": (p, given) for p, given in system.params.items()}
-    own |= {f"{key}.search.params.{p}": (p, given) for p, given in system.search.params.items()}
+    for where, fidelity in fidelities.items():
+        own |= {f"{key}.{where}.params.{p}": (p, given) for p, given in fidelity.params.items()}
     inherited = {f"defaults.{p}": (p, given) for p, given in study.defaults.items() if p in known}
     for where, (parameter, given) in (inherited | own).items():
         _check_parameter(where, parameter, given, known, own=where in own)
-    space = replace(space, given={p: given for p, given in space.given.items() if p in known})
-    used, reasons = _effects(space, system.search.params, key)
+    space = replace(space, given={p: _typed(g, known[p]) for p, g in space.given.items() if p in known})
+    used, reasons = _effects(space, [system.search.params | f.params for f in fidelities.values()], key)
     for where, (parameter, given) in own.items():
         is_optional = given is None or (isinstance(given, Distribution) and given.when)
         if parameter not in used and not is_optional:
             raise InputError(f"{where} has no effect: {reasons.get(parameter, 'its encoder is not chosen')}.")
-    return replace(space, given={p: given for p, given in space.given.items() if p in used})
+    space = replace(space, given={p: given for p, given in space.given.items() if p in used})
+    _check_search(space, system, key)
+    entries = (_entry(space, entry, f"{key}.portfolio.{i}") for i, entry in enumerate(system.portfolio))
+    return replace(space, portfolio=tuple(entries))
 
 
-def _effects(space: Space, during_search: Params, key: str) -> tuple[set[str], dict[str, str]]:
+def _typed(given: Any, annotation: Any) -> Any:
+    """A logarithmic range takes steps of 1 where the setting is a whole number."""
+    if isinstance(given, Distribution) and given.loguniform:
+        try:
+            _adapter(annotation).validate_python(given.loguniform[0], strict=True)
+        except ValidationError:
+            return given.model_copy(update={"step": 1})
+    return given
+
+
+def _check_search(space: Space, system: TrainedSpec, key: str) -> None:
+    if (system.portfolio or system.search.rungs) and any(d.grid for d in space.searched.values()):
+        raise InputError(f"{key}: a grid trains every cell, so it takes no portfolio or rungs. Use a choice.")
+    if system.search.rungs and system.trials == 1:
+        raise InputError(
+            f"{key}.trials must be at least 2 with rungs: the first setting is always trained in full, "
+            "and so is the winner of the rungs."
+        )
+    for number, rung in enumerate(system.search.rungs):
+        if not (rung.documents or rung.validation_documents or rung.params):
+            raise InputError(
+                f"{key}.search.rungs.{number} is no cheaper than the full training, which is not listed. "
+                "Give it documents, validation_documents or params."
+            )
+
+
+def _entry(space: Space, entry: Params, where: str) -> Params:
+    """A checked entry of the portfolio. A value in `params` wins, so that `--set` can fix any parameter."""
+    known, kept = space.annotations(), {}
+    for name, value in entry.items():
+        if name not in known:
+            raise InputError(f"{where}: {unknown('parameter', name, known)}")
+        if name not in space.given:
+            raise InputError(f"{where}.{name} is not searched. Give it a range or a choice in params.")
+        _check_option(f"{where}.{name}", value, known[name])
+        if not (given := space.searched.get(name)):
+            if [value] != space.options(name):
+                log.warning(
+                    "%s.%s is passed over: %s is fixed at %s.", where, name, name, *space.options(name)
+                )
+        elif given.holds(value):
+            kept[name] = value
+        else:
+            raise InputError(f"{where}.{name} must lie in {given.values}, but got {value!r}.")
+    try:
+        trials = [*map(space.effective, space.combinations(space.starts | kept))]
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    for name in kept:
+        if not all(name in trial for trial in trials):
+            raise InputError(f"{where}.{name} may have no effect. Give the entry the values that it needs.")
+    return kept
+
+
+def _effects(space: Space, during_search: list[Params], key: str) -> tuple[set[str], dict[str, str]]:
     """The parameters that some trial uses, and the reasons why others go unused."""
     used: set[str] = set()
     reasons: dict[str, str] = {}
     try:
         for params in space.combinations():
-            for variant in (params, params | during_search):
+            for variant in (params, *(params | cheaper for cheaper in during_search)):
                 values, ignored = complete(space.model, variant)
                 used |= variant.keys() & values.keys()
                 reasons |= ignored
@@ -230,8 +308,11 @@ def _effects(space: Space, during_search: Params, key: str) -> tuple[set[str], d
 def _check_parameter(where: str, name: str, given: Any, known: dict[str, Any], own: bool) -> None:
     if name not in known:
         raise InputError(f"{where}: {unknown('parameter', name, known)}")
+    given = _typed(given, known[name])
     for value in given.values if isinstance(given, Distribution) else [given]:
         _check_option(where, value, known[name])
+    if isinstance(given, Distribution) and given.is_whole and given.has_start:
+        _check_option(f"{where}.start", given.start, known[name])
     for other, wanted in given.when.items() if isinstance(given, Distribution) and own else ():
         if other not in known:
             raise InputError(f"{where}.when: {unknown('parameter', other, known)}")
@@ -264,7 +345,7 @@ def _check_role(study: Study, name: str) -> None:
     model = MODELS[system.model]
     if hasattr(model, "pick") == is_classifier:
         raise InputError(f"{system.model} is not a {'classifier' if is_classifier else 'summariser'}.")
-    if is_classifier and system.search.validation_documents:
+    if is_classifier and any(own.validation_documents for own in system.search.fidelities().values()):
         raise InputError("A classifier is scored on the whole validation split: remove validation_documents.")
     if set(getattr(system, "inputs", ())) != set(model.inputs):
         wanted = ", ".join(f"{role}: SYSTEM" for role in model.inputs)

@@ -25,6 +25,7 @@ class Trial:
     history: list[dict[str, float]] = field(default_factory=list)  # the metrics of each round
     error: str | None = None
     trace: str | None = None
+    noise: float = 0  # with `patience`, the standard error of its gain over the best trial before it
 
     @property
     def score(self) -> float:

@@ -5,7 +5,9 @@ own seed, so a search that is resumed or extended proposes what an unbroken one 
 """
 
 import inspect
+import itertools
 import json
+import random
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -21,6 +23,7 @@ from search_spaces.distributions import Distribution, Option, Value
 from search_spaces.schema import Search
 from search_spaces.spaces import Space
 from trainables.errors import InputError, unknown
+from trainables.formats import digest
 from trainables.settings import Params
 
 STATES = {
@@ -32,6 +35,7 @@ STATES = {
 _STARTUP_TRIALS = 4
 _BLIND_SHARE = 4  # one trial in this many may start before any result is known
 _TRIALS_CHECKED = 6
+_ALTERNATIVES_CHECKED = 5000
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
@@ -55,8 +59,9 @@ class OptunaSearcher:
         )
         self._open: dict[int, optuna.Trial] = {}
         self._reported: dict[int, int] = {}
+        self._tried: set[str] = set()
         for trial in past:
-            self._ask(trial.number, trial.sampled)
+            self.ask(trial.number, trial.sampled)
             self.should_stop(trial)
             if trial.state != "running":
                 self.tell(trial)
@@ -77,16 +82,26 @@ class OptunaSearcher:
         allowed = wave - scored if scored < needed else max(wave, scored)
         return min(left, max(0, allowed - running))
 
-    def ask(self, number: int, again: Params | None = None) -> Params:
-        """The sampled values of a new trial. `again` gives those of an earlier one, to repeat it.
+    def ask(self, number: int, fixed: Params | None = None) -> Params:
+        """The sampled values of a new trial. With `fixed`, only those that it leaves out are sampled.
 
-        Trials go round the cells of the grid, and the first in each cell takes the `start` values.
+        Otherwise trials go round the cells of the grid, and the first in each cell takes the `start` values.
+        No setting is repeated while another is untried.
         """
-        if again is not None:
-            return self._ask(number, again)
-        visit, cell = divmod(number, len(self._cells))
-        starts = {name: d.start for name, d in self._space.searched.items() if d.has_start and visit == 0}
-        return self._ask(number, starts | self._cells[cell])
+        visit, place = divmod(number, len(self._cells))
+        cell = self._cells[place]
+        usual = cell if visit else self._space.starts | cell
+        sampled = self._ask(number, usual if fixed is None else fixed)
+        is_repeat = fixed is None and self._identity(sampled) in self._tried
+        if is_repeat and (other := self._untried(sampled, cell)) is not None:
+            self.study.tell(self._open[number], state=TrialState.FAIL)  # from which no sampler learns
+            sampled = self._ask(number, other)
+        self._tried.add(self._identity(sampled))
+        return sampled
+
+    def has_untried(self) -> bool:
+        """Whether the space has a setting that no trial has had."""
+        return self._untried({}, {}) is not None
 
     def should_stop(self, trial: Trial) -> bool:
         """Report a trial's new rounds to the pruner, and say whether to stop it.
@@ -121,6 +136,42 @@ class OptunaSearcher:
 
         self._space.draw(choose)
         return sampled
+
+    def _identity(self, sampled: Params) -> str:
+        """Two trials that share it train the same model, but for the seed."""
+        params = self._space.draw(lambda name, _: sampled[name]) | self._settings.params
+        return digest(sorted(self._space.effective(params).items()))
+
+    def _untried(self, near: Params, cell: Params) -> Params | None:
+        """An untried setting in this cell, as like `near` as may be. Continuous values are left open."""
+        rng, searched = random.Random(f"{self._seed} {len(self._tried)}"), self._space.searched
+        # The last names vary first, and a parameter with a `when` may vary to no effect.
+        names = sorted(searched, key=lambda name: (not searched[name].when, rng.random()))
+        options = [
+            [cell[name]] if name in cell else _nearest(searched[name], near.get(name), len(self._tried), rng)
+            for name in names
+        ]
+        for values in itertools.islice(itertools.product(*options), _ALTERNATIVES_CHECKED):
+            if self._identity(other := dict(zip(names, values, strict=True))) not in self._tried:
+                return {name: value for name, value in other.items() if not _is_continuous(searched[name])}
+        return None
+
+
+def _is_continuous(given: Distribution) -> bool:
+    return given.is_range and not (given.is_whole or given.step)
+
+
+def _nearest(given: Distribution, value: Any, reach: int, rng: random.Random) -> list[Option]:
+    """A parameter's values from `value` outwards, by up to `reach` steps. One stands for a continuum."""
+    if not given.is_range:
+        return sorted(given.values, key=lambda option: (option != value, rng.random()))
+    low, high = given.values
+    if _is_continuous(given):
+        return [rng.uniform(low, high)]
+    step = given.step or 1
+    at, last = round(((low if value is None else value) - low) / step), round((high - low) / step)
+    places = sorted(range(max(at - reach, 0), min(at + reach, last) + 1), key=lambda place: abs(place - at))
+    return [int(low + p * step) if given.is_whole else float(f"{low + p * step:.12g}") for p in places]
 
 
 def _build_sampler(settings: Search, seed: int, number: int) -> samplers.BaseSampler:
@@ -201,8 +252,8 @@ def to_optuna(given: Distribution) -> BaseDistribution:
     if not given.is_range:
         return CategoricalDistribution([to_optuna_value(option) for option in given.values])
     low, high = given.values
-    if given.integers:
-        return IntDistribution(low, high, step=int(given.step or 1))
+    if given.is_whole:
+        return IntDistribution(low, high, log=bool(given.loguniform), step=int(given.step or 1))
     return FloatDistribution(low, high, log=bool(given.loguniform), step=given.step)
 
 
@@ -218,7 +269,7 @@ def _suggest(trial: optuna.Trial, name: str, given: Distribution) -> Option:
         chosen = trial.suggest_categorical(name, [to_optuna_value(option) for option in given.values])
         return options[chosen] if isinstance(chosen, str) else chosen
     low, high = given.values
-    if given.integers:
-        return trial.suggest_int(name, low, high, step=int(given.step or 1))
+    if given.is_whole:
+        return trial.suggest_int(name, low, high, log=bool(given.loguniform), step=int(given.step or 1))
     value = trial.suggest_float(name, low, high, log=bool(given.loguniform), step=given.step)
     return float(f"{value:.12g}") if given.step else value  # 0.3, not 0.30000000000000004

@@ -8,7 +8,7 @@ from orchestrator.search.searcher import OptunaSearcher, build_pruner, check_opt
 from search_spaces.distributions import Distribution
 from search_spaces.loading import load_study
 from search_spaces.schema import Search
-from search_spaces.spaces import Space
+from search_spaces.spaces import Space, build_spaces
 from tests.unit.search.test_searcher import SPACE, search
 from trainables.errors import InputError
 
@@ -97,3 +97,93 @@ def test_only_a_first_wave_starts_before_the_sampler_can_learn():
     assert waves(8, Search(), failing={0}) == [4, 1, 3]
     assert waves(8, Search(sampler="random")) == [8]
     assert waves(8, Search(), Space("banditsum", {"hidden": Distribution(grid=[8, 16])})) == [8]
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "random", "qmc"])
+@pytest.mark.parametrize(
+    ("params", "distinct"),
+    [
+        ({"batch_size": {"choice": [8, 16, 32, 64]}}, 4),
+        ({"batch_size": {"loguniform": [2, 4]}, "lr": {"uniform": [0.1, 0.3], "step": 0.1}}, 9),
+        ({"priors": {"choice": [True, False]}, "epochs": {"integers": [1, 3], "when": {"priors": True}}}, 4),
+    ],
+)
+def test_no_setting_is_repeated_while_another_is_untried(sampler, params, distinct):
+    space, settings = space_of(params=params), Search(sampler=sampler)
+    for seed in range(3):
+        first = search(OptunaSearcher(space, settings, seed, []), range(2), 1, lambda _: 0)
+        resumed = OptunaSearcher(space, settings, seed, first)
+        assert resumed.has_untried()
+        trials = first + search(resumed, range(2, distinct), 1, lambda _: 0)
+        assert len({str(sorted(trial.sampled.items())) for trial in trials}) == distinct
+        assert not resumed.has_untried()
+
+
+def test_a_conditional_grid_has_one_trial_for_each_distinct_cell():
+    params = {
+        "priors": {"grid": [True, False]},
+        "word_dropout": {"grid": [0.1, 0.2], "when": {"priors": True}},
+    }
+    space = space_of(params=params)
+    searcher = OptunaSearcher(space, Search(), 0, [])
+    assert [searcher.ask(number) for number in range(len(space.cells))] == [
+        {"priors": True, "word_dropout": 0.1},
+        {"priors": True, "word_dropout": 0.2},
+        {"priors": False},
+    ]
+
+
+def test_a_whole_number_is_drawn_on_a_logarithmic_scale():
+    space = space_of(params={"batch_size": {"loguniform": [4, 64]}, "lr": {"loguniform": [1, 2]}})
+    searcher = OptunaSearcher(space, Search(sampler="random"), 0, [])
+    drawn = [searcher.ask(number) for number in range(101)]
+    assert {(type(sampled["batch_size"]), type(sampled["lr"])) for sampled in drawn} == {(int, float)}
+    assert 11 <= sorted(sampled["batch_size"] for sampled in drawn)[50] <= 22  # 16; on an even scale, 34
+    assert Distribution(**space.describe()["batch_size"]).is_whole
+
+
+def test_no_is_norwegian_as_a_language_and_false_elsewhere(tmp_path):
+    (path := tmp_path / "s.yaml").write_text(
+        "data: {language: no, sample: no}\nsystems: {a: {model: coverage}}"
+    )
+    for study in (load_study(path), load_study("demo", ["data.language=no", "data.sample=no"])):
+        assert (study.data.language, study.data.sample) == ("no", False)
+
+
+SEARCHED = {
+    "lr": {"loguniform": [1e-3, 1e-2], "start": 0.005},
+    "priors": {"choice": [True, False]},
+    "word_dropout": {"uniform": [0.1, 0.4], "when": {"priors": True}},
+    "epochs": 2,
+}
+
+
+@pytest.mark.parametrize(
+    ("system", "message"),
+    [
+        ({"portfolio": [{}, {"lr": 0.5}]}, r"portfolio.1.lr must lie in \[0.001, 0.01\], but got 0.5"),
+        ({"portfolio": [{"prior": True}]}, "portfolio.0: .*Did you mean 'priors'"),
+        ({"portfolio": [{"batch_size": 8}]}, "portfolio.0.batch_size is not searched"),
+        ({"portfolio": [{"word_dropout": 0.2}]}, "portfolio.0.word_dropout may have no effect"),
+        ({"portfolio": [{}], "params": {"epochs": {"grid": [1, 2]}}}, "a grid trains every cell"),
+        ({"search": {"rungs": [{"epochs": 1}]}}, "search.rungs.0.epochs: .*key"),
+        ({"search": {"rungs": [{"params": {"epochs": 0}}]}}, "search.rungs.0.params.epochs must be"),
+        ({"search": {"rungs": [{}]}}, "search.rungs.0 is no cheaper"),
+        ({"search": {"rungs": [{"documents": 9}]}, "trials": 1}, "trials must be at least 2"),
+        ({"params": {"batch_size": {"loguniform": [4.5, 64]}}}, "batch_size must be a valid integer"),
+        ({"params": {"batch_size": {"loguniform": [4, 64], "start": 4.5}}}, "start must be a valid integer"),
+    ],
+)
+def test_a_wrong_portfolio_rung_or_range_is_refused(system, message):
+    with pytest.raises(InputError, match=message):
+        space_of(**{"params": SEARCHED} | system)
+
+
+def test_the_portfolio_lies_over_the_start_values_and_under_a_fixed_value(caplog):
+    space = space_of(params=SEARCHED, portfolio=[{"priors": False}, {"lr": 0.002, "epochs": 5}])
+    assert space.first_settings == [{"lr": 0.005, "priors": False}, {"lr": 0.002}]
+    assert "portfolio.1.epochs is passed over: epochs is fixed at 2" in caplog.text
+
+
+def space_of(**system):
+    return build_spaces(load_study({"name": "s", "systems": {"a": {"model": "coverage", **system}}}))["a"]
