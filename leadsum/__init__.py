@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from leadsum.corpora import Reading, audit, prepare
 from leadsum.models import load_model, summarize
 from leadsum.scoring import compare, evaluate
-from leadsum.studies import dry_run, init, report, run, status, ui
+from leadsum.studies import doctor, dry_run, init, report, run, status, ui
 from trainables.errors import InputError, RunError
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ __all__ = [
     "Summary",
     "audit",
     "compare",
+    "doctor",
     "dry_run",
     "evaluate",
     "init",

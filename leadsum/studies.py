@@ -14,6 +14,7 @@ from leadsum.corpora import Reading
 from trainables.errors import InputError, unknown
 
 if TYPE_CHECKING:
+    from orchestrator.ray.doctor import Diagnosis
     from orchestrator.ray.executor import RayExecutor
     from orchestrator.storage.results import PartialResults, Results
     from orchestrator.study.dry_run import DryRun
@@ -129,6 +130,54 @@ def dry_run(
     keys = {"time": time, "sentences": sentences, "max_sentences": max_sentences, "words": words}
     loaded = load_study(study, _changes(settings, keys, data, reading))
     return cost_of(build_plan(loaded, until, needs_data=False, origin=find_origin(loaded)))
+
+
+def doctor(
+    study: str | Path | Mapping[str, Any] = "demo",
+    *,
+    out: str | Path | None = None,
+    address: str | None = None,
+    settings: Mapping[str, Any] | Iterable[str] = (),
+    timeout: int = 120,
+) -> "Diagnosis":
+    """Check that a study could run on this machine, or on a cluster.
+
+    It tries each GPU, two workers exchanging gradients, the storage, MLflow and the model cache.
+
+    Example:
+        >>> leadsum.doctor("thesis", address="auto", out="s3://bucket/thesis")["ok"]
+
+    Args:
+        study: The study whose resources, models and tracking are checked: a built-in one or a YAML file.
+        out: The study's folder or s3:// prefix. runs/<name> by default. Nothing is left there.
+        address: Join a Ray cluster: "auto" or HOST:PORT. Without it, Ray starts on this machine.
+        settings: Change keys of the study, each as KEY=VALUE. In Python, also a mapping of dotted keys.
+        timeout: The seconds that each check may take.
+
+    Returns:
+        `ok`, and the `checks`, each with its `name`, `node`, `status` (ok, warning, failed or skipped),
+        `detail` and `remedy`.
+
+    Raises:
+        InputError: If the study is wrong. A check that fails raises nothing.
+    """
+    from orchestrator.study.launch import find_origin, location_of
+    from search_spaces.loading import load_study
+
+    if timeout < 1:
+        raise InputError(f"The timeout must be at least 1 second, not {timeout}.")
+    loaded = load_study(study, _changes(settings, {}, None, {}))
+
+    from orchestrator.ray.doctor import diagnose
+    from orchestrator.study.plan import build_plan
+
+    # The corpus is not checked, so none is fetched.
+    plan = build_plan(
+        loaded.model_copy(update={"data": loaded.data.model_copy(update={"path": None})}),
+        needs_data=False,
+        origin=find_origin(loaded),
+    )
+    return diagnose(plan, location_of(loaded, out), address, timeout)
 
 
 def status(folder: str | Path) -> "Status":

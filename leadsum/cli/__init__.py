@@ -1,5 +1,7 @@
 """The command line. It imports nothing heavy until a command runs, so that `--help` comes at once."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -58,6 +60,7 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` is a Ctrl-C
+    atexit.register(gc.freeze)  # a last collection of torch's, Ray's and MLflow's objects would take seconds
     try:
         app(arguments, prog_name="leadsum")
     except (InputError, RunError) as error:

@@ -114,6 +114,16 @@ def prepare(out: str, as_json: Json = False, **arguments: Any) -> None:
         )
 
 
+@command_for(leadsum.doctor)
+def doctor(as_json: Json = False, **arguments: Any) -> None:
+    from leadsum.cli.display import print_diagnosis
+
+    diagnosis = leadsum.doctor(**arguments)
+    _show(diagnosis, print_diagnosis, as_json)
+    if not diagnosis["ok"]:
+        raise typer.Exit(1)
+
+
 @command_for(leadsum.status)
 def status(folder: str, as_json: Json = False) -> None:
     from leadsum.cli.display import print_status
@@ -138,7 +148,7 @@ def init(study: str, path: str) -> None:
     _log.info("Edit it, then: leadsum run %s --data PATH", written)
 
 
-COMMANDS = (run, audit, summarize, evaluate, compare, prepare, status, report, ui, init)
+COMMANDS = (run, audit, summarize, evaluate, compare, prepare, doctor, status, report, ui, init)
 
 
 def _show(result: Any, print_text: Callable[[Any], None], as_json: bool) -> None:

@@ -20,6 +20,7 @@ from trainables.rouge.objective import MEAN_ROUGE
 if TYPE_CHECKING:
     from orchestrator.evaluation.comparison import SideBySide
     from orchestrator.evaluation.scoring import Evaluation
+    from orchestrator.ray.doctor import Diagnosis
     from orchestrator.study.dry_run import DryRun
 
 _MEASURES = {"f1": "F1", "recall": "recall"}
@@ -31,6 +32,16 @@ _COLUMNS = {  # the title of each figure of a system's scores, and its decimals
     "words": ("Words", 1),
     "lead_overlap": ("In lead %", 1),
 }
+
+
+def print_diagnosis(diagnosis: "Diagnosis") -> None:
+    """A line for each check, with its remedy below it."""
+    for check in diagnosis["checks"]:
+        name = f"{check['name']} on {check['node']}" if check["node"] else check["name"]
+        print(f"{check['status']:8} {name}: {check['detail']}")
+        if check["remedy"]:
+            print(f"{'':8} {check['remedy']}")
+    print("A study can run here." if diagnosis["ok"] else "Mend what failed, then check again.")
 
 
 def print_plan(plan: "DryRun") -> None:

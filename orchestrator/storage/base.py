@@ -76,6 +76,10 @@ class Storage(ABC):
     def lock(self) -> AbstractContextManager[None]:
         """Be the study's only driver, or raise an InputError that names the other."""
 
+    @abstractmethod
+    def temporary(self) -> AbstractContextManager["Storage"]:
+        """Use this new location for a while, then remove it, and the folders that were made to hold it."""
+
     def write_file(self, name: str, source: Path) -> None:
         """Store a copy of a file of any size, without holding it in memory."""
         with source.open("rb") as original, replacing(self.path(name)) as copy:
@@ -151,6 +155,17 @@ class LocalStorage(Storage):
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def temporary(self) -> Iterator[Storage]:
+        new = [folder for folder in self._root.parents if not folder.exists()]
+        try:
+            yield self
+        finally:
+            remove(self._root)
+            for folder in new:
+                with suppress(OSError):  # something else has been put there since
+                    folder.rmdir()
 
 
 def _sign(descriptor: int) -> None:

@@ -10,11 +10,11 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
@@ -108,6 +108,21 @@ class S3Storage(Storage):
     def lock(self) -> AbstractContextManager[None]:
         self._has_lost_lock = False
         return _Lease(self.objects, on_lost=lambda: setattr(self, "_has_lost_lock", True))
+
+    @contextmanager
+    def temporary(self) -> Iterator[Storage]:
+        """Ray Train writes with pyarrow, which marks each folder on the way with an empty object."""
+        bucket, prefix, new = replace(self.objects, prefix=""), self.objects.prefix, []
+        with suppress(InputError):  # the credentials may reach no higher
+            for folder in PurePosixPath(prefix).parents[:-1]:
+                if bucket.keys(str(folder), most=1):
+                    break
+                new.append(f"{folder}/")
+        try:
+            yield self
+        finally:
+            base.remove(self._cache)
+            _for_each([*bucket.keys(prefix), *new], bucket.delete)
 
     def _check_lock(self) -> None:
         if self._has_lost_lock:

@@ -118,17 +118,21 @@ class Objects:
 
     def below(self, folder: str) -> dict[str, Version]:
         """Every object below a folder, except folder markers and keys that no file could be named."""
+        return {name: version for name, version in self.keys(folder).items() if is_valid(name)}
+
+    def keys(self, folder: str, most: int | None = None) -> dict[str, Version]:
+        """The objects below a folder, whatever their names, in order. By default, all of them."""
 
         def read_pages(s3: Any) -> list[Any]:
             pages = s3.get_paginator("list_objects_v2").paginate(
-                Bucket=self.bucket, Prefix=self._folder(folder)
+                Bucket=self.bucket, Prefix=self._folder(folder), PaginationConfig={"MaxItems": most}
             )
             return [entry for page in pages for entry in page.get("Contents", [])]
 
         named = {
             entry["Key"].removeprefix(self._folder("")): entry for entry in self._request(folder, read_pages)
         }
-        return {name: Version(e["ETag"], e["Size"]) for name, e in sorted(named.items()) if is_valid(name)}
+        return {name: Version(entry["ETag"], entry["Size"]) for name, entry in sorted(named.items())}
 
     def at(self, name: str) -> dict[str, Version]:
         """The objects below `name` if it is a folder, or else the object `name`, if there is one."""

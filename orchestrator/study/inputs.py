@@ -42,6 +42,14 @@ def find_revisions(spaces: Iterable[Space]) -> dict[str, str]:
     return {value: _revision(value, kind) for value, kind in sorted(named.items())} | initial
 
 
+def hub_models(spaces: Iterable[Space]) -> list[str]:
+    """The models that a parameter names and that come from the Hugging Face Hub."""
+    named = {
+        value for space in spaces if not space.initial for value, kind in _named(space) if kind == "model"
+    }
+    return sorted(value for value in named if "://" not in value and not Path(value).exists())
+
+
 def copy_files(storage: Storage, revisions: dict[str, str]) -> dict[str, str]:
     """Copy the named local files into a remote storage, for nodes that share no disk, and say where they are.
 

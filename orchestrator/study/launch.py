@@ -44,7 +44,7 @@ def launch(
         began: When the run's time started, in seconds since the epoch.
     """
     loaded = _load(study, changes)
-    storage = open_storage(_location(loaded, out))
+    storage = open_storage(location_of(loaded, out))
     description = check_ownership(storage, loaded.name)
     if kept := kept_defaults(description, loaded, is_auto=study == "auto"):
         changes = kept | changes
@@ -113,7 +113,8 @@ def _earlier_study(location: str) -> EarlierStudy:
     return EarlierStudy(location, [Winner(name, systems[name].model, best[name].params) for name in order])
 
 
-def _location(study: Study, out: str | Path | None) -> str:
+def location_of(study: Study, out: str | Path | None) -> str:
+    """The study's folder: `out`, or else the default one."""
     location = str(out or Path("runs", study.name))
     is_relative = "://" not in location and not Path(location).expanduser().is_absolute()
     if "runtime_resources" in Path.cwd().parts and is_relative:

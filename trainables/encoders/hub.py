@@ -22,6 +22,16 @@ def current_commit(name: str) -> str:
     return Path(config).parent.name
 
 
+def is_cached_else_reachable(name: str) -> bool:
+    """Whether the cache has a model's weights. If not, the Hub must answer for it. Nothing is downloaded."""
+    with _explained(name):
+        config = huggingface_hub.try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and any(Path(config).parent.glob(_WEIGHTS)):
+            return True
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, "config.json"))
+    return False
+
+
 def model_folder(name: str, revision: str | None) -> Path:
     """The folder that `name` is, or else a whole copy of that model at `revision`.
 

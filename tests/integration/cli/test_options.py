@@ -26,6 +26,7 @@ FLAGS = {
     "--json",
     "compare": f"--data --split --references --objective --plugin {LENGTHS} --tokenizer {READING} --json",
     "prepare": f"--out --sentences --max-sentences --tokenizer --seed --limit --processes {READING} --json",
+    "doctor": "--out --address --set --timeout --json",
     "status": "--json",
     "report": "",
     "ui": "--port",
