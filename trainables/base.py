@@ -117,6 +117,10 @@ class Trainable(Component):
         """
         raise NotImplementedError
 
+    def collators(self) -> list[Component]:
+        """The components that `forward` hands its whole batch to, whose `collate` may so run a step ahead."""
+        return [self, self.encoder]
+
     @property
     def provisional_epochs(self) -> int:
         """The first epochs, after which the model is not yet what was asked for, and so is not validated."""

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from trainables.corpus.example import Example
 from trainables.corpus.split import Split
-from trainables.formats import digest
+from trainables.formats import digest, file_digest
 from trainables.length import Length
 from trainables.rouge.objective import MEAN_ROUGE, Objective
 
@@ -104,14 +104,24 @@ class Context:
                 partial.rename(path)
         return path
 
-    def memo(self, *recipe: object) -> "FeatureCache":
+    def asset_digests(self, *names: str) -> list[str]:
+        """Hashes of some assets' files, for the recipe of a cache whose arrays are computed from them.
+
+        Args:
+            *names: As given to `asset`. Any that training has not asked for is left out.
+        """
+        folders = [self.assets[name] for name in names if name in self.assets]
+        return [file_digest(file) for folder in folders for file in sorted(folder.iterdir())]
+
+    def memo(self, *recipe: object, key: Callable[[Example], bytes] | None = None) -> "FeatureCache":
         """A cache for what depends on a document's text alone, such as its tokens.
 
         Args:
             *recipe: JSON values: all else that the arrays depend on. Equal recipes share one cache.
+            key: What tells two documents apart. By default, their sentences do.
         """
         path = self.folder / f"memo-{digest(recipe)}.sqlite"
-        return FeatureCache(None if self.train is None else path, text_key)
+        return FeatureCache(None if self.train is None else path, key or text_key)
 
     def target_cache(self, *recipe: object) -> "FeatureCache":
         """A cache for what depends on ROUGE against a document's references, such as the oracle's labels.
@@ -127,6 +137,11 @@ class Context:
 
 def _copy(source: Path, train: Split, folder: Path) -> None:
     shutil.copytree(source, folder, dirs_exist_ok=True)
+
+
+def narrowed(counts: np.ndarray) -> np.ndarray:
+    """Integers from 0 up, in the smallest type that holds them, for a cache."""
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)))
 
 
 def text_key(example: Example) -> bytes:

@@ -13,9 +13,8 @@ from benchmarks.ablation.lab import Lab, report, score
 from trainables.base import Batch
 from trainables.summarizers.coverage.decoder import Decoder, Forecast
 from trainables.summarizers.coverage.inputs import GramDocument
-from trainables.summarizers.coverage.model import Coverage, Targets, read_targets
+from trainables.summarizers.coverage.model import Coverage
 from trainables.summarizers.coverage.network import BIGRAM_LEVELS, STEM_LEVELS
-from trainables.summarizers.coverage.priors import fold_of
 
 _WEIGHT = 0.5  # of a point of ROUGE, against the cross-entropies
 _TEMPERATURE = 0.02
@@ -28,8 +27,9 @@ def run(lab: Lab) -> None:
 
 class MinimumRisk(Coverage):
     def forward(self, batch: Batch) -> Tensor:
-        texts, (logits,), mask = self._predict(batch.examples, [fold_of(each) for each in batch.examples])
-        loss = self._loss(logits, Targets(*map(self.tensor, read_targets(texts))), mask)
+        collated, (logits,), mask = self._predict(batch.examples, training=True)
+        loss = self._loss(logits, self.tensors(collated.targets), mask)
+        texts = list(map(GramDocument.of, batch.examples, collated.counts))
         stems = logits.stems.sigmoid().split([len(text.stems.uses) for text in texts])
         bigrams = logits.bigrams.sigmoid().split([len(text.bigrams.uses) for text in texts])
         lengths = (logits.length + self.reader.priors.log_reference_length).clamp(0, 12).exp().tolist()

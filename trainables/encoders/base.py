@@ -1,6 +1,6 @@
 """The interface of an encoder, and how the arrays that it reads get to its device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -64,6 +64,45 @@ class Component(nn.Module):
         """
         return to_device(array, next(self.parameters()).device, dtype)
 
+    def tensors(self, arrays: Any) -> Any:
+        """`tensor` of every field.
+
+        Args:
+            arrays: A named tuple of arrays, of tensors, or of such tuples.
+        """
+        device = next(self.parameters()).device
+        return _map_fields(lambda array: to_device(array, device), arrays)
+
+    def stage(self, arrays: Any) -> Any:
+        """For `collate`: every field as a tensor on the host, in pinned memory if the module is on a GPU.
+
+        Args:
+            arrays: A named tuple of arrays, or of such tuples.
+        """
+        device = next(self.parameters()).device
+        return _map_fields(lambda array: staged(array, device), arrays)
+
+    def collate(self, examples: Sequence[Example]) -> Any:
+        """The part of `forward` that needs no weights, such as tokenising. Defining it is optional.
+
+        On a GPU a thread calls it one step ahead, so it must not use the device or draw random numbers.
+        `forward` gets the result from `collated`.
+
+        Args:
+            examples: A batch of documents.
+        """
+        return None
+
+    def collated(self, examples: Sequence[Example]) -> Any:
+        """The result of `collate`, which is computed now unless it was prefetched.
+
+        Args:
+            examples: The batch, as `forward` received it.
+        """
+        if isinstance(examples, Prefetched) and self in examples.collated:
+            return examples.collated[self]
+        return self.collate(examples)
+
 
 class Encoder(Component):
     """Gives each sentence a vector. A document's vectors must not depend on the rest of its batch.
@@ -94,27 +133,6 @@ class Encoder(Component):
         """
         raise NotImplementedError
 
-    def collate(self, examples: Sequence[Example]) -> Any:
-        """The part of `forward` that needs no weights, such as tokenising. Defining it is optional.
-
-        On a GPU a thread calls it one step ahead, so it must not use the device or draw random numbers.
-        `forward` gets the result from `collated`.
-
-        Args:
-            examples: A batch of documents.
-        """
-        return None
-
-    def collated(self, examples: Sequence[Example]) -> Any:
-        """The result of `collate`, which is computed now unless it was prefetched.
-
-        Args:
-            examples: The batch, as `forward` received it.
-        """
-        if isinstance(examples, Prefetched) and examples.encoder is self:
-            return examples.inputs
-        return self.collate(examples)
-
     def pool(self, encoded: Encoded) -> Tensor:
         """[documents, width]: one vector for a whole text, by default the mean of its sentences'.
 
@@ -129,11 +147,16 @@ class Encoder(Component):
 
 
 class Prefetched(list[Example]):
-    """A batch's documents, together with what `encoder.collate` has made of them."""
+    """A batch's documents, together with what each component's `collate` has made of them."""
 
-    def __init__(self, examples: Sequence[Example], encoder: Encoder) -> None:
+    def __init__(self, examples: Sequence[Example], components: Iterable[Component]) -> None:
         super().__init__(examples)
-        self.encoder, self.inputs = encoder, encoder.collate(examples)
+        self.collated = {component: component.collate(examples) for component in components}
+
+
+def _map_fields(function: Callable[[Any], Tensor], arrays: Any) -> Any:
+    fields = (_map_fields(function, each) if isinstance(each, tuple) else function(each) for each in arrays)
+    return type(arrays)(*fields)
 
 
 def to_device(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
-from trainables.base import Batch
+from trainables.base import Batch, Trainable
 from trainables.corpus.split import Split
-from trainables.encoders.base import Encoder, Prefetched
+from trainables.encoders.base import Prefetched
 from trainables.kernels import kernel
 from trainables.training.workers import Workers
 
@@ -99,8 +99,8 @@ class Loader:
     thread would take time from the step's own cores.
     """
 
-    def __init__(self, batches: Batches, encoder: Encoder, workers: Workers, prefetch: bool) -> None:
-        self._batches, self._encoder, self._workers = batches, encoder, workers
+    def __init__(self, batches: Batches, model: Trainable, workers: Workers, prefetch: bool) -> None:
+        self._batches, self._collators, self._workers = batches, model.collators(), workers
         self._thread = ThreadPoolExecutor(1, "leadsum-prefetch") if prefetch else None
         self._ahead: dict[tuple[int, int], Future[WeightedBatches]] = {}
 
@@ -126,7 +126,7 @@ class Loader:
         device = self._workers.device
         # A new thread would pin its memory through GPU 0. The index -1 selects nothing.
         with torch.cuda.device(device if device.type == "cuda" else -1):
-            parts = [part._replace(examples=Prefetched(part.examples, self._encoder)) for part in parts]
+            parts = [part._replace(examples=Prefetched(part.examples, self._collators)) for part in parts]
         return parts, weight
 
 

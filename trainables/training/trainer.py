@@ -77,7 +77,7 @@ class Trainer:
         self.optimizer = self.config.optimizer(self.model)
         self.micro_batch = self.config.micro_batch or self.config.batch_size
         on_gpu = self.workers.device.type == "cuda"
-        self.loader = Loader(self.batches, self.model.encoder, self.workers, prefetch=on_gpu)
+        self.loader = Loader(self.batches, self.model, self.workers, prefetch=on_gpu)
         ends, provisional = self.config.round_ends(len(self.batches.train)), self.model.provisional_epochs
         earliest = provisional * self.batches.steps_per_epoch + 1
         if ends[-1] < earliest:
@@ -150,10 +150,14 @@ class Trainer:
                 if self.micro_batch == 1 or self.workers.count > 1:  # the others would wait for ever
                     raise
                 self.micro_batch //= 2
-        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.config.gradient_norm, foreach=True)
-        for group in self.optimizer.param_groups:
+        groups = self.optimizer.param_groups
+        gradients = [p.grad for group in groups for p in group["params"] if p.grad is not None]
+        norm = nn.utils.get_total_norm(gradients, foreach=True)
+        for group in groups:
             group["lr"] = group["peak_lr"] * self.config.rate_factor(step, self.schedule.total)
-        # As under GradScaler, the device itself skips a bad update, so no NaN reaches the weights.
+        # As under GradScaler, the update itself scales the gradients, which clips them. And the device skips
+        # a bad update, so no NaN reaches the weights.
+        self.optimizer.grad_scale = (norm / self.config.gradient_norm).clamp(min=1)  # type: ignore[attr-defined]
         self.optimizer.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
         self.optimizer.step()
         return torch.stack([loss, norm.double()])

@@ -11,7 +11,7 @@ from trainables.training.batches import Batches, Loader
 
 
 def prefetching(loop):
-    loop.loader = Loader(loop.batches, loop.model.encoder, loop.workers, prefetch=True)
+    loop.loader = Loader(loop.batches, loop.model, loop.workers, prefetch=True)
     return loop
 
 

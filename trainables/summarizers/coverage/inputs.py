@@ -2,6 +2,9 @@
 
 A word is described by where the document repeats it, by what the training set knows of it, and by its
 *shape*: how it is written and the punctuation around it, both of which ROUGE's stems leave out.
+
+What is slow to find is cached for each document, as a few bytes a word. The features themselves would take
+ten times the space, so each batch's are laid out from those.
 """
 
 import functools
@@ -11,18 +14,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from trainables.context import Context
+from trainables.context import Arrays, Context, narrowed
 from trainables.corpus.example import Example
+from trainables.encoders.bags import Bags
 from trainables.encoders.features import WORD_FEATURES, word_features
 from trainables.encoders.vocabulary import Vocabulary
 from trainables.kernels import kernel
 from trainables.rouge.tokenizers import join
-from trainables.summarizers.coverage.neighbours import (
-    GRAM_FEATURES,
-    NEIGHBOURHOOD_FEATURES,
-    Neighbourhood,
-    Neighbours,
-)
+from trainables.summarizers.coverage.neighbours import GRAM_FEATURES, NEIGHBOURHOOD_FEATURES, Neighbours
 from trainables.summarizers.coverage.priors import PRIOR_FEATURES, Grams, Priors, find_grams
 
 # The kinds of character. Those below _GAPS are recorded when they lie between two words.
@@ -38,6 +37,7 @@ _BY_CATEGORY |= {"L": _LETTER, "M": _LETTER, "N": _DIGIT, "Z": _SPACE}
 
 _SPELLING_FEATURES = 3  # the first ones: whether the word is capitalised, whether it has a digit, its length
 _SHAPE_FEATURES = _SPELLING_FEATURES + 2 + 2 * _GAPS
+_BY_LETTERS = np.array([0, *(np.arange(1, 21) / 5 - 1)], np.float32)  # the feature of a word's length
 
 
 Array = TypeVar("Array")  # of NumPy, and then of torch
@@ -58,29 +58,33 @@ class GramDocument(NamedTuple):
     example: Example
     stems: Grams
     bigrams: Grams
-    whole: Example  # with the sentences that the encoder left unread
 
     @classmethod
     def of(cls, example: Example, sentences: int) -> "GramDocument":
-        read = example.select(range(sentences)) if sentences < len(example) else example
-        return cls(read, find_grams(read, 1), find_grams(read, 2), example)
+        read = beginning(example, sentences)
+        return cls(read, find_grams(read, 1), find_grams(read, 2))
+
+
+def beginning(example: Example, sentences: int) -> Example:
+    """The document, cut off after this many sentences."""
+    return example.select(range(sentences)) if sentences < len(example) else example
 
 
 class Inputs(NamedTuple, Generic[Array]):
-    """Document after document, with no padding."""
+    """Document after document, with no padding. Each word has a bag in each of the `Bags`."""
 
     features: Array  # [words, features]
-    sentence: Array  # [words] document · longest + sentence
-    stem: Array  # [words]
-    stem_before: Array  # [words] the document's stem 0 at the start of a sentence
-    stem_after: Array  # [words] the same at its end
-    bigram: Array  # [words] the one that starts at each word
+    sentence: Bags  # its one row is document · longest + sentence
+    stem: Bags
+    bigram: Bags  # the one that starts at the word
+    surroundings: Bags  # of sentences and thrice the stems: its sentence; the stem before, its own, the next
+    phrase: Bags  # two bags of words: itself; and the next one, if its sentence goes on
     stem_features: Array  # [stems, features]
     stem_row: Array  # [stems] in the embedding
-    stem_uses: Array  # [stems]
+    stem_scale: Array  # [stems, 1] one over the root of its uses
     bigram_features: Array  # [bigrams, features]
-    bigram_uses: Array  # [bigrams]
-    sentence_length: Array  # [documents · longest]
+    sentence_length: Array  # [documents · longest, 1]
+    sentence_scale: Array  # the same shape: one over that
     document_features: Array  # [documents, features]
 
 
@@ -99,6 +103,8 @@ class Featurizer:
         self.embedded = self.priors.stems_held_by(least_documents)
         self.tokenizer, self.use_priors = context.tokenizer, use_priors
         self.neighbours = Neighbours(context, neighbours) if neighbours else None
+        assets = context.asset_digests("vocabulary", "priors", "neighbours")
+        self._memo = context.memo("coverage", assets, self.tokenizer, neighbours)
 
     @property
     def widths(self) -> Widths:
@@ -107,70 +113,114 @@ class Featurizer:
             gram, document = gram + GRAM_FEATURES, NEIGHBOURHOOD_FEATURES
         return Widths(WORD_FEATURES + _SHAPE_FEATURES + 2 * gram, gram + _SPELLING_FEATURES, gram, document)
 
-    def read(self, texts: Sequence[GramDocument], folds: Sequence[int | None]) -> Inputs[np.ndarray]:
-        """Describe a batch. In training, `folds` has the priors' fold that each document may not see."""
-        longest = max(len(text.example) for text in texts)
-        documents, stems, bigrams = [], np.int64(0), np.int64(0)
-        for d, (text, fold) in enumerate(zip(texts, folds, strict=True)):
-            alone = self._read_one(text, fold, longest)
-            documents.append(
-                alone._replace(
-                    sentence=alone.sentence + d * longest,
-                    stem=alone.stem + stems,
-                    stem_before=alone.stem_before + stems,
-                    stem_after=alone.stem_after + stems,
-                    bigram=alone.bigram + bigrams,
-                )
-            )
-            stems, bigrams = stems + len(alone.stem_uses), bigrams + len(alone.bigram_uses)
-        return Inputs(*map(np.concatenate, zip(*documents, strict=True)))
+    def read(
+        self, examples: Sequence[Example], counts: Sequence[int], folds: Sequence[int | None]
+    ) -> Inputs[np.ndarray]:
+        """Describe a batch.
 
-    def _read_one(self, text: GramDocument, fold: int | None, longest: int) -> Inputs[np.ndarray]:
-        example, stems, bigrams, whole = text
-        near, document_features = None, np.zeros(0, np.float32)
-        if self.neighbours:
-            near = self.neighbours.of(whole)
-            document_features = near.describe(self.priors.log_reference_length)
-        rows, idf = self.vocabulary.look_up(example.stems[: example.words.max(initial=-1) + 1], self.embedded)
-        features, sentence, _, _ = word_features(example.words, example.bounds, idf)
-        shapes = word_shapes(example, self.tokenizer)
-        first_use = np.flatnonzero(np.diff(np.maximum.accumulate(stems.at), prepend=0))
-        stem_row = np.zeros(len(stems.uses), np.int64)
-        stem_row[1:] = rows[example.words[first_use]]
-        spelling = np.zeros((len(stems.uses), _SPELLING_FEATURES), np.float32)
-        spelling[1:] = shapes[first_use, :_SPELLING_FEATURES]
-        bigram_features = self._describe(bigrams, 2, fold, near)
-        ending = np.roll(bigrams.at, 1)  # the bigram that ends at each word
-        around = [bigram_features.take(each, axis=0) for each in (ending, bigrams.at)]
+        Args:
+            examples: The documents.
+            counts: How many sentences of each the encoder read.
+            folds: In training, the priors' fold that each document may not see.
+        """
+        if list(counts) == [len(example) for example in examples]:
+            documents = self._memo.get(examples, lambda missing: [self._analyse(e, len(e)) for e in missing])
+        else:
+            documents = list(map(self._analyse, examples, counts))
+        lengths = np.zeros((len(examples), max(counts)), np.int64)
+        for row, example, count in zip(lengths, examples, counts, strict=True):
+            row[:count] = example.bounds[1 : count + 1] - example.bounds[:count]
+        sentence, ones = np.arange(lengths.size).repeat(lengths.ravel()), np.ones(lengths.sum(), np.int64)
+        stem, no_stem, stem_uses, stem_features = self._grams(documents, folds, 1)
+        bigram, no_bigram, bigram_uses, bigram_features = self._grams(documents, folds, 2)
+
+        words, stems = np.arange(len(ones)), len(stem_uses)
+        before, goes_on = words - 1, bigram != no_bigram  # a document's last word starts no bigram
+        stem_before = np.where(goes_on[before], stem[before], no_stem)
+        stem_after = np.where(goes_on, stem.take(words + 1, mode="clip"), no_stem)
+        ending = np.where(goes_on[before], bigram[before], no_bigram)  # the bigram that ends at each word
+        surroundings = np.stack([sentence, stem_before, stem + stems, stem_after + 2 * stems], axis=1)
+        surroundings[:, 1:] += lengths.size
+        in_phrase = np.stack([ones, goes_on], axis=1).ravel()
+        phrase = np.stack([words, words + 1], axis=1).ravel().compress(in_phrase)
+
+        repeats = [
+            word_features(each["at1"].astype(np.int32), example.bounds[: count + 1], each["idf"])[0]
+            for each, example, count in zip(documents, examples, counts, strict=True)
+        ]
+        shapes = _joined(documents, "shapes", np.float32)
+        shapes[:, 2] = _BY_LETTERS.take(shapes[:, 2].astype(np.int64))
+        spelling = np.zeros((stems, _SPELLING_FEATURES), np.float32)
+        first_use = np.flatnonzero(np.diff(np.maximum.accumulate(stem), prepend=0))
+        spelling[stem[first_use]] = shapes[first_use, :_SPELLING_FEATURES]
+        stem_row = _joined(documents, "embedding", np.int64)
+        around = [bigram_features.take(each, axis=0) for each in (ending, bigram)]
+        sentence_length = lengths.reshape(-1, 1).astype(np.float32)
         return Inputs(
-            features=np.hstack([features, shapes, *around]),
-            sentence=sentence,
-            stem=stems.at,
-            stem_before=np.where(ending, np.roll(stems.at, 1), 0),
-            stem_after=np.where(bigrams.at, np.roll(stems.at, -1), 0),
-            bigram=bigrams.at,
-            stem_features=np.hstack([self._describe(stems, 1, fold, near), spelling]),
-            stem_row=stem_row,
-            stem_uses=stems.uses,
+            features=np.hstack([np.concatenate(repeats), shapes, *around]),
+            sentence=Bags.of(sentence, ones, lengths.size),
+            stem=Bags.of(stem, ones, stems),
+            bigram=Bags.of(bigram, ones, len(bigram_uses)),
+            surroundings=Bags.of(surroundings.ravel(), 4 * ones, lengths.size + 3 * stems),
+            phrase=Bags.of(phrase, in_phrase, len(words)),
+            stem_features=np.hstack([stem_features, spelling]),
+            stem_row=np.where(stem_row <= self.embedded, stem_row, 0),
+            stem_scale=1 / np.sqrt(stem_uses[:, None]),
             bigram_features=bigram_features,
-            bigram_uses=bigrams.uses,
-            sentence_length=np.bincount(sentence, minlength=longest),
-            document_features=document_features[None],
+            sentence_length=sentence_length,
+            sentence_scale=1 / np.maximum(sentence_length, 1),
+            document_features=np.stack([each["document"] for each in documents]),
         )
 
-    def _describe(self, grams: Grams, order: int, fold: int | None, near: Neighbourhood | None) -> np.ndarray:
-        features = np.zeros((len(grams.uses), self.widths.bigram), np.float32)
+    def _grams(
+        self, documents: list[Arrays], folds: Sequence[int | None], order: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Number a batch's stems or bigrams, document after document.
+
+        Returns:
+            at: [words] the gram that starts at each word.
+            none: [words] the number that stands for no gram in its document.
+            uses: [grams] at least 1.
+            features: [grams, features].
+        """
+        rows = [each[f"priors{order}"] for each in documents]
+        starts = np.cumsum([0, *map(len, rows)])
+        none = starts[:-1].repeat([len(each["at1"]) for each in documents])
+        at = _joined(documents, f"at{order}", np.int64) + none
+        uses = np.bincount(at, minlength=starts[-1]).astype(np.float32)
+        uses[starts[:-1]] = 1
+        features = np.zeros((len(uses), self.widths.bigram), np.float32)
         if self.use_priors:
-            features[:, :PRIOR_FEATURES] = self.priors.look_up(grams, order, fold)
-        if near is not None:
-            features[:, PRIOR_FEATURES:-2] = near.gram_features(grams, order)
-        features[:, -2] = np.log(np.maximum(grams.uses, 1, dtype=np.float32))
-        features[0, -1] = 1  # no gram
-        return features
+            priors = [self.priors.look_up(own, order, fold) for own, fold in zip(rows, folds, strict=True)]
+            features[:, :PRIOR_FEATURES] = np.concatenate(priors)
+        if self.neighbours:
+            features[:, PRIOR_FEATURES:-2] = _joined(documents, f"neighbours{order}", np.float32)
+        features[:, -2] = np.log(uses)
+        features[starts[:-1], -1] = 1
+        return at, none, uses, features
+
+    def _analyse(self, whole: Example, sentences: int) -> Arrays:
+        """What is cached of a document. It holds for any fold, and for any size of the embedding."""
+        example, stems, bigrams = GramDocument.of(whole, sentences)
+        rows, idf = self.vocabulary.look_up(stems.keys, len(self.vocabulary.stems))
+        rows[0] = 0
+        arrays = {"embedding": narrowed(rows), "idf": idf, "shapes": word_shapes(example, self.tokenizer)}
+        near = self.neighbours.of(whole) if self.neighbours else None
+        arrays["document"] = near.describe(self.priors.log_reference_length) if near else np.zeros(0, "f4")
+        for order, grams in enumerate((stems, bigrams), 1):
+            arrays[f"at{order}"] = narrowed(grams.at)
+            arrays[f"priors{order}"] = narrowed(self.priors.rows(grams, order))
+            if near:
+                arrays[f"neighbours{order}"] = near.gram_features(grams, order)
+        return arrays
+
+
+def _joined(documents: list[Arrays], name: str, dtype: type) -> np.ndarray:
+    return np.concatenate([each[name] for each in documents], dtype=dtype)
 
 
 def word_shapes(example: Example, tokenizer: str) -> np.ndarray:
-    """[words, _SHAPE_FEATURES]. All 0 in a sentence whose words are not runs of letters and digits."""
+    """[words, _SHAPE_FEATURES] uint8. All 0 in a sentence whose words are not runs of letters and digits."""
     text = join(example.sentences).replace("``", '"').replace("''", '"')
     characters = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
     return _shapes(_kinds(tokenizer).take(characters, mode="clip"), example.bounds)
@@ -191,7 +241,7 @@ def _kinds(tokenizer: str) -> np.ndarray:
 
 @kernel
 def _shapes(kinds: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    out = np.zeros((bounds[-1], _SHAPE_FEATURES), np.float32)
+    out = np.zeros((bounds[-1], _SHAPE_FEATURES), np.uint8)
     before, after = _SHAPE_FEATURES - 2 * _GAPS, _SHAPE_FEATURES - _GAPS
     sentence, word, letters, depth, quoted = 0, -1, 0, 0, False  # `word` is the last that began
     for kind in kinds:
@@ -204,7 +254,7 @@ def _shapes(kinds: np.ndarray, bounds: np.ndarray) -> np.ndarray:
                 if letters == 1:
                     out[word, 0], out[word, 3], out[word, 4] = kind == _CAPITAL, depth > 0, quoted
                 out[word, 1] = max(out[word, 1], kind == _DIGIT)
-                out[word, 2] = min(letters, 20) / 5 - 1
+                out[word, 2] = min(letters, 20)
             continue
         letters = 0
         if kind == _BREAK:

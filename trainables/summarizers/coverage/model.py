@@ -12,24 +12,26 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from trainables.base import Batch, CorpusSizes, Trainable
-from trainables.context import Context
+from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
 from trainables.corpus.split import Split
+from trainables.encoders.base import Encoded
 from trainables.length import Length
 from trainables.rouge.objective import Objective
 from trainables.rouge.oracle import SubsetScorer, free_oracle
 from trainables.settings import Count, Params, Share, Weight, Whole
 from trainables.summarizers.base import Pick, Summarizer, unpad
 from trainables.summarizers.coverage.decoder import Decoder, Forecast, calibrate, tuning_order
-from trainables.summarizers.coverage.inputs import Array, Featurizer, GramDocument, Inputs
+from trainables.summarizers.coverage.inputs import Array, Featurizer, GramDocument, Inputs, beginning
 from trainables.summarizers.coverage.network import BIGRAM_LEVELS, STEM_LEVELS, Logits, Network
-from trainables.summarizers.coverage.priors import Grams, fold_of, reference_uses, sample_by_words
+from trainables.summarizers.coverage.priors import find_grams, fold_of, reference_uses, sample_by_words
 from trainables.summarizers.weighing import Weighed
 
 _CALIBRATION_WORDS = 1_000_000
 _CALIBRATION_BATCH = 8
 _ENOUGH_REFERENCE_WORDS = 200_000  # to train one network on; with fewer, networks differ much by chance
 _MOST_MEMBERS = 3
+_MOST_USES = 255  # of a gram that its targets tell apart, which is above every level
 
 
 class Targets(NamedTuple, Generic[Array]):
@@ -43,6 +45,14 @@ class Targets(NamedTuple, Generic[Array]):
     bigram_document: Array
     sentences: Array  # [documents, longest] whether the greedy oracle picks it
     log_length: Array  # [documents] of the reference
+
+
+class Collated(NamedTuple):
+    """A batch as the networks read it. Its tensors are on the host, in pinned memory if bound for a GPU."""
+
+    counts: list[int]  # the sentences that are read of each document
+    inputs: Inputs[Tensor]
+    targets: Targets[Tensor] | None  # in training
 
 
 class Coverage(Summarizer):
@@ -70,19 +80,35 @@ class Coverage(Summarizer):
         self.networks = nn.ModuleList(
             Network(*sizes, config.word_dropout, config.recurrent) for _ in range(members)
         )
+        self._target_cache = context.target_cache("coverage")
 
     @property
     def decoder(self) -> Decoder:
         """With the settings that `calibrate` chose, or else the default ones."""
         return Decoder(**self.decoding)
 
+    def collate(self, examples: Sequence[Example]) -> Collated:
+        return self._collate(examples, [len(example) for example in examples], training=True)
+
     def forward(self, batch: Batch) -> Tensor:
-        texts, members, mask = self._predict(batch.examples, [fold_of(each) for each in batch.examples])
-        targets = Targets(*map(self.tensor, read_targets(texts)))
+        collated, members, mask = self._predict(batch.examples, training=True)
+        targets = self.tensors(collated.targets)
         return torch.stack([self._loss(logits, targets, mask) for logits in members]).mean(dim=0)
 
+    def run_networks(
+        self, examples: Sequence[Example], inputs: Inputs[Tensor], encoded: Encoded
+    ) -> list[Logits]:
+        """Each network's prediction for a batch, in training and afterwards.
+
+        Args:
+            examples: The documents, with whatever was prefetched for the model's `collators`.
+            inputs: The words of their first `encoded.counts` sentences, on the device.
+            encoded: Those sentences.
+        """
+        return [network(inputs, encoded) for network in self.networks]
+
     def affinities(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
-        _, members, mask = self._predict(examples, [None] * len(examples))
+        _, members, mask = self._predict(examples)
         return _mean(members).sentences.sigmoid(), mask
 
     def pick(self, examples: Sequence[Example], k: int) -> list[Pick]:
@@ -116,8 +142,8 @@ class Coverage(Summarizer):
         Args:
             examples: A batch of documents. Their references are not read.
         """
-        texts, members, mask = self._predict(examples, [None] * len(examples))
-        logits = _mean(members)
+        collated, members, mask = self._predict(examples)
+        texts, logits = list(map(GramDocument.of, examples, collated.counts)), _mean(members)
         stems = _by_document(logits.stems, [len(text.stems.uses) for text in texts])
         bigrams = _by_document(logits.bigrams, [len(text.bigrams.uses) for text in texts])
         affinities = unpad(logits.sentences.sigmoid(), mask)
@@ -125,12 +151,24 @@ class Coverage(Summarizer):
         return [Forecast.of(*each) for each in zip(texts, stems, bigrams, affinities, lengths, strict=True)]
 
     def _predict(
-        self, examples: Sequence[Example], folds: Sequence[int | None]
-    ) -> tuple[list[GramDocument], list[Logits], Tensor]:
+        self, examples: Sequence[Example], training: bool = False
+    ) -> tuple[Collated, list[Logits], Tensor]:
         encoded = self.encode(examples)
-        texts = list(map(GramDocument.of, examples, encoded.counts))
-        inputs = Inputs(*map(self.tensor, self.reader.read(texts, folds)))
-        return texts, [network(inputs, encoded) for network in self.networks], encoded.mask
+        # What was collated ahead is of whole documents, and an encoder may truncate them.
+        if training and encoded.counts == [len(example) for example in examples]:
+            collated = self.collated(examples)
+        else:
+            collated = self._collate(examples, encoded.counts, training)
+        return collated, self.run_networks(examples, self.tensors(collated.inputs), encoded), encoded.mask
+
+    def _collate(self, examples: Sequence[Example], counts: list[int], training: bool) -> Collated:
+        folds = [fold_of(example) if training else None for example in examples]
+        inputs = self.stage(self.reader.read(examples, counts, folds))
+        if not training:
+            return Collated(counts, inputs, None)
+        read = list(map(beginning, examples, counts))
+        documents = self._target_cache.get(read, lambda missing: [_count_matches(each) for each in missing])
+        return Collated(counts, inputs, self.stage(_targets(documents, max(counts))))
 
     def _loss(self, logits: Logits, targets: Targets[Tensor], mask: Tensor) -> Tensor:
         config = self.config
@@ -175,31 +213,43 @@ def _usual_members(reference_words: float) -> int:
 
 def read_targets(texts: Sequence[GramDocument]) -> Targets[np.ndarray]:
     """The targets of a batch. With several references, those of the grams and the length are their means."""
-    longest = max(len(text.example) for text in texts)
-    documents = []
-    for d, (example, stems, bigrams, _) in enumerate(texts):
-        references = [example.reference, *(other.words for other in example.alternatives)]
-        sentences = np.zeros((1, longest), np.float32)
-        sentences[0, free_oracle(example)] = 1
-        taken_stems = [reference_uses(example, stems, 1, reference) for reference in references]
-        taken_bigrams = [reference_uses(example, bigrams, 2, reference) for reference in references]
-        documents.append(
-            Targets(
-                *_by_level(stems, taken_stems, STEM_LEVELS, d),
-                *_by_level(bigrams, taken_bigrams, BIGRAM_LEVELS, d),
-                sentences,
-                np.log1p([*map(len, references)], dtype=np.float32).mean(keepdims=True),
-            )
-        )
-    return Targets(*map(np.concatenate, zip(*documents, strict=True)))
+    examples = [text.example for text in texts]
+    return _targets([_count_matches(example) for example in examples], max(map(len, examples)))
 
 
-def _by_level(
-    grams: Grams, taken: list[np.ndarray], levels: Sequence[int], document: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    reached = (np.stack(taken)[:, :, None] >= np.array(levels)).mean(axis=0, dtype=np.float32)
-    matters = grams.uses[:, None] > np.array([0, *levels[:-1]])  # gains are interpolated up to the next level
-    return reached, matters.astype(np.float32), np.full(len(grams.uses), document)
+def _count_matches(example: Example) -> Arrays:
+    """What is cached of a document's references. Its grams' first row of counts is the document's own."""
+    references = [example.reference, *(other.words for other in example.alternatives)]
+    arrays = {"oracle": free_oracle(example)}
+    arrays["log_length"] = np.log1p([*map(len, references)], dtype=np.float32).mean(keepdims=True)
+    for order in (1, 2):
+        grams = find_grams(example, order)
+        taken = [reference_uses(example, grams, order, reference) for reference in references]
+        arrays[f"uses{order}"] = np.minimum([grams.uses, *taken], _MOST_USES).astype(np.uint8)
+    return arrays
+
+
+def _targets(documents: list[Arrays], longest: int) -> Targets[np.ndarray]:
+    sentences = np.zeros((len(documents), longest), np.float32)
+    for row, each in zip(sentences, documents, strict=True):
+        row[each["oracle"]] = 1
+    return Targets(
+        *_by_level([each["uses1"] for each in documents], STEM_LEVELS),
+        *_by_level([each["uses2"] for each in documents], BIGRAM_LEVELS),
+        sentences,
+        np.concatenate([each["log_length"] for each in documents]),
+    )
+
+
+def _by_level(uses: list[np.ndarray], levels: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    counts = np.arange(_MOST_USES + 1)[:, None]
+    reaches = (counts >= levels).astype(np.float32)
+    matters = (counts > [0, *levels[:-1]]).astype(np.float32)  # gains are interpolated up to the next level
+    return (
+        np.concatenate([reaches.take(each[1:], axis=0).sum(axis=0) / (len(each) - 1) for each in uses]),
+        matters.take(np.concatenate([each[0] for each in uses]), axis=0),
+        np.arange(len(uses)).repeat([each.shape[1] for each in uses]),
+    )
 
 
 def _mean(members: Sequence[Logits]) -> Logits:

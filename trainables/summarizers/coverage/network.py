@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from trainables.encoders.base import Encoded
-from trainables.summarizers.base import sum_by
 from trainables.summarizers.coverage.inputs import Inputs, Widths
 
 # The network predicts whether the reference holds a gram at least so many times.
@@ -54,31 +53,37 @@ class Network(nn.Module):
             self.bigram_output.bias.copy_(-3.5 - torch.arange(len(BIGRAM_LEVELS)))  # about the base rates
             self.length_output.weight.zero_()
 
-    def forward(self, inputs: Inputs[Tensor], encoded: Encoded) -> Logits:
+    def forward(self, inputs: Inputs[Tensor], encoded: Encoded, word_states: Tensor | None = None) -> Logits:
+        """Predict the references of a batch.
+
+        Args:
+            inputs: Its words, stems and bigrams.
+            encoded: Its sentences.
+            word_states: [words, width] to add to each word's description, in the order of `inputs`.
+        """
         shape, documents = encoded.mask.shape, inputs.document_features
         vectors = torch.cat([encoded.vectors, documents[:, None].expand(*shape, -1)], dim=2).flatten(0, 1)
         stems = self.dropout(self.embedding(inputs.stem_row)) + self.describe_stem(inputs.stem_features)
-        words = self.describe_word(inputs.features)
-        words += self.in_sentence(vectors).index_select(0, inputs.sentence)
-        words += self.as_before(stems).index_select(0, inputs.stem_before)
-        words += stems.index_select(0, inputs.stem)
-        words += self.as_after(stems).index_select(0, inputs.stem_after)
+        surroundings = [self.in_sentence(vectors), self.as_before(stems), stems, self.as_after(stems)]
+        words = inputs.surroundings.sum(torch.cat(surroundings))
+        words = words.addmm_(inputs.features, self.describe_word.weight.T)
+        if word_states is not None:
+            words += word_states
         words = words.relu_()
 
         stems = self.mix_stem(torch.cat([stems, _by_stem(words, inputs)], dim=1)).relu()
-        words = words + stems.index_select(0, inputs.stem)
+        words = inputs.stem.sum(stems).add_(words)
         sentences = self.mix_sentence(torch.cat([vectors, _by_sentence(words, inputs)], dim=1)).relu()
         if self.along:
             sentences = sentences + self.along(sentences.unflatten(0, shape), encoded.mask).flatten(0, 1)
 
-        following = words.roll(-1, 0) * (inputs.bigram_uses[inputs.bigram, None] > 0)
-        words = self.in_phrase(torch.cat([words, following], dim=1))
-        words += self.in_document(sentences).index_select(0, inputs.sentence)
-        words = words.relu_()
+        phrases = inputs.phrase.sum(words).view(len(words), self.in_phrase.in_features)
+        words = inputs.sentence.sum(self.in_document(sentences))
+        words = words.addmm_(phrases, self.in_phrase.weight.T).relu_()
 
         stem_logits = self.stem_output(torch.cat([stems, _by_stem(words, inputs), inputs.stem_features], 1))
         # Each use of a bigram is one more chance that it is copied, so the rates of its uses add up.
-        rates = sum_by(self.bigram_rate(words).clamp(-20, 20).exp(), inputs.bigram, len(inputs.bigram_uses))
+        rates = inputs.bigram.pool(self.bigram_rate(words).clamp(-20, 20).exp())
         bigram_logits = (rates + 1e-9).log() + self.bigram_output(inputs.bigram_features)
         pooled = _by_sentence(words, inputs)
         described = [sentences, pooled, _expectations(stem_logits, bigram_logits, inputs)]
@@ -113,17 +118,16 @@ def _head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
 
 def _expectations(stem_logits: Tensor, bigram_logits: Tensor, inputs: Inputs[Tensor]) -> Tensor:
     """[sentences, _EXPECTATIONS] each one's expected matches, a word and in all; and its length."""
-    stems = stem_logits[:, 0].sigmoid().index_select(0, inputs.stem)
-    bigrams = bigram_logits[:, 0].sigmoid().index_select(0, inputs.bigram)
+    stems = stem_logits[:, 0].sigmoid().index_select(0, inputs.stem.rows)
+    bigrams = bigram_logits[:, 0].sigmoid().index_select(0, inputs.bigram.rows)
     shares = _by_sentence(torch.stack([stems, bigrams], dim=1), inputs)
-    length = inputs.sentence_length[:, None]
+    length = inputs.sentence_length
     return torch.cat([5 * shares, (shares * length).log1p(), length.log1p() - 3], dim=1)
 
 
 def _by_stem(words: Tensor, inputs: Inputs[Tensor]) -> Tensor:
-    return sum_by(words, inputs.stem, len(inputs.stem_uses)) * inputs.stem_uses.clamp(min=1).rsqrt()[:, None]
+    return inputs.stem.pool(words).mul_(inputs.stem_scale)
 
 
 def _by_sentence(words: Tensor, inputs: Inputs[Tensor]) -> Tensor:
-    lengths = inputs.sentence_length
-    return sum_by(words, inputs.sentence, len(lengths)) / lengths.clamp(min=1)[:, None]
+    return inputs.sentence.pool(words).mul_(inputs.sentence_scale)

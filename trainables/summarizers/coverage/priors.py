@@ -79,10 +79,13 @@ class Priors:
         """How many stems are held by at least this many training documents."""
         return int((self._stored["documents1"] >= documents).sum())
 
-    def look_up(self, grams: Grams, order: int, fold: int | None) -> np.ndarray:
-        """[grams, PRIOR_FEATURES], from all folds but the one given. They are 0 for an unknown gram."""
-        table = self._stored[f"features{order}"][_FOLDS if fold is None else fold]
-        return table.take(_rows(self._stored[f"keys{order}"], grams.keys), axis=0).astype(np.float32)
+    def rows(self, grams: Grams, order: int) -> np.ndarray:
+        """[grams] where `look_up` finds each."""
+        return _rows(self._stored[f"keys{order}"], grams.keys)
+
+    def look_up(self, rows: np.ndarray, order: int, fold: int | None) -> np.ndarray:
+        """[grams, PRIOR_FEATURES] in float16, from all folds but the one given. 0 for an unknown gram."""
+        return self._stored[f"features{order}"][_FOLDS if fold is None else fold].take(rows, axis=0)
 
 
 def fold_of(example: Example) -> int:

@@ -79,8 +79,8 @@ def test_a_training_document_never_sees_its_own_reference_in_the_priors(bench):
     for reference in ("red fox", "fox red"):  # which share a fold
         split = bench.split([Document("own", ["red fox"], [reference]), *others])
         priors, bigrams = bench.model("coverage", split).reader.priors, find_grams(split[0], 2)
-        in_training.append(priors.look_up(bigrams, 2, fold_of(split[0])).tolist())
-        afterwards.append(priors.look_up(bigrams, 2, None).tolist())
+        in_training.append(priors.look_up(priors.rows(bigrams, 2), 2, fold_of(split[0])).tolist())
+        afterwards.append(priors.look_up(priors.rows(bigrams, 2), 2, None).tolist())
     assert in_training[0] == in_training[1]
     assert afterwards[0] != afterwards[1]
 
