@@ -34,6 +34,9 @@ def run(
     sentences: int | Literal["auto"] | None = None,
     max_sentences: int | Literal["auto"] | None = None,
     words: int | None = None,
+    teacher: str | None = None,
+    teacher_url: str | None = None,
+    instruction: str | None = None,
     address: str | None = None,
     until: str | None = None,
     in_process: bool = False,
@@ -58,6 +61,11 @@ def run(
         sentences: Sentences in a summary. With "auto", each model chooses.
         max_sentences: Sentences read of each document. All by default.
         words: A hard cap on a summary's words.
+        teacher: A large model that first writes references for a sample of the documents that have none: a
+            Hugging Face model, or one at `teacher_url`. Its time is not part of `time`.
+        teacher_url: An OpenAI-compatible endpoint, to which those documents are sent. The key is read from
+            OPENAI_API_KEY.
+        instruction: What the teacher's summaries should give, such as "the risks, in 60 words".
         address: Join a Ray cluster: "auto" or HOST:PORT. Without it, Ray starts on this machine.
         until: The stage to stop at. "assemble" leaves the test split unread.
         in_process: Run one trial after another in this process, without Ray, as for a debugger.
@@ -83,6 +91,7 @@ def run(
     if in_process and address:
         raise InputError("--in-process uses no Ray, so it takes no --address.")
     keys = {"time": time, "sentences": sentences, "max_sentences": max_sentences, "words": words}
+    keys |= {"teacher.name": teacher, "teacher.url": teacher_url, "teacher.instruction": instruction}
     return launch(
         study, _changes(settings, keys, data, reading), out, until, None if in_process else on_ray, began
     )
@@ -97,6 +106,9 @@ def dry_run(
     sentences: int | Literal["auto"] | None = None,
     max_sentences: int | Literal["auto"] | None = None,
     words: int | None = None,
+    teacher: str | None = None,
+    teacher_url: str | None = None,
+    instruction: str | None = None,
     until: str | None = None,
     **reading: Unpack[Reading],
 ) -> "DryRun":
@@ -113,6 +125,8 @@ def dry_run(
         sentences: Sentences in a summary, or "auto".
         max_sentences: Sentences read of each document, or "auto".
         words: A hard cap on a summary's words.
+        teacher: As for `run`, and so are `teacher_url` and `instruction`. Its tokens are counted, and it is
+            asked nothing.
         until: The stage to stop at.
         **reading: How the files are read, such as `text_field`. `Reading` lists the options.
 
@@ -128,6 +142,7 @@ def dry_run(
     from search_spaces.loading import load_study
 
     keys = {"time": time, "sentences": sentences, "max_sentences": max_sentences, "words": words}
+    keys |= {"teacher.name": teacher, "teacher.url": teacher_url, "teacher.instruction": instruction}
     loaded = load_study(study, _changes(settings, keys, data, reading))
     return cost_of(build_plan(loaded, until, needs_data=False, origin=find_origin(loaded)))
 

@@ -12,6 +12,7 @@ _SECRET_VARIABLES = (
     "HF_TOKEN",
     "MLFLOW_TRACKING_PASSWORD",
     "MLFLOW_TRACKING_TOKEN",
+    "OPENAI_API_KEY",
     "RAY_AUTH_TOKEN",
 )
 _SHORTEST_SECRET = 8  # a placeholder such as "test" would otherwise be cut out of ordinary words
@@ -32,6 +33,13 @@ def score_text(score: float) -> str:
 def shown(params: Mapping[str, object]) -> str:
     """Such as "lr=0.00312 encoder=light"."""
     return " ".join(f"{n}={v:.3g}" if isinstance(v, float) else f"{n}={v}" for n, v in params.items())
+
+
+def teacher_cost(documents: int, input_tokens: int, most_output_tokens: int) -> str:
+    return (
+        f"References for the teacher to write: {documents:,}, which take about {input_tokens:,} tokens in "
+        f"and at most {most_output_tokens:,} out."
+    )
 
 
 def redact(text: str) -> str:

@@ -180,7 +180,7 @@ def _anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
             return str(path)
         if key == ".init_from" and (node.startswith("~/") or (folder / node.split("/")[0]).exists()):
             return str(path)  # or else it names a model on the Hub, or in a registry
-        if re.search(r"\.(glove|pretrained|word_vectors)(\.|$)", key) and path.exists():
+        if re.search(r"\.(glove|pretrained|word_vectors)(\.|$)|^\.teacher\.name$", key) and path.exists():
             return str(path)
     return node
 
@@ -266,6 +266,8 @@ def _explain(problem: Any) -> InputError:
         return InputError(
             f"{steps[0]} must be auto, or from 1 to {_MOST[steps[0]]:,}, but got {problem['input']!r}."
         )
+    if key == "teacher.name" and problem["type"] == "missing":
+        return InputError("--teacher-url, --instruction and the other keys of `teacher` need --teacher NAME.")
     if problem["type"] == "missing":
         return InputError(f"The study needs the key {key}.")
     if problem["type"] == "value_error":

@@ -218,6 +218,29 @@ class Data(Strict):
         return ReadOptions(**self.model_dump(exclude={"path", "sample", "tokenizer", "limit"}))
 
 
+class Teacher(Strict):
+    """The large model that writes references for documents that have none."""
+
+    name: Annotated[str, Field(min_length=1)]
+    """A Hugging Face model or its folder; with `url`, the model's name at that endpoint."""
+    url: str | None = None
+    """An OpenAI-compatible endpoint, to which the documents are sent. The key is OPENAI_API_KEY."""
+    instruction: str | None = None
+    """What a summary should give, in plain words. It needs a chat model."""
+    documents: PositiveInt = 200
+    """How many it labels. Raising it keeps the answers so far."""
+    max_tokens: Annotated[int, Field(ge=2)] = 512
+    """Of an answer, with any reasoning. One that is cut off is not used."""
+    window: PositiveInt | None = None
+    """The tokens that it can take, with a chat model's answer. By default its own, if that is known."""
+    batch_size: PositiveInt = 8
+    """Documents that a worker takes at once, or requests that are under way at once."""
+    retries: Annotated[int, Field(ge=0)] = 10
+    """Of a request that meets a rate limit or a passing fault."""
+    options: dict[str, Value] = {}
+    """Further arguments of transformers' `generate` or of the request, such as num_beams or temperature."""
+
+
 class TrainedSpec(Strict):
     """A model, and the parameters that are set or searched for it."""
 
@@ -326,6 +349,8 @@ class Study(Strict):
     time: Annotated[str, BeforeValidator(_checked_duration)] | None = None
     """How long a run may take, such as 90s, 15m or 2h. Searches and trials are cut to fit."""
     data: Data = Data()
+    teacher: Teacher | None = None
+    """Has the missing references written before the study, outside its `time`."""
     resources: Resources = Resources()
     cluster: Cluster = Cluster()
     concurrent_trials: PositiveInt | None = None

@@ -14,6 +14,11 @@ LIGHT_EXTRAS = {
     "transformers": "transformers",
 }
 
+WITHOUT_SUMMARIES = (
+    "If you have no summaries, `leadsum run auto --teacher NAME` has a large model write some, and "
+    "`leadsum summarize lexrank` needs none."
+)
+
 
 class InputError(ValueError):
     """The user's files, settings or resources are wrong. The command line exits with status 2."""

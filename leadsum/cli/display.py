@@ -10,9 +10,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from orchestrator.evaluation.statistics import LEVEL
-from orchestrator.storage.results import ComparisonResult, Results, ensemble_members
+from orchestrator.storage.results import ComparisonResult, Results, ensemble_members, is_model_labelled
 from orchestrator.tracking.progress import Status, time_left, waiting_sentence
-from orchestrator.wording import duration, score_text, shown
+from orchestrator.wording import duration, score_text, shown, teacher_cost
 from trainables.errors import counted
 from trainables.metrics import decimals
 from trainables.rouge.objective import MEAN_ROUGE
@@ -72,6 +72,9 @@ def _totals(plan: "DryRun") -> list[str]:
         f"On this machine: {here}",
         f"On a cluster of any size: at least {duration(3600 * plan['shortest_hours'])}",
     ]
+    if cost := plan["teacher"]:
+        asked = teacher_cost(cost["documents"], cost["input_tokens"], cost["most_output_tokens"])
+        lines.append(f"{asked} Its time is not counted here.")
     if plan["time"]:
         lines.append(
             f"A run cuts this to {plan['time']}. The least that would do here is {plan['least_time']}."
@@ -88,10 +91,11 @@ def print_results(results: Results, folder: str) -> None:
     gains = {c["system"]: c for c in results["comparisons"][split] if c["against"] == baseline}
     lengths = results["lengths"][split]
     synthetic = ", synthetic data" if results["data"]["synthetic"] else ""
+    labelled = ", model-labelled references" if is_model_labelled(results, split) else ""
     documents = results["data"]["documents"][split]
     objective = results["objective"]
     is_mean, measure = objective["name"] == MEAN_ROUGE.describe(), _MEASURES[objective["measure"]]
-    title = f"{results['study']}: ROUGE {measure} on {documents:,} {split} documents{synthetic}"
+    title = f"{results['study']}: ROUGE {measure} on {documents:,} {split} documents{synthetic}{labelled}"
     score = "mean" if is_mean else objective.get("metric", "score")
     digits = _metric_digits(results, objective["metric"]) if "metric" in objective else 2
     table = _new_table(

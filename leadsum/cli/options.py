@@ -34,6 +34,8 @@ _SPELLINGS = {
     "sentences": "K|auto",
     "settings": "--set KEY=VALUE",
     "sides": "A B ...",
+    "instruction": "TEXT",
+    "teacher_url": "URL",
     "time": "90s|15m|2h",
     "until": "STAGE",
 }

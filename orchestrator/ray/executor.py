@@ -2,7 +2,7 @@
 
 import collections
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,6 +13,7 @@ from orchestrator.study.scheduler import StageScheduler
 from orchestrator.tracking.progress import Progress
 from search_spaces.schema import Resources, Study
 from trainables.corpus.preparing import Mapper
+from trainables.errors import RunError
 
 if TYPE_CHECKING:
     from orchestrator.ray.autoscaler import RayCluster
@@ -57,6 +58,35 @@ class RayExecutor:
 
     def mapper(self) -> AbstractContextManager[Mapper]:
         return local_mapper(None) if self._address == LOCAL else nullcontext(self._map)
+
+    def on_workers(
+        self, function: Callable[[Any], Any], items: Sequence[Any], resources: Resources, workers: int
+    ) -> Iterator[Any]:
+        self._connect().wait_for(resources, self._progress)
+        import ray
+
+        from orchestrator.ray.jobs import hide_gpus
+
+        @ray.remote(num_cpus=resources.cpus_per_worker, num_gpus=resources.gpus_per_worker, max_restarts=2)
+        class Worker:
+            def call(self, item: Any) -> Any:
+                hide_gpus()
+                return function(item)
+
+        actors = [Worker.options(max_task_retries=2).remote() for _ in range(workers)]  # type: ignore[attr-defined]
+        try:
+            yield from ray.util.ActorPool(actors).map_unordered(
+                lambda actor, item: actor.call.remote(item), items
+            )
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
+            raise RunError(
+                "A worker keeps dying, perhaps for lack of memory. The same command goes on."
+            ) from error
+        finally:
+            for actor in actors:
+                ray.kill(actor)
 
     def execute(self, scheduler: StageScheduler) -> None:
         cluster = self._connect()

@@ -15,6 +15,7 @@ from orchestrator.storage.results import (
     Results,
     ScoreSummary,
     ensemble_members,
+    is_model_labelled,
     objective_of,
     objective_result,
 )
@@ -49,6 +50,10 @@ leadsum summarize path/to/this/folder article.txt
 
 `model.json` holds a checksum of each of the model's files, and loading checks them. This card has none, so
 you may edit it."""
+_MODEL_LABELLED = (
+    "**It has model-labelled references,** and a score against those is agreement with the teacher that wrote"
+    " them. They are counted under Limits."
+)
 _HOLDS_SUMMARIES = (
     "**This model holds its training summaries, and keywords of their documents.** It was trained with"
     " `neighbours`, which stores their words as hashes. Anyone with a word list can read them back, so share"
@@ -87,7 +92,10 @@ def write_model_card(folder: Path, system: str, results: Results, data: Data) ->
     if on_hub := sorted(name for name in encoders if _HUB_NAME.fullmatch(name) and not Path(name).exists()):
         metadata["base_model"] = on_hub
     if scores:
-        evaluations = [_evaluation(corpus, split, summary) for split, summary in scores.items()]
+        evaluations = [
+            _evaluation(corpus + ", model-labelled" * is_model_labelled(results, split), split, summary)
+            for split, summary in scores.items()
+        ]
         metadata["model-index"] = [{"name": system, "results": evaluations}]
 
     sizes = [[split, f"{count:,}"] for split, count in results["data"]["documents"].items()]
@@ -100,6 +108,7 @@ def write_model_card(folder: Path, system: str, results: Results, data: Data) ->
         _LOADING,
         "## Data",
         f"The corpus is {_text(corpus)}.",
+        _MODEL_LABELLED if "model_labelled" in results["data"] else "",
         _table(["Split", "Documents"], sizes),
         _HOLDS_SUMMARIES if any(part.get("neighbours") for part in params) else "",
         *(_scores(system, scores, results) if scores else ()),

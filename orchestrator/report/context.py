@@ -8,7 +8,7 @@ from orchestrator.report.outputs import StudyOutputs
 from orchestrator.report.published import is_cnn_daily_mail
 from orchestrator.stages.baselines import LEAD_K
 from orchestrator.stages.routing import ROUTED
-from orchestrator.storage.results import ComparisonResult, Results
+from orchestrator.storage.results import ComparisonResult, Results, is_model_labelled
 from trainables.errors import counted
 from trainables.length import Length
 from trainables.metrics import decimals
@@ -90,12 +90,18 @@ class ReportContext:
         """What every table and figure must say of itself, since it may be copied out of the page."""
         is_smoke = self.outputs.study.scale == "smoke"
         marks = {"synthetic data": self.results["data"]["synthetic"], "smoke run": is_smoke}
+        labelled = " and ".join(
+            split for split in self.outputs.splits if is_model_labelled(self.results, split)
+        )
+        marks[f"model-labelled {labelled} references"] = bool(labelled)
         return ", ".join(mark for mark, applies in marks.items() if applies)
 
     @functools.cached_property
     def is_comparable(self) -> bool:
         """Whether the papers' figures belong beside ours."""
         if self.results["data"]["synthetic"] or self.outputs.baselines.lead_length != Length(3):
+            return False
+        if self.outputs.model_labelled:
             return False
         is_mean_rouge = self.outputs.objective.is_default and not self.outputs.objective_metric
         return is_mean_rouge and is_cnn_daily_mail(self.outputs.split("train"))

@@ -17,7 +17,9 @@ from orchestrator.stages.imported import OUTPUTS
 from orchestrator.stages.jobs import History
 from orchestrator.stages.routing import classifiers
 from orchestrator.storage import Storage
-from trainables.formats import read_description
+from orchestrator.storage.results import ModelLabelled
+from trainables.corpus.document import MODEL_LABELLED, UNREAD_BY_TEACHER
+from trainables.formats import digest, read_description
 from trainables.metrics import Metric
 from trainables.registry import stored_plugins
 from trainables.rouge.scores import Scores
@@ -93,6 +95,19 @@ class StudyOutputs:
                     scores = replace(scores, metric=self.metric_values(metric, name, "test")[0, rows])
                 found[name] = ImportedScores(rows, scores)
         return found
+
+    @functools.cached_property
+    def model_labelled(self) -> ModelLabelled | None:
+        """Which of the references a teacher wrote, if any."""
+        found = {name: list(self.split(name).with_field(MODEL_LABELLED)) for name in ("train", *self.splits)}
+        fields = {digest(d.sentences): d.fields for documents in found.values() for d in documents}.values()
+        if not fields:
+            return None
+        return ModelLabelled(
+            teachers=sorted({own[MODEL_LABELLED] for own in fields}),
+            documents={name: len(documents) for name, documents in found.items()},
+            shortened=sum(UNREAD_BY_TEACHER in own for own in fields),
+        )
 
     def scores(self, system: str, split: str) -> Scores:
         """Of the system's saved model."""

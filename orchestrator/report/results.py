@@ -81,6 +81,8 @@ def build_results(outputs: StudyOutputs) -> Results:
         judge=judge(outputs),
         warnings=caveats(outputs),
     )
+    if outputs.model_labelled:
+        results["data"]["model_labelled"] = outputs.model_labelled
     if outputs.metrics:
         results["metrics"] = {
             name: _statistics(outputs, functools.partial(outputs.metric_values, name))

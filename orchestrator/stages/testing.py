@@ -13,7 +13,7 @@ from orchestrator.stages.costs import Cost, CostModel, Projection
 from orchestrator.stages.ensemble import candidate_seconds, most_gpu_system
 from orchestrator.stages.inference import InferenceStage, Request
 from orchestrator.stages.routing import classifiers, routed, sweep_result
-from orchestrator.storage.study_folder import Export
+from orchestrator.storage.study_folder import REFERENCES, TEACHER, Export
 from trainables.classifiers.routing import to_lead
 from trainables.corpus.document import Document
 from trainables.corpus.split import Split
@@ -46,7 +46,9 @@ class ScoreTest(InferenceStage):
         return seconds + projection.slowdown * costs.baseline_seconds(documents)
 
     def exports(self, context: StudyContext) -> dict[str, Export]:
-        return {name: Export(context.done[self.name], name) for name in ("predictions", "references.jsonl")}
+        manifest = context.done[self.name]
+        references = f"test-{REFERENCES}" if context.storage.exists(TEACHER) else REFERENCES
+        return {"predictions": Export(manifest, "predictions"), references: Export(manifest, REFERENCES)}
 
     def requests(self, context: StudyContext) -> dict[str, Request]:
         study, test, requests = context.study, context.data("test"), {}
@@ -72,7 +74,7 @@ class ScoreTest(InferenceStage):
             outputs = context.outputs(f"{folder}/systems/{name}/0.safetensors")
             storage.write(f"{folder}/predictions/{name}.jsonl", _lines(_predictions(documents, outputs)))
         references = [_reference(document) for document in documents]
-        storage.write(f"{folder}/references.jsonl", _lines(references))
+        storage.write(f"{folder}/{REFERENCES}", _lines(references))
         return {}
 
 

@@ -33,6 +33,14 @@ class UnreadResult(TypedDict):
     share: float  # of all words, in percent
 
 
+class ModelLabelled(TypedDict):
+    """The references that a model wrote. A score against them is agreement with that teacher."""
+
+    teachers: list[str]
+    documents: dict[str, int]  # by split
+    shortened: int  # documents of which the teacher read only the start
+
+
 class DataResult(TypedDict):
     synthetic: bool
     documents: dict[str, int]  # by split
@@ -44,6 +52,7 @@ class DataResult(TypedDict):
     sentences: int  # K, also where it was advised
     max_sentences: int
     unread: UnreadResult
+    model_labelled: NotRequired[ModelLabelled]  # only if some references are
 
 
 class Chosen(TypedDict):
@@ -179,6 +188,12 @@ def objective_result(objective: Objective, metric: str | None = None) -> Objecti
 def objective_of(results: Results) -> ObjectiveResult:
     """Results that an earlier release stored name none, and are of mean ROUGE."""
     return results.get("objective") or objective_result(MEAN_ROUGE)
+
+
+def is_model_labelled(results: Results, split: str) -> bool:
+    """Whether some of the references that a split is scored against were written by a model."""
+    labelled = results["data"].get("model_labelled")
+    return bool(labelled and labelled["documents"].get(split))
 
 
 def ensemble_members(results: Results) -> list[Params]:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 FORMAT = 2  # format 1 has no `defaults`
 DESCRIPTION = "study.json"
+TEACHER = "teacher"  # the folder of a teacher's answers
+REFERENCES = "references.jsonl"  # the corpus that a teacher wrote; without one, the test split's references
 _LITTER = (".DS_Store", "Thumbs.db", ".gitkeep")
 
 log = logging.getLogger("leadsum")

@@ -11,6 +11,7 @@ from orchestrator.stages.trials import TrialStage
 from orchestrator.storage.corpora import is_prepared
 from orchestrator.study.hardware import Node
 from orchestrator.study.plan import StudyPlan
+from orchestrator.study.references import Labelling, TeacherCost
 from orchestrator.timing.estimates import least_seconds
 from search_spaces.schema import Resources, format_duration
 from trainables.corpus.document import SPLITS
@@ -58,11 +59,14 @@ class DryRun(TypedDict):
     hours_here: float | None  # None if a trial does not fit on this machine
     time: str | None  # the study's limit, to which a run cuts all of the above
     least_time: str  # that the study can be given on this machine
+    teacher: TeacherCost | None  # which comes before all of the above
 
 
 def cost_of(plan: StudyPlan) -> DryRun:
     """Each stage's trials, resources and estimated cost, and their totals, for a run from nothing."""
-    study, (sizes, corpus) = plan.study, _sizes(plan)
+    study = plan.study
+    labelling = Labelling.of(study, plan.source) if study.teacher else None
+    sizes, corpus = _sizes(plan, labelling)
     costs = plan.costs(sizes)
     stages: dict[str, PlannedStage] = {}
     ends: dict[str, float] = {}  # on a cluster of any size
@@ -105,6 +109,7 @@ def cost_of(plan: StudyPlan) -> DryRun:
         "hours_here": _hours_here(plan, hours, chain),
         "time": study.time,
         "least_time": format_duration(least_seconds(plan.stages, costs, slots, in_process=False)),
+        "teacher": labelling.cost() if labelling else None,
     }
 
 
@@ -118,9 +123,11 @@ def _hours_here(plan: StudyPlan, hours: float, chain: float) -> float | None:
     return max(chain, hours / slots) + _START_UP / 3600
 
 
-def _sizes(plan: StudyPlan) -> tuple[Sizes, str]:
+def _sizes(plan: StudyPlan, labelling: Labelling | None) -> tuple[Sizes, str]:
     """The corpus's size, and what to call it."""
     data, source, settings = plan.study.data, plan.source, preparation_of(plan.study)
+    if labelling:
+        return Sizes.of_documents(labelling.stand_ins(), settings), f"{source}, as the teacher will label it"
     if source is None and data.sample:
         return Sizes.of_documents(sample_documents(), settings), "the embedded synthetic sample"
     if source is None:

@@ -5,6 +5,7 @@ run stages take seconds to import, so a mistake in the study is reported before 
 """
 
 import errno
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.storage import Storage, open_storage
 from orchestrator.storage.results import PartialResults, Results
-from orchestrator.storage.study_folder import check_ownership, kept_defaults, open_study
+from orchestrator.storage.study_folder import REFERENCES, check_ownership, kept_defaults, open_study
 from orchestrator.study.models import BUILT_IN_MODELS, find_model
 from orchestrator.study.stored import is_study, stored_context
 from search_spaces.init_from import EarlierStudy, Winner
@@ -65,6 +66,12 @@ def launch(
     _check_apart(plan.source, storage)
     in_process = new_executor is None
     executor = (new_executor or InProcessExecutor)(loaded)
+    if loaded.teacher:
+        started = time.time()
+        with closing(executor), _explaining_full_disk(), _outside_ray_job_folder():
+            labelled = _label(loaded, plan.source, storage, executor)
+        changes = {key: value for key, value in changes.items() if not key.startswith("teacher.")} | labelled
+        return launch(study, changes, out, until, new_executor, began + time.time() - started)
     with closing(executor), _explaining_full_disk(), _outside_ray_job_folder():
         if is_new or in_process:  # a finished study is read without Ray, on any machine
             executor.check()
@@ -76,6 +83,18 @@ def launch(
             sizes = rough_sizes(loaded, plan.source).limited(loaded.data.limit)
             check_time(plan.stages, plan.costs(sizes), executor.slots(), in_process)
         return drive(plan, storage, executor, began)
+
+
+def _label(study: Study, source: str | None, storage: Storage, executor: "Executor") -> dict[str, object]:
+    """Have the teacher write its references, and return the changes that make them the study's corpus."""
+    from orchestrator.study.references import Labelling
+
+    references = f"{storage.location}/{REFERENCES}"
+    is_given_back = study.data.path == references or (source and str(Path(source).resolve()) == references)
+    if not is_given_back:
+        Labelling.of(study, source).write(study, storage, executor)
+    reading = dict.fromkeys(("data.summary_field", "data.references_field", "data.id_field", "data.encoding"))
+    return reading | {"teacher": None, "data.path": references, "data.text_field": "text"}
 
 
 def find_origin(study: Study) -> StoredModel | EarlierStudy | None:

@@ -210,6 +210,10 @@ def _score_stored(
     first, scored, warnings = next(iter(studies)), {}, []
     if any(outputs.context.prepared["synthetic"] for outputs in studies.values()):
         warnings.append("These scores are on synthetic data, and say nothing about real articles.")
+    if any(o.model_labelled and o.model_labelled["documents"][split] for o in studies.values()):
+        warnings.append(
+            "There are model-labelled references. A score against those is agreement with a teacher."
+        )
     if split == "validation":
         warnings.append("Validation chose each study's models, so these scores flatter them.")
     for name, outputs in studies.items():

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 SPLITS = ("train", "validation", "test")
+MODEL_LABELLED = "model_labelled_by"  # the field that names the model which wrote a document's reference
+UNREAD_BY_TEACHER = "unread_by_teacher"  # the field that counts the sentences beyond that model's window
 
 
 @dataclass(frozen=True, slots=True)

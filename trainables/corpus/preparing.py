@@ -47,7 +47,7 @@ from trainables.corpus.split import (
     append_rows,
 )
 from trainables.corpus.store import DESCRIPTION, FORMAT, UNSPLIT, Corpus, Part, Skipped
-from trainables.errors import InputError
+from trainables.errors import WITHOUT_SUMMARIES, InputError
 from trainables.formats import write_description
 from trainables.rouge.oracle import oracle, oracle_is_exact
 from trainables.rouge.scorer import match_counts
@@ -89,7 +89,8 @@ def write_corpus(
         )
     if not draft.tallies:
         reason = f"all {len(draft.skipped)} lack a text or a summary" if draft.skipped else "it is empty"
-        raise InputError(f"The corpus has no usable document: {reason}.")
+        offer = f" {WITHOUT_SUMMARIES}" if draft.skipped else ""
+        raise InputError(f"The corpus has no usable document: {reason}.{offer}")
     draft.label(settings.group_field)
     if settings.group_field:  # too few groups are refused here, and not by each later study
         divide(draft.tallies, draft.part, settings.seed)

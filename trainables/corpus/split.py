@@ -8,6 +8,7 @@ import functools
 import json
 import mmap
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -182,6 +183,11 @@ class Split:
     def document(self, index: int) -> Document:
         """The text of the document at this index, whole."""
         return Document(*json.loads(self.columns["text"][self.rows[index]].tobytes()))
+
+    def with_field(self, name: str) -> Iterator[Document]:
+        """The documents that have a value in this field. Where none has, no text is decoded."""
+        if re.search(re.escape(f'"{name}":'.encode()), self.columns["text"].values.data):
+            yield from (document for document in self.documents() if document.fields.get(name))
 
     def take(self, indices: np.ndarray) -> "Split":
         """The documents at these indices, or under this mask."""

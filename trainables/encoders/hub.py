@@ -10,7 +10,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineMod
 from trainables.errors import InputError, MachineError
 
 _WEIGHTS = "model*.safetensors"
-_FILES = [_WEIGHTS, "*.json", "*.txt", "*.model", "*.codes"]  # the configuration, and any kind of vocabulary
+_FILES = ["*.json", "*.txt", "*.model", "*.codes", "*.jinja"]  # the configuration, and any kind of tokenizer
 _REFUSALS = (400, 401, 403, 404, 410)
 
 
@@ -32,7 +32,7 @@ def is_cached_else_reachable(name: str) -> bool:
     return False
 
 
-def model_folder(name: str, revision: str | None) -> Path:
+def model_folder(name: str, revision: str | None, with_weights: bool = True) -> Path:
     """The folder that `name` is, or else a whole copy of that model at `revision`.
 
     transformers could download it, but takes a file that it cannot reach for one that the model lacks.
@@ -42,10 +42,13 @@ def model_folder(name: str, revision: str | None) -> Path:
     with _explained(name):
         folder = Path(
             huggingface_hub.snapshot_download(
-                name, revision=revision, allow_patterns=_FILES, ignore_patterns="*/*"
+                name,
+                revision=revision,
+                allow_patterns=[*_FILES, *[_WEIGHTS] * with_weights],
+                ignore_patterns="*/*",
             )
         )
-        if any(folder.glob(_WEIGHTS)):
+        if not with_weights or any(folder.glob(_WEIGHTS)):
             return folder
         # Where the Hub gave no list of files, the snapshot is only what the cache happened to hold.
         files = huggingface_hub.list_repo_files(name, revision=revision)

@@ -29,20 +29,22 @@ logging.set_verbosity_error()
 logging.disable_progress_bar()
 
 
-def load_pretrained(name: str, revision: str | None = None) -> Any:
-    """An encoder with its pretrained weights, in fp32.
+def load_pretrained(
+    name: str, revision: str | None = None, kind: Any = AutoModel, dtype: torch.dtype = torch.float32
+) -> Any:
+    """A model with its pretrained weights.
 
     Args:
         name: A folder, or a name on the Hugging Face Hub.
         revision: Its commit on the Hub.
+        kind: One of transformers' auto classes. By default, that of an encoder with no head.
+        dtype: Of the weights.
     """
     folder = model_folder(name, revision)
     with _explained(name):
         config = _configuration(folder)
         _check_weights(folder, config)
-        return AutoModel.from_pretrained(
-            folder, config=config, use_safetensors=True, dtype=torch.float32, **_OWN_CODE
-        )
+        return kind.from_pretrained(folder, config=config, use_safetensors=True, dtype=dtype, **_OWN_CODE)
 
 
 def load_tokenizer(name: str, revision: str | None = None) -> tuple[Any, Any]:

@@ -8,12 +8,13 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from trainables.corpus.document import Document
+from trainables.corpus.document import MODEL_LABELLED, Document
 from trainables.corpus.readers.folders import pair_folders
 from trainables.corpus.readers.formats import binary_records, field_records
 from trainables.corpus.readers.records import (
@@ -41,7 +42,7 @@ from trainables.corpus.readers.sources import (
     split_rank,
     uncompressed,
 )
-from trainables.errors import InputError
+from trainables.errors import WITHOUT_SUMMARIES, InputError
 from trainables.text.decoding import forget_warnings, warn_once
 from trainables.text.files import MAX_FILE_BYTES, FileText, file_format, read_file
 from trainables.text.sentences import split_sentences
@@ -52,6 +53,9 @@ _HIGHLIGHT = re.compile(r"^[^\S\n]*@highlight[^\S\n]*$", re.MULTILINE)
 _SHORT_FIELD = 200  # characters
 _LOOK_AHEAD = 100  # records that may lack a field before the file is taken to lack it
 _SPLIT_ADVICE = "Write train, validation or test in it, or rename it if it means something else."
+_AGREEMENT = (
+    "The corpus has model-labelled references. A score against those is agreement with their teacher."
+)
 _Row = tuple[Record, Columns]
 _log = logging.getLogger("leadsum")
 
@@ -86,6 +90,18 @@ def read_split(path: str | Path, split: str, options: ReadOptions = _NO_OPTIONS)
     return _corpus(path, options, split, check_splits=False)
 
 
+def read_documents(path: str | Path, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
+    """Articles, each with its summary if it has one, as a teacher takes them.
+
+    Args:
+        path: A file, folder, glob or archive.
+        options: What the user says about the files.
+    """
+    with open_sources(path) as found:
+        sources = sorted(pair_folders(found, options), key=lambda source: split_rank(source.split))
+        yield from _documents(sources, options, _Request(check_splits=True, wants_summary=True))
+
+
 def read_inputs(path: str | Path | None, options: ReadOptions = _NO_OPTIONS) -> Iterator[Document]:
     """Articles to summarise: any corpus, with or without summaries, or files that are a document each.
 
@@ -111,6 +127,7 @@ class _Request(NamedTuple):
     needs_summary: bool = False
     only: str | None = None  # the one split to read
     check_splits: bool = False
+    wants_summary: bool = False  # whether one that is there must be read as a corpus's is
 
 
 def _corpus(
@@ -128,13 +145,15 @@ def _documents(sources: Sequence[Source], options: ReadOptions, request: _Reques
     for source in sources:
         name = source.id or (uncompressed(source.name).stem if len(sources) > 1 else "")
         for document in _read(source, name, options, request):
+            if request.needs_summary and document.fields.get(MODEL_LABELLED):
+                warn_once(_AGREEMENT)
             yield document if document.id else replace(document, id=str(seen[document.split]))
             seen[document.split] += 1
 
 
 def _read(source: Source, name: str, options: ReadOptions, request: _Request) -> Iterator[Document]:
     """The documents of one source. `name` is its id, should it be a single one."""
-    needs_summary, only, check_splits = request
+    needs_summary, only, check_splits, _ = request
     with source.open() as stream:
         if source.id or (not source.target and file_format(uncompressed(source.name).name, stream.peek())):
             _refuse_group_field(source, options)
@@ -152,7 +171,7 @@ def _read(source: Source, name: str, options: ReadOptions, request: _Request) ->
             _refuse_group_field(source, options)
             rows = ((record, _FIELDLESS) for record in _fieldless(text, source, name, options, needs_summary))
         else:
-            rows = _with_columns(records, options, needs_summary)
+            rows = _with_columns(records, options, request)
         if check_splits and not source.split:
             rows = _with_splits_checked(rows, source.name)
         for record, columns in rows:
@@ -219,7 +238,7 @@ def _no_summaries(name: str, head: str = "") -> InputError:
         problem += " and --summary-field"
     return InputError(
         f"{problem}. If each file is an article, give a folder that holds two: articles/, and summaries/ "
-        "with files of the same names."
+        f"with files of the same names. {WITHOUT_SUMMARIES}"
     )
 
 
@@ -228,7 +247,7 @@ def _refuse_group_field(source: Source, options: ReadOptions) -> None:
         raise InputError(f"{source.name} has no fields, so it has no group field {options.group_field!r}.")
 
 
-def _with_columns(records: Iterator[Record], options: ReadOptions, needs_summary: bool) -> Iterator[_Row]:
+def _with_columns(records: Iterator[Record], options: ReadOptions, request: _Request) -> Iterator[_Row]:
     """A field that only some records lack is empty in those; one that the whole file lacks is an error."""
     columns, missing = None, None
     waiting = []
@@ -236,9 +255,12 @@ def _with_columns(records: Iterator[Record], options: ReadOptions, needs_summary
         record = with_nested_fields(outer, options)
         waiting.append(record)
         try:
-            columns = find_columns(tuple(record.values), options, needs_summary)
+            columns = _columns(tuple(record.values), options, request)
         except MissingFieldError as error:
-            missing = missing or InputError(f"{record.where}: {error}{_nested_advice(record, options)}")
+            offer = f" {WITHOUT_SUMMARIES}" if "no summary field" in str(error) else ""
+            missing = missing or InputError(
+                f"{record.where}: {error}{_nested_advice(record, options)}{offer}"
+            )
         except InputError as error:
             raise InputError(f"{record.where}: {error}") from None
         if columns:
@@ -248,6 +270,13 @@ def _with_columns(records: Iterator[Record], options: ReadOptions, needs_summary
             break
     if missing and not columns:
         raise missing
+
+
+def _columns(fields: tuple[str, ...], options: ReadOptions, request: _Request) -> Columns:
+    if request.wants_summary:
+        with suppress(MissingFieldError):
+            return find_columns(fields, options, True)
+    return find_columns(fields, options, request.needs_summary)
 
 
 def _nested_advice(record: Record, options: ReadOptions) -> str:
