@@ -185,6 +185,19 @@ class Ensembling(Strict):
     """The best trials, of all systems together, that it chooses from."""
 
 
+class CrossValidation(Strict):
+    """Systems are compared by their out-of-fold summaries of train and validation together."""
+
+    folds: Annotated[int, Field(ge=2)] = 5
+    curve: list[Annotated[float, Field(gt=0, lt=1)]] = [0.25, 0.5]
+    """The shares of a fold's training documents at which the learning curve is measured."""
+
+    @property
+    def shares(self) -> list[float]:
+        """From the whole down, which is the order in which they are trained."""
+        return sorted({1.0, *self.curve}, reverse=True)
+
+
 class Cluster(Strict):
     """How a study treats the cluster that it has joined. It never changes a stage's key."""
 
@@ -367,6 +380,8 @@ class Study(Strict):
     assembly: Assembly | None = None
     ensemble: Ensembling | None = None
     """With `{}`, the system `ensemble` combines the trials that have been trained."""
+    cross_validation: CrossValidation | None = None
+    """With `{}`, the validation scores come from five folds. It suits a small corpus."""
     prefer_lead: bool = False
     """Recommend the lead unless another system beats it by more than chance, on validation."""
     refit: bool = False
@@ -402,6 +417,23 @@ class Study(Strict):
     def trained(self) -> dict[str, TrainedSpec]:
         """All that has a search, by name."""
         return {**self.summarizers(), **self.classifiers()}
+
+    def needs_validation_split(self) -> str | None:
+        """A key in use that cannot go with `cross_validation`, if there is one."""
+        used: dict[str, object] = {
+            "ensemble": self.ensemble,
+            "assembly": self.assembly,
+            "seeds": self.seeds > 1,
+            "analyses.ranking": self.analyses.ranking,
+            "analyses.perturbations": self.analyses.perturbations,
+        }
+        for name, system in self.systems.items():
+            params = self.defaults | system.params
+            used[f"systems.{name}.seeds"] = (system.seeds or 1) > 1
+            used[f"systems.{name}.inputs"] = system.inputs
+            used[f"systems.{name}.perturbation"] = system.perturbation != "original"
+            used[f"systems.{name}.params.pretrain_epochs"] = params.get("pretrain_epochs")
+        return next((key for key, value in used.items() if value), None)
 
     def perturbation_of(self, name: str) -> Perturbation:
         return self.systems[name].perturbation if name in self.systems else "original"

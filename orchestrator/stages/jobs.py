@@ -133,6 +133,7 @@ class DataRef:
     location: str
     split: str  # or UNSPLIT, for the only part of a perturbed corpus
     fingerprint: str
+    subset: tuple[int, ...] | None = None  # only these rows
     fold: tuple[int, int] | None = None  # which, and of how many
     held_out: bool = False  # that fold, rather than all the others
     side: Side | None = None
@@ -145,6 +146,7 @@ class DataRef:
             {
                 "split": self.split,
                 "fingerprint": self.fingerprint,
+                "subset": self.subset,
                 "fold": self.fold,
                 "held_out": self.held_out,
                 "side": self.side,
@@ -165,9 +167,9 @@ class DataRef:
         return _open_for(folder, self.split, self.fingerprint, self.objective)
 
     def rows(self, whole: Split) -> np.ndarray:
-        rows = np.arange(len(whole))
+        rows = np.arange(len(whole)) if self.subset is None else np.array(self.subset)
         if self.fold:
-            inside = whole.folds(self.fold[1]) == self.fold[0]
+            inside = whole.folds(self.fold[1])[rows] == self.fold[0]
             rows = rows[_or_all(inside == self.held_out)]
         if self.side:
             rows = rows[on_side(whole.proportion[rows], self.side)]

@@ -54,6 +54,7 @@ class Trainer:
         add_metric: Adds a plug-in's metric to the predictions, where `objective` goes by that.
         plugins: The source of the plug-ins that a saved model carries, by file name.
         keep_first: Whether to keep the first round's model too.
+        calibrates: Whether the model fits its decoding settings to the validation documents.
         time_limit: Shortens the schedule if training would end too late.
         publish: Called on rank 0, in any thread, once `folder` has changed.
     """
@@ -69,6 +70,7 @@ class Trainer:
     add_metric: Callable[[Outputs], Outputs] = lambda outputs: outputs
     plugins: dict[str, str] = field(default_factory=dict)
     keep_first: bool = False
+    calibrates: bool = True
     time_limit: TimeLimit | None = None
     publish: Callable[[], None] = lambda: None
 
@@ -177,8 +179,9 @@ class Trainer:
     def _validate(self, last: Checkpoint, progress: RoundProgress) -> Checkpoint:
         """End a round: calibrate, predict and score, while its checkpoint is written in the background."""
         trained = time.perf_counter()
-        with torch.no_grad():
-            self.model.eval().calibrate(self.validation)
+        if self.calibrates:
+            with torch.no_grad():
+                self.model.eval().calibrate(self.validation)
         if self.workers.rank == 0:
             self._writer.begin_checkpoint(snapshot(self.model, self.optimizer), len(last.history) + 1)
         calibrated = time.perf_counter()
