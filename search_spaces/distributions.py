@@ -58,7 +58,7 @@ class Distribution(Strict):
             raise ValueError(f"a range needs its low end below its high end, but got {self.values}")
         if self.loguniform and self.loguniform[0] <= 0:
             raise ValueError(f"loguniform needs positive ends, but got {self.loguniform}")
-        if self.has_start and not self.holds(self.start):
+        if self.has_start and not self._holds(self.start):
             raise ValueError(f"start must lie in {self.values}, but got {self.start!r}")
         if self.step is not None and not self._is_whole_log:
             self._check_step(self.step)
@@ -108,7 +108,10 @@ class Distribution(Strict):
         return all(params.get(name) in as_list(wanted) for name, wanted in self.when.items())
 
     def holds(self, value: Any) -> bool:
-        """Whether `value` is one of the options, or lies in the range."""
+        """Whether `value` is one of the options, or lies in the range and on one of its steps."""
+        return self._holds(value) and (not self.step or _is_multiple(value - self.values[0], self.step))
+
+    def _holds(self, value: Any) -> bool:
         if not self.is_range:
             return value in self.values
         is_number = isinstance(value, int if self.is_whole else (int, float))

@@ -279,7 +279,8 @@ def _entry(space: Space, entry: Params, where: str) -> Params:
         elif given.holds(value):
             kept[name] = value
         else:
-            raise InputError(f"{where}.{name} must lie in {given.values}, but got {value!r}.")
+            steps = f" in steps of {given.step:g}" if given.step else ""
+            raise InputError(f"{where}.{name} must lie in {given.values}{steps}, but got {value!r}.")
     try:
         trials = [*map(space.effective, space.combinations(space.starts | kept))]
     except InputError as error:

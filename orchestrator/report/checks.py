@@ -107,6 +107,12 @@ def _of_models(outputs: StudyOutputs) -> Iterator[str]:
         yield note
     if shortened := ", ".join(_shortened(outputs)):
         yield f"The time limit shortened the training of {shortened}, so more time may do better."
+    for name in outputs.study.trained():
+        if patience := outputs.context.done[f"search/{name}"].result.get("patience"):
+            yield (
+                f"More time is unlikely to help {name}: {counted(patience, 'trial')} in a row did not beat "
+                "the best by more than noise, so its search ended. A higher search.patience continues it."
+            )
     if outputs.refitted:
         yield (
             f"The saved model of {outputs.refitted} was trained again on train and validation together. Its "

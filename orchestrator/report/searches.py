@@ -44,6 +44,7 @@ class FinishedSearch:
     """A search's trials, and what they say about its parameters."""
 
     name: str
+    system: str
     space: dict[str, Distribution]  # the parameters that are searched
     trials: list[Trial]
     winner: Trial
@@ -78,16 +79,28 @@ class FinishedSearch:
         return dict(sorted(((n, float(v)) for n, v in found.items()), key=lambda item: (-item[1], item[0])))
 
 
-def finished_search(outputs: StudyOutputs, name: str) -> FinishedSearch:
-    """The search of the system `name`, from the study's `outputs`."""
-    result = outputs.context.done[f"search/{name}"].result
+def finished_search(outputs: StudyOutputs, name: str, rung: int | None = None) -> FinishedSearch:
+    """The search of the system `name` in the study's `outputs`, or a `rung` of it that has a scored trial."""
+    stage, result = _stage(name, rung), outputs.context.done[f"search/{name}"].result
     given = {
         n: Distribution.model_validate(d) for n, d in sorted(result["space"].items()) if isinstance(d, dict)
     }
     space = {n: distribution for n, distribution in given.items() if distribution.kind != "value"}
     defaults = {n: v for n, v in result["kept"][0]["params"].items() if n not in result["space"]}
-    trials = [replace(t, params=defaults | t.params) for t in outputs.context.trials(f"search/{name}")]
-    return FinishedSearch(name=name, space=space, trials=trials, winner=trials[result["kept"][0]["trial"]])
+    trials = [replace(t, params=defaults | t.params) for t in outputs.context.trials(stage)]
+    best = max((trial for trial in trials if trial.has_model), key=lambda trial: trial.score)
+    title, winner = (f"{name}, rung {rung}", best) if rung else (name, trials[result["kept"][0]["trial"]])
+    return FinishedSearch(name=title, system=name, space=space, trials=trials, winner=winner)
+
+
+def _with_rungs(outputs: StudyOutputs, name: str) -> list[FinishedSearch]:
+    rungs = [*range(1, len(outputs.study.trained()[name].search.rungs) + 1), None]
+    scored = (rung for rung in rungs if any(t.has_model for t in outputs.context.trials(_stage(name, rung))))
+    return [finished_search(outputs, name, rung) for rung in scored]
+
+
+def _stage(name: str, rung: int | None) -> str:
+    return f"rung{rung}/{name}" if rung else f"search/{name}"
 
 
 def sampled_text(trial: Trial) -> str | None:
@@ -103,13 +116,20 @@ def _place(value: float, given: Distribution) -> float:
 
 def search_section(report: ReportContext) -> Iterator[Block]:
     """The searches' winners and histories, and the score against each parameter."""
-    every = [finished_search(report.outputs, name) for name in report.outputs.study.trained()]
-    if not (found := {n: search for n, search in enumerate(every, start=1) if len(search.trials) > 1}):
+    by_system = [_with_rungs(report.outputs, name) for name in report.outputs.study.trained()]
+    every = [search for own in by_system for search in own]
+    largest = (max(reversed(own), key=lambda search: len(search.scored)) for own in by_system)
+    if not (found := {n: search for n, search in enumerate(largest, start=1) if len(search.trials) > 1}):
         return
     mark, score, systems = report.mark, report.score_title, report.outputs.systems
-    colours = {n: report.system(s.name).colour if s.name in systems else INK for n, s in found.items()}
+    colours = {n: report.system(s.system).colour if s.system in systems else INK for n, s in found.items()}
     if edges := " ".join(edge_warnings(report)):
         yield Text(f"A better value may lie beyond the range that was searched. {edges}", warning=True)
+    if len(every) > len(by_system):
+        yield Text(
+            "A rung screens settings by short trainings, and passes its best third on. Its scores compare "
+            "only with each other. Of each system, the figures show the rung or search with most scores."
+        )
     yield _winners(report, every)
     yield Figure(
         title="Search histories",

@@ -46,6 +46,11 @@ class Stage(ABC):
         """Such as `assemble` or `search/banditsum`. It names the stage's folder, so it is fixed for good."""
 
     @property
+    def follows(self) -> tuple[str, ...]:
+        """The names of the stages that it runs beside, but cannot end before."""
+        return ()
+
+    @property
     def planned_trials(self) -> int:
         return 0
 
@@ -123,6 +128,11 @@ class StageRun(ABC):
         """Whether the stage could end without its next job."""
         return False
 
+    @property
+    def upcoming(self) -> Params | None:
+        """The sampled values of the next trial, where they are known before it starts."""
+        return None
+
     @abstractmethod
     def ready(self) -> list[Resources]:
         """The resources of each job that could start now, in order."""
@@ -131,8 +141,12 @@ class StageRun(ABC):
     def start(self) -> Job:
         """Hand out the first of those jobs."""
 
+    def pass_over(self) -> bool:
+        """There is no time for the next, optional job. Put another in its place, and say if there was one."""
+        return False
+
     def cut_short(self) -> None:
-        """There is no time for the next, optional job. Unless others are under way, the stage ends."""
+        """There is no time for any of its optional jobs. Unless others are under way, the stage ends."""
         raise NotImplementedError
 
     def observe(self, number: int, history: History) -> bool:

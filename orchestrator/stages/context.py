@@ -67,12 +67,14 @@ class StudyContext:
         study: Its settings.
         worker: What its jobs are given.
         done: The manifest of each finished stage, by the stage's name.
+        under_way: The trials so far of each search that this run has opened.
         mapper: Opens a parallel `map`, for preparing a corpus.
     """
 
     study: Study
     worker: WorkerContext
     done: dict[str, Manifest] = field(default_factory=dict)
+    under_way: dict[str, list[Trial]] = field(default_factory=dict)
     mapper: Callable[[], AbstractContextManager[Mapper]] = lambda: nullcontext(map)
 
     @property

@@ -172,6 +172,11 @@ class CostModel:
     spaces: Mapping[str, Space]
     sizes: Sizes
 
+    def of_trial(self, system: str, sampled: Params) -> "CostModel":
+        """The same, where a trial with these sampled values stands for the system in place of its first."""
+        space = replace(self.spaces[system], portfolio=(sampled,))
+        return replace(self, spaces={**self.spaces, system: space})
+
     def preparation(self, splits: Sequence[str], reading_seconds: float = 0) -> Cost:
         """Of preparing the documents of these splits."""
         documents = sum(getattr(self.sizes, split) for split in splits)
@@ -223,7 +228,7 @@ class CostModel:
 
 
 def _first_trial(space: Space) -> Params:
-    drawn = space.draw(lambda _, given: given.start if given.has_start else given.values[0])
+    drawn = space.draw(lambda name, given: space.first_settings[0].get(name, given.values[0]))
     return complete(space.model, drawn)[0]
 
 

@@ -156,7 +156,7 @@ def candidate_seconds(costs: CostModel, projection: Projection | None = None) ->
         if projection:
             seconds += [projection.predict_seconds[name]] * projection.trials[name]
         else:
-            trials = study.systems[name].trials or len(costs.spaces[name].cells)
+            trials = study.systems[name].trial_count(len(costs.spaces[name].cells))
             seconds += [costs.inference(name, 1).seconds] * trials
     return (sorted(seconds, reverse=True) if projection else seconds)[: study.ensemble.candidates]
 

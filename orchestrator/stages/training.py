@@ -99,9 +99,8 @@ def full_task(context: StudyContext, name: str, space: Space) -> Task:
 
 def pretrains(study: Study, name: str, space: Space) -> bool:
     """Whether some trial of a system is pretrained on shuffled documents."""
-    return any(
-        [*space.options("pretrain_epochs"), study.trained()[name].search.params.get("pretrain_epochs")]
-    )
+    cheaper = study.trained()[name].search.fidelities().values()
+    return any([*space.options("pretrain_epochs"), *(own.params.get("pretrain_epochs") for own in cheaper)])
 
 
 def predicts_gain(space: Space) -> bool:

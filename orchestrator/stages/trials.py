@@ -39,6 +39,9 @@ class TrialsResult(TypedDict):
     kept: list[KeptTrial]
     with_winner: NotRequired[bool]  # of a retraining: whether the search's winner is its first seed
     time: NotRequired[float]  # the seconds that the run had, if they cut the stage short
+    proposals: NotRequired[str]  # of a search: a digest of its portfolio and its rungs
+    patience: NotRequired[int]  # of a search that this setting ended
+    exhausted: NotRequired[int]  # the trials that were asked of a rung which ran out of settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +65,11 @@ class TrialStage(WorkerStage):
     def min_trials(self) -> int:
         """The trials that it needs, however short the time."""
         return self.count
+
+    @property
+    def screens_for(self) -> str | None:
+        """For a rung of successive halving, the stage that trains its best settings in full."""
+        return None
 
     @abstractmethod
     def task(self, context: StudyContext, number: int) -> Task:
@@ -128,6 +136,14 @@ class TrialRun(StageRun):
         """The kept trials that a time limit shortened, and that a run with more time should train in full."""
         return [trial for trial in self.kept if trial.is_shortened]
 
+    def needs_more_time(self) -> bool:
+        """Whether a run with more time should take the stage up again."""
+        return len(self.trials) < self.stage.count or bool(self.shortened())
+
+    @property
+    def upcoming(self) -> Params | None:
+        return self._resumable[0].sampled if self._resumable else None
+
     @property
     def share_done(self) -> float:
         return sum(trial.share_done for trial in self.trials) / self.count
@@ -187,7 +203,7 @@ class TrialRun(StageRun):
 
     def close(self) -> TrialsResult:
         stage = self.stage
-        if not self.kept:
+        if not self.kept and not stage.screens_for:
             self.context.storage.delete(self._folder)  # so that the next run tries again
             raise RunError(f"Every trial of {stage.name} failed. The first: {self.trials[0].error}")
         for number in self._numbers_in(f"{self._folder}/trials"):
@@ -207,7 +223,7 @@ class TrialRun(StageRun):
                 for trial in self.kept
             ],
         )
-        if (len(self.trials) < stage.count or self.shortened()) and (seconds := self.context.study.seconds):
+        if self.needs_more_time() and (seconds := self.context.study.seconds):
             result["time"] = seconds
         return result
 

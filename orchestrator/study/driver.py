@@ -7,6 +7,7 @@ That folder is the only state there is, so the driver can be killed at any momen
 import functools
 import logging
 import os
+import time
 
 import loky
 
@@ -31,7 +32,10 @@ from orchestrator.tracking.mlflow.moved import make_servable
 from orchestrator.tracking.mlflow.tracker import Tracker
 from orchestrator.tracking.optuna_logger import logging_to_optuna
 from orchestrator.tracking.progress import Progress, StageState, keeping_status
+from orchestrator.wording import duration
 from trainables.model_folder import CARD
+
+_EARLY_SHARE = 0.25  # of a run's time. If more is left at its end, the user is told why.
 
 log = logging.getLogger("leadsum")
 
@@ -100,6 +104,7 @@ def _run_stages(plan: StudyPlan, context: StudyContext, progress: Progress, exec
     executor.close()
     scheduler.advance(workers_released=True)
     _warn_of_other_code(context)
+    _explain_early_end(context, progress)
 
 
 def _log_corpus(context: StudyContext) -> None:
@@ -110,6 +115,16 @@ def _log_corpus(context: StudyContext) -> None:
     log.info("Documents: %s%s", counts, carved)
     warn_of_copies(corpus)
     warn_of_unread(corpus)
+
+
+def _explain_early_end(context: StudyContext, progress: Progress) -> None:
+    seconds, left = context.study.seconds or 0, (progress.deadline or 0) - time.time()
+    is_exhausted = "report" in context.done and not any("time" in m.result for m in context.done.values())
+    if is_exhausted and left > _EARLY_SHARE * seconds:
+        log.info(
+            "The run ends %s early, since every search has had all its trials or has stopped improving.",
+            duration(left),
+        )
 
 
 def _warn_of_other_code(context: StudyContext) -> None:

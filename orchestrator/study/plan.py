@@ -156,12 +156,12 @@ class _Planner:
             needs=needs,
             system=name,
             space=space,
-            count=system.trials or len(space.cells),
+            count=system.trial_count(len(space.cells)),
             settings=system.search,
             parallel=system.search.parallel,
             candidates=study.ensemble.candidates if study.ensemble and name in combinable(study) else 0,
         )
-        yield search
+        yield from (*search.rungs(), search)
         count, with_winner = self._retraining(name)
         if count:
             yield Retrain(
@@ -174,7 +174,7 @@ class _Planner:
         seeds = 1
         if summarizer := self.study.summarizers().get(name):
             seeds = summarizer.seeds or self.study.seeds
-        search, trials = system.search, system.trials or len(self.spaces[name].cells)
+        search, trials = system.search, system.trial_count(len(self.spaces[name].cells))
         is_reduced = bool(search.documents or search.validation_documents or search.params)
         with_winner = not is_reduced and 1 in (seeds, trials)
         return (seeds - 1 if with_winner else seeds), with_winner
@@ -237,5 +237,7 @@ def _leading_to(stages: list[Stage], name: str) -> list[Stage]:
     wanted, frontier = set(), {name}
     while frontier:
         wanted |= frontier
-        frontier = {need for stage in frontier for need in by_name[stage].needs} - wanted
+        frontier = {
+            n for stage in frontier for n in (*by_name[stage].needs, *by_name[stage].follows)
+        } - wanted
     return [stage for stage in stages if stage.name in wanted]

@@ -122,10 +122,10 @@ class StageScheduler:
         """The stage's next job, or None if there is no time for it."""
         if self._budget is None:
             return run.start()
-        limit = self._budget.limit_of_next(self._stages[name], run.is_optional, len(run.ready()))
-        if limit is None:
-            run.cut_short()
-            return None
+        while (limit := self._budget.limit_of_next(self._stages[name], run)) is None:
+            if not run.pass_over():
+                run.cut_short()
+                return None
         job = replace(run.start(), time_limit=limit)
         self._budget.begin(job)
         return job

@@ -2,6 +2,7 @@
 
 The stages that follow training are provided for first. Then come the trials that the study cannot do without,
 all shortened alike if they do not fit. What is left goes to further trials, the same share of each search.
+The rungs of successive halving get a third of their system's time, unless more is to spare.
 """
 
 import math
@@ -9,8 +10,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from orchestrator.stages.base import Stage
-from orchestrator.stages.costs import CostModel, Projection
+from orchestrator.stages.base import Stage, StageRun
+from orchestrator.stages.costs import CostModel, Projection, TrialCost
 from orchestrator.stages.jobs import Job
 from orchestrator.stages.trials import TrialStage
 from orchestrator.timing.estimates import (
@@ -22,12 +23,16 @@ from orchestrator.timing.estimates import (
     reserved_seconds,
     start_seconds,
 )
+from trainables.settings import Params
 from trainables.training.schedule import TimeLimit
 
 _STAGE_SECONDS = 1  # to open and close a stage, and to hand its first job to a worker
 _REFIT_SHARE = 0.45  # of the time: refitting an ensemble may repeat every trial
 _REFIT_VALIDATION_STEPS = 10
-_SHORTEST_TRIAL = 0.5  # of the length of its search's other trials. An optional one is not begun for less.
+_SHORTEST_TRIAL = (
+    0.5  # of the share that its search's other trials got. An optional one is not begun for less.
+)
+_SCREENING_RATIO = 0.5  # the time of a system's rungs, over that of its full trials
 _MAX_SCALE = 1e6
 _BISECTIONS = 30
 
@@ -57,9 +62,9 @@ class TimeBudget:
         self._allocator = TrialAllocator(stages, costs, progress, self._measured)
         self._longest_refit = _REFIT_SHARE * (deadline - time.time())
 
-    def limit_of_next(self, stage: Stage, is_optional: bool, waiting: int) -> TimeLimit | None:
-        """The limit for the next of a stage's `waiting` jobs. None if it is optional, and does not fit."""
-        self._measured.update()
+    def limit_of_next(self, stage: Stage, run: StageRun) -> TimeLimit | None:
+        """The limit for the next job of a stage's `run`. None if it is optional, and does not fit."""
+        self._measured.update({} if run.upcoming is None else {stage.name: run.upcoming})
         now, later = time.time(), self._stages
         if stage.after_training:
             later = later[later.index(stage) + 1 :]
@@ -68,11 +73,13 @@ class TimeBudget:
         if any(other.name == "refit" for other in later):
             left -= self._refit_seconds()
         if not isinstance(stage, TrialStage):  # an ensemble's choice and a refit heed this. Others ignore it.
-            return TimeLimit(now + left / math.ceil(waiting / self._slots()), _REFIT_VALIDATION_STEPS)
+            return TimeLimit(
+                now + left / math.ceil(len(run.ready()) / self._slots()), _REFIT_VALIDATION_STEPS
+            )
 
         unfinished = sum(state.done is None for state in self._progress.values())
         left -= self._measured.contention * _STAGE_SECONDS * unfinished
-        seconds = self._allocator.allowance(stage, is_optional, now, left, self._slots())
+        seconds = self._allocator.allowance(stage, run.is_optional, now, left, self._slots())
         if seconds is None:
             return None
         cost = self._measured.trials[stage.name]
@@ -94,7 +101,8 @@ class TimeBudget:
         trials = dict.fromkeys(self._costs.study.trained(), 0)
         for name, stage in self._measured.stages.items():
             begun = len(self._progress[name].trials)
-            trials[stage.system] += begun + 1 if stage is asking else max(begun, stage.min_trials)
+            if not stage.screens_for:
+                trials[stage.system] += begun + 1 if stage is asking else max(begun, stage.min_trials)
         return Projection(
             slots=self._slots(),
             trials=trials,
@@ -139,12 +147,14 @@ class TrialAllocator:
         self._stages = [stage for stage in stages if not stage.after_training]
         self._estimates = {stage.name: stage.cost(costs).seconds for stage in self._stages}
         self._running: dict[tuple[str, int], _RunningTrial] = {}
-        self._longest: dict[str, float] = {}  # the most time that a trial of each stage has been given
+        # The most time that a trial of each stage has been given, and that trial's sampled values.
+        self._longest: dict[str, tuple[float, Params]] = {}
 
     def begin(self, stage: TrialStage, number: int, now: float, deadline: float) -> None:
         expected_end = min(now + self._trial_seconds(stage), deadline)
         self._running[stage.name, number] = _RunningTrial(expected_end, deadline)
-        self._longest[stage.name] = max(self._longest.get(stage.name, 0), deadline - now)
+        if stage.name not in self._longest or deadline - now > self._longest[stage.name][0]:
+            self._longest[stage.name] = deadline - now, self._measured.settings[stage.name]
 
     def end(self, stage: str, number: int) -> None:
         self._running.pop((stage, number), None)
@@ -175,6 +185,10 @@ class TrialAllocator:
         optional = _largest(lambda share: fits(optional=share, share_of_this_trial=0), 1)
         if optional < 1 and self._load(stage, now, left, 1, optional).jobs * whole < shortest:
             return None  # this search has had its share of the time
+        if stage.screens_for:  # a setting is screened whole, and only if it could then be trained in full
+            full = self._measured.cost(stage.screens_for, self._measured.settings[stage.name])
+            seconds = min(self._trial_seconds(stage, scale), left - self._seconds(stage, full))
+            return seconds if seconds >= whole else None
         if scale >= 1:
             return self._trial_seconds(stage, scale)
         # Only this trial is shortened, since those that the study needs must not pay for an optional one.
@@ -189,25 +203,40 @@ class TrialAllocator:
             return Load()
         if self._shortest_trial(stage) > left:  # none of its optional trials will start, so none is counted
             optional = 0
-        wanted = stage.min_trials + optional * (stage.count - stage.min_trials)
         ended = sum(trial.state != "running" for trial in state.trials)
         running = [
             min(trial.seconds_left(now), left)
             for (name, _), trial in self._running.items()
             if name == stage.name
         ]
-        jobs = max(wanted - ended - len(running), 0)
+        jobs = _wanted(stage, optional) - ended
+        if stage.screens_for:
+            full = self._measured.stages[stage.screens_for]
+            share = _SCREENING_RATIO * _wanted(full, optional) * self._trial_seconds(full) / len(full.follows)
+            spent = sum(m["seconds"] for t in state.trials if t.state != "running" for m in t.history)
+            jobs = min(jobs, (share - spent) / self._trial_seconds(stage))
+        jobs = max(jobs - len(running), 0)
         return Load(running, jobs, self._trial_seconds(stage, scale), self._workers[stage.system])
 
     def _trial_seconds(self, stage: TrialStage, scale: float = 1) -> float:
         """The wall-clock time of one trial whose training is multiplied by `scale`."""
-        cost, workers = self._measured.trials[stage.name], self._workers[stage.system]
+        return self._seconds(stage, self._measured.trials[stage.name], scale)
+
+    def _seconds(self, stage: TrialStage, cost: TrialCost, scale: float = 1) -> float:
+        workers = self._workers[stage.system]
         return (cost.fixed + scale * (cost.whole - cost.fixed)) / workers + start_seconds(workers)
 
     def _shortest_trial(self, stage: TrialStage) -> float:
         """The least time for which an optional trial is worth starting."""
-        usual = min(self._trial_seconds(stage), self._longest.get(stage.name, math.inf))
+        seconds, settings = self._longest.get(stage.name, (math.inf, self._measured.settings[stage.name]))
+        share = min(seconds / self._seconds(stage, self._measured.cost(stage.name, settings)), 1)
+        usual = share * self._trial_seconds(stage)
         return max(_SHORTEST_TRIAL * usual, self._trial_seconds(stage, scale=0.1))
+
+
+def _wanted(stage: TrialStage, optional: float) -> float:
+    """The trials of a stage in which this share of the optional ones run."""
+    return stage.min_trials + optional * (stage.count - stage.min_trials)
 
 
 def _largest(holds: Callable[[float], bool], most: float) -> float:

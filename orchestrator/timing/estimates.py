@@ -31,6 +31,7 @@ from trainables.encoders.features import sentence_features
 from trainables.errors import InputError
 from trainables.kernels import is_cached
 from trainables.rouge.scorer import score_references
+from trainables.settings import Params
 
 _START_SECONDS = {"ray": 30, "in process": 12}  # to import the libraries, and to start Ray and its workers
 _TRAIN_START_SECONDS = 30  # for Ray Train to start a trial with several workers
@@ -182,7 +183,9 @@ class MeasuredCosts:
 
     Attributes:
         stages: Those that train, by name.
-        trials: The corrected cost of a trial of each of them.
+        settings: The sampled values that stand for each of them, since a search's trials may differ several
+            times in cost: those of its upcoming trial if they are known, and else the best so far.
+        trials: The corrected cost of a trial of each of them, with those values.
         slowdown: The time that all trials have taken, over the time that they were estimated to take.
             Until one has reported, it is the machine's `contention`.
     """
@@ -197,18 +200,20 @@ class MeasuredCosts:
         self.contention = contention
         self.stages = {stage.name: stage for stage in stages if isinstance(stage, TrialStage)}
         self._study, self._progress = costs.study, progress
-        self._estimated = {name: stage.trial_cost(costs) for name, stage in self.stages.items()}
-        self._predict = {system: costs.inference(system, 1).seconds for system in costs.spaces}
-        self.update()
+        self._costs, self._estimates = costs, dict[tuple[str, str], tuple[TrialCost, float]]()
+        self.update({})
 
-    def update(self) -> None:
-        """Take in the rounds that have been reported since the last call."""
+    def update(self, upcoming: Mapping[str, Params]) -> None:
+        """Take in the rounds reported so far, and by stage the sampled values of a trial about to start."""
         # For each trial of a system, the slowdown of its training and that of its validation.
-        self._slowdowns: dict[str, list[tuple[float, float]]] = {system: [] for system in self._predict}
+        self._slowdowns: dict[str, list[tuple[float, float]]] = {system: [] for system in self._costs.spaces}
         spent, expected = self.contention * _PRIOR_SECONDS, _PRIOR_SECONDS
+        self.settings: dict[str, Params] = {}
+        self._best = {system: space.first_settings[0] for system, space in self._costs.spaces.items()}
         for name, stage in self.stages.items():
-            cost, workers = self._estimated[name], self._study.resources_of(stage.system).workers
-            for history in self._histories(name):
+            workers = self._study.resources_of(stage.system).workers
+            for trial in self._reported(name):
+                history, cost = trial.history, self._estimate(name, trial.sampled)[0]
                 last, rounds = history[-1], len(history)
                 training = cost.training * last["step"] / last.get("planned_steps", last["steps"])
                 seconds = workers * sum(metrics["seconds"] for metrics in history)
@@ -217,31 +222,51 @@ class MeasuredCosts:
                     (trained / training, (seconds - trained) / (rounds * cost.validation))
                 )
                 spent, expected = spent + seconds, expected + training + rounds * cost.validation
+            if scored := [trial for trial in self._progress[name].trials if trial.has_model]:
+                self._best[stage.system] = max(scored, key=lambda trial: trial.score).sampled
+            self.settings[name] = upcoming.get(name, self._best[stage.system])
         self.slowdown = spent / expected
-        self.trials: dict[str, TrialCost] = {}
-        for name, cost in self._estimated.items():
-            training, validation = self._slowdown_of(self.stages[name].system)
-            self.trials[name] = replace(
-                cost, training=training * cost.training, validation=validation * cost.validation
-            )
+        self._medians = {system: self._slowdown_of(system) for system in self._slowdowns}
+        self.trials = {name: self.cost(name, sampled) for name, sampled in self.settings.items()}
+
+    def cost(self, stage: str, sampled: Params) -> TrialCost:
+        """The corrected cost of a `stage`'s trial with these `sampled` values."""
+        cost = self._estimate(stage, sampled)[0]
+        training, validation = self._medians[self.stages[stage].system]
+        return replace(cost, training=training * cost.training, validation=validation * cost.validation)
 
     def predict_seconds(self) -> dict[str, float]:
-        """The seconds that each system takes over a document."""
-        seconds = {system: self._slowdown_of(system)[1] * own for system, own in self._predict.items()}
+        """The seconds that each system takes over a document, with its best settings or its upcoming ones."""
+        slowdowns = {system: validation for system, (_, validation) in self._medians.items()}
+        estimates = {system: self._costs.inference(system, 1).seconds for system in self._costs.spaces}
         for name, stage in self.stages.items():
-            rounds = [history[-1] for history in self._histories(name)]
-            timed = [metrics["predict_seconds"] for metrics in rounds if "predict_seconds" in metrics]
+            rivals = (self.settings[name], self._best[stage.system])
+            estimates[stage.system] = max(self._estimate(name, sampled)[1] for sampled in rivals)
+            timed = [
+                trial.history[-1]["predict_seconds"] / (cost.validation_documents * each)
+                for trial in self._reported(name)
+                for cost, each in [self._estimate(name, trial.sampled)]
+                if "predict_seconds" in trial.history[-1]
+            ]
             # A frozen encoder has cached its validation documents, but has yet to read those of the test.
             if timed and True not in stage.space.options("frozen"):
-                workers = self._study.resources_of(stage.system).workers
-                documents = self._estimated[name].validation_documents
-                seconds[stage.system] = workers * statistics.mean(timed) / documents
-        return seconds
+                slowdowns[stage.system] = self._study.resources_of(stage.system).workers * statistics.mean(
+                    timed
+                )
+        return {system: slowdowns[system] * seconds for system, seconds in estimates.items()}
+
+    def _estimate(self, name: str, sampled: Params) -> tuple[TrialCost, float]:
+        """The cost model's figures for a trial of a stage, and for its model's time over a document."""
+        if (key := (name, repr(sampled))) not in self._estimates:
+            stage = self.stages[name]
+            costs = self._costs.of_trial(stage.system, sampled)
+            self._estimates[key] = stage.trial_cost(costs), costs.inference(stage.system, 1).seconds
+        return self._estimates[key]
 
     def _slowdown_of(self, system: str) -> tuple[float, float]:
         """The medians for a system's training and its validation. Until it has run, the overall slowdown."""
         training, validation = zip(*self._slowdowns[system] or [(self.slowdown, self.slowdown)], strict=True)
         return statistics.median(training), statistics.median(validation)
 
-    def _histories(self, stage: str) -> list[list[dict[str, float]]]:
-        return [trial.history for trial in self._progress[stage].trials if trial.history]
+    def _reported(self, stage: str) -> list[Trial]:
+        return [trial for trial in self._progress[stage].trials if trial.history]

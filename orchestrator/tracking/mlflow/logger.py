@@ -218,7 +218,11 @@ def _trial_name(stage: StageState, trial: Trial) -> str:
     """As in "#3 pruned banditsum (search)". What differs comes first, since MLflow cuts names short."""
     number = f"#{trial.number} pruned" if trial.state == "pruned" else f"#{trial.number}"
     kind, _, system = stage.name.partition("/")
-    return f"{number} {system} ({kind})" if kind in ("search", "train") else f"{number} {stage.name}"
+    return (
+        f"{number} {system} ({kind})"
+        if kind.startswith(("search", "train", "rung"))
+        else f"{number} {stage.name}"
+    )
 
 
 def _study_metrics(results: Results) -> Iterator[Point]:

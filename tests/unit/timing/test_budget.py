@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from orchestrator.search.ledger import Trial
 from orchestrator.stages.costs import Sizes
 from orchestrator.study.plan import build_plan
 from orchestrator.timing.budget import TimeBudget, TrialAllocator
@@ -77,9 +78,11 @@ def first_limit(monkeypatch, programs, history=None):
     plan = build_plan(load_study({"name": "busy", "systems": {"a": {"model": "banditsum", "trials": 2}}}))
     progress = {stage.name: StageState(name=stage.name) for stage in plan.stages}
     progress["prepare"].share_done = 1
-    progress["search/a"].trials = [SimpleNamespace(state="running", history=history)]
+    progress["search/a"].trials = [
+        Trial(number=0, sampled={}, params={}, seed=0, started=0, history=history or [])
+    ]
     budget = TimeBudget(plan.stages, plan.costs(NEWS), progress, 300, lambda: 1)
-    return budget.limit_of_next(next(s for s in plan.stages if s.name == "search/a"), False, 1)
+    return budget.limit_of_next(plan.stages[1], SimpleNamespace(is_optional=False, upcoming=None))
 
 
 def test_a_busy_machine_sets_more_time_aside_before_any_trial_has_reported(monkeypatch):
