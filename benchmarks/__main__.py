@@ -16,7 +16,7 @@ from benchmarks.harness import Bench, Row
 
 GROUPS = (
     "scoring", "training", "summarizing", "serving", "coverage", "length", "trial_cost", "parallelism",
-    "regret", "scale",
+    "regret", "scale", "gpu",
 )  # fmt: skip
 RESULTS = Path(__file__).with_name("results.json")
 

@@ -5,6 +5,7 @@ too short a limit at once. During a run, `MeasuredCosts` scales the cost model t
 """
 
 import graphlib
+import logging
 import statistics
 import time
 from collections import Counter
@@ -45,6 +46,9 @@ _PROBE_SECONDS = 0.25  # of a core, which is many of a scheduler's time slices
 _HEAD_BYTES = 1_000_000  # of text, that are read
 _COMPRESSED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".parquet", ".xlsx")
 _COMPRESSION = 3  # of prose
+_BUSY = 1.5  # the contention above which a machine is taken for busy
+
+log = logging.getLogger("leadsum")
 
 
 def rough_sizes(study: Study, source: str | None) -> Sizes:
@@ -56,7 +60,11 @@ def rough_sizes(study: Study, source: str | None) -> Sizes:
         return Sizes.of_documents(sample_documents(), settings)
     if is_prepared(Path(source)):
         return Sizes.of_corpus(Corpus(Path(source)))
-    return _of_files(source, study.data.reading(), settings)
+    was_disabled, log.disabled = log.disabled, True  # preparing reads the same text, and gives its warnings
+    try:
+        return _of_files(source, study.data.reading(), settings)
+    finally:
+        log.disabled = was_disabled
 
 
 def _of_files(source: str, reading: ReadOptions, settings: Preparation) -> Sizes:
@@ -86,13 +94,23 @@ def _of_files(source: str, reading: ReadOptions, settings: Preparation) -> Sizes
 
 
 def check_time(stages: Sequence[Stage], costs: CostModel, slots: int, in_process: bool) -> None:
-    """Refuse a time in which the study could not have a model of each system, and its report."""
+    """Refuse a time in which the study could not have a model of each system, and its report.
+
+    A time that is too short only while other programs keep the machine busy gets a warning instead.
+    """
     study, least = costs.study, least_seconds(stages, costs, slots, in_process)
     if study.seconds is not None and study.seconds < least:
         compiling = ", on a first run, which also compiles leadsum's kernels" if _compiling_seconds() else ""
         raise InputError(
             f"{study.time} is too short for the study {study.name} to prepare this corpus, train a model of "
             f"each system and report{compiling}. The least that would do is --time {format_duration(least)}."
+        )
+    if study.seconds and (contention := measure_contention()) > max(study.seconds / least, _BUSY):
+        log.warning(
+            "Other programs leave this one %.0f%% of a core, so even the shortest training may end late. "
+            "While they run, the study needs about --time %s.",
+            100 / contention,
+            format_duration(contention * least),
         )
 
 

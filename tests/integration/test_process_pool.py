@@ -48,3 +48,10 @@ def test_workers_end_with_a_script_that_has_no_main_guard(tmp_path, signal):
     )
     assert len(done.stdout.split()) == 1
     assert done.returncode == -signal
+
+
+def test_a_worker_sees_no_gpu_and_the_caller_keeps_its_own(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    with local_mapper(2) as mapper:
+        assert next(mapper(os.getenv, ["CUDA_VISIBLE_DEVICES"] * 9)) == ""
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == "0"

@@ -14,7 +14,7 @@ from trainables.errors import InputError
 from trainables.text.decoding import decode
 from trainables.text.mail import is_mail, mail_prose
 from trainables.text.pdf import pdf_lines
-from trainables.text.sentences import split_prose, split_sentences
+from trainables.text.sentences import split_lines, split_prose, split_sentences
 from trainables.text.transcripts import is_subtitles, subtitle_lines
 from trainables.text.word import word_prose
 
@@ -108,7 +108,7 @@ def _read(
         raise InputError("This is an old or encrypted Office file. Save it as .docx, without a password.")
     if form == "pdf":
         lines = pdf_lines(content, name)
-        sentences = split_prose("".join(text for text, _ in lines), language, flowing=True)
+        sentences = split_lines(lines, language)
         return FileText(sentences, pages=_places(sentences, lines))
     if form == "word":
         return FileText(split_prose(word_prose(content, name), language, flowing=True))
@@ -117,7 +117,7 @@ def _read(
     text = decode(content, name, encoding)
     if form == "subtitles":
         spoken = subtitle_lines(text)
-        sentences = split_prose("".join(text for text, _ in spoken), language, flowing=True)
+        sentences = split_lines(spoken, language)
         return FileText(sentences, times=_places(sentences, spoken))
     if form == "html":
         text = f"<html>{text}"  # a file is a page, even where it leaves out the tags that say so

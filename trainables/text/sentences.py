@@ -42,7 +42,7 @@ def split_sentences(text: str, language: str | None = None, markup: Markup | Non
     """
     text = restore_line_breaks(TERMINAL_CODE.sub("", text))
     if is_subtitles(text):
-        return split_prose("".join(line for line, _ in subtitle_lines(text)), language, flowing=True)
+        return split_lines(subtitle_lines(text), language)
     if markup := markup or find_markup(text):
         return split_prose(_prose(text, markup), language, flowing=markup == "markdown")
     text = without_speaker_lines(without_quotes(decode_entities(text)))
@@ -60,6 +60,16 @@ def split_prose(text: str, language: str | None, *, flowing: bool = False) -> li
     sentences = _split_plain(without_speaker_lines(text), language, flowing=flowing)
     lines = (_UNSPACED_WRAP.sub("", sentence).split("\n") for sentence in sentences)
     return cut_unpunctuated([" ".join(filter(None, map(str.strip, parts))) for parts in lines])
+
+
+def split_lines(lines: Iterable[tuple[str, object]], language: str | None) -> list[str]:
+    """The sentences of the lines of subtitles or a PDF.
+
+    Args:
+        lines: Each with its time or page. Joined, they are prose.
+        language: A code such as "de". It is guessed when not given.
+    """
+    return split_prose("".join(line for line, _ in lines), language, flowing=True)
 
 
 def split_summary(text: str, language: str | None = None) -> list[str]:

@@ -5,7 +5,9 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 from pyarrow.fs import FileSystem
@@ -14,6 +16,7 @@ import leadsum
 from orchestrator.ray import doctor
 from orchestrator.storage import open_storage
 from tests import services
+from tests.integration.faults.processes import environment
 from tests.integration.storage.conftest import s3, s3_server  # noqa: F401
 
 # Two nodes, of which the second is told that it has a GPU.
@@ -34,9 +37,9 @@ finally:
 
 
 def python(*arguments, cwd, **variables):
-    inherited = {n: v for n, v in os.environ.items() if n not in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI")}
-    command = [sys.executable, *arguments]
-    return subprocess.run(command, cwd=cwd, env=inherited | variables, capture_output=True, text=True)
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:  # short, since Ray's sockets lie below it
+        env = environment(Path(home)) | variables
+        return subprocess.run([sys.executable, *arguments], cwd=cwd, env=env, capture_output=True, text=True)
 
 
 def statuses(diagnosis):
@@ -72,7 +75,8 @@ def test_a_machine_with_no_usable_gpu_and_no_internet_can_run_a_study(tmp_path):
 @pytest.mark.slow
 def test_a_cluster_on_s3_fails_only_for_the_gpu_that_it_lacks(s3, tmp_path):  # noqa: F811
     location = f"{s3.new_location()}/my study"
-    done = python("-c", ON_A_CLUSTER, location, cwd=tmp_path, CUDA_VISIBLE_DEVICES="0")
+    variables = s3.environment | {"CUDA_VISIBLE_DEVICES": "0", "XDG_CACHE_HOME": str(tmp_path)}
+    done = python("-c", ON_A_CLUSTER, location, cwd=tmp_path, **variables)
     assert done.returncode == 0, done.stderr
     diagnosis = json.loads(done.stdout.splitlines()[-1])
     sound = dict.fromkeys(("Ray", "Resources", "Gradients", "MLflow"), "ok")
@@ -83,7 +87,7 @@ def test_a_cluster_on_s3_fails_only_for_the_gpu_that_it_lacks(s3, tmp_path):  # 
     assert "Contents" not in s3.client().list_objects_v2(
         Bucket="studies", Prefix=location.split("/")[3] + "/"
     )
-    assert not list((tmp_path / "first node").glob("leadsum/s3/*"))
+    assert not list(tmp_path.glob("leadsum/s3/*"))
 
 
 def test_each_of_several_faults_is_reported_and_none_shows_a_password(tmp_path):

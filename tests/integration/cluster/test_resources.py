@@ -1,6 +1,8 @@
 """What trials ask of Ray, and how many fit. No GPU is used."""
 
+import json
 import os
+import sys
 
 import pytest
 import ray
@@ -123,3 +125,43 @@ def test_a_local_ray_gets_only_the_gpus_that_work(monkeypatch, visible, faults, 
     monkeypatch.setattr(ray, "init", init)
     connection.connect(connection.LOCAL)
     assert started == [given]
+
+
+# A plug-in by which each job notes the GPUs that it sees, and then runs on the CPU.
+WATCHING = """
+import json, os
+from dataclasses import replace
+from orchestrator.stages.jobs import Job
+
+def set_up(job, original=getattr(Job._set_up, "original", Job._set_up)):
+    with open({seen!r}, "a") as file:
+        print(json.dumps([job.stage, os.environ["CUDA_VISIBLE_DEVICES"]]), file=file)
+    return original(replace(job, resources=job.resources.model_copy(update={{"gpus_per_worker": 0}})))
+
+set_up.original, Job._set_up = set_up.__defaults__[0], set_up
+"""
+WITH_TWO_GPUS = """
+import os, sys, leadsum, ray
+from orchestrator.ray.executor import RayExecutor
+from search_spaces.loading import load_study
+
+ray.init(num_cpus=2, num_gpus=2, include_dashboard=False, object_store_memory=200 << 20)
+with RayExecutor(load_study("demo"), "auto").mapper() as mapper:
+    assert list(mapper(os.getenv, ["CUDA_VISIBLE_DEVICES"])) == [""]
+leadsum.run(sys.argv[1], out=sys.argv[2], until="assemble")
+"""
+
+
+@pytest.mark.slow
+def test_only_a_worker_that_asked_for_a_gpu_sees_one(study):
+    seen, plugin = study.folder / "seen.jsonl", study.folder / "watching.py"
+    plugin.write_text(WATCHING.format(seen=str(seen)))
+    asked = {"cpu": {}, "gpu": {"gpus_per_worker": 1}, "pair": {"workers": 2}}
+    systems = {name: {"model": "banditsum", "resources": each} for name, each in asked.items()}
+    systems["cpu"] |= {"trials": 2, "params": {"lr": {"loguniform": [1e-4, 1e-2]}}}
+    study.describe(systems=systems, assembly=None, plugins=[str(plugin)])
+    env = study.env | {"CUDA_VISIBLE_DEVICES": "6,7"}
+    study.launch(sys.executable, "-c", WITH_TWO_GPUS, study.file, study.out, env=env).finish()
+    found = sorted(map(json.loads, seen.read_text().splitlines()))
+    assert found.pop(2) in (["search/gpu", "6"], ["search/gpu", "7"])
+    assert found == [["search/cpu", ""]] * 2 + [["search/pair", ""]] * 2

@@ -9,9 +9,17 @@ from orchestrator.search.ledger import Trial
 from orchestrator.stages.costs import Sizes
 from orchestrator.study.plan import build_plan
 from orchestrator.timing.budget import TimeBudget, TrialAllocator
-from orchestrator.timing.estimates import Load, MeasuredCosts, makespan
+from orchestrator.timing.estimates import (
+    Load,
+    MeasuredCosts,
+    check_time,
+    least_seconds,
+    makespan,
+    rough_sizes,
+)
 from orchestrator.tracking.progress import StageState
 from search_spaces.loading import load_study
+from trainables.corpus.readers import read_corpus
 
 NEWS = Sizes(40_000, 400, 400, np.array([30]), 600, 46, 3)
 SEARCH = {"model": "coverage", "trials": 50}
@@ -99,3 +107,22 @@ def test_fast_trials_take_no_time_from_the_report(monkeypatch, programs):
     before, after = (first_limit(monkeypatch, programs, history) for history in (None, fast))
     assert after.step_seconds < before.step_seconds / 100
     assert after.final_stages_seconds > 0.8 * before.final_stages_seconds
+
+
+@pytest.mark.parametrize(("programs", "is_warned"), [(1, False), (2, False), (4, True)])
+def test_a_time_that_only_an_idle_machine_could_keep_gets_a_warning(monkeypatch, caplog, programs, is_warned):
+    monkeypatch.setattr("orchestrator.timing.estimates.time", SharedCore(programs))
+    plan = build_plan(load_study("demo"))
+    seconds = round(3 * least_seconds(plan.stages, plan.costs(NEWS), 2, False))
+    plan = build_plan(load_study("demo", {"time": f"{seconds}s"}))
+    check_time(plan.stages, plan.costs(NEWS), 2, False)
+    assert ("25% of a core" in caplog.text) == bool(caplog.text) == is_warned
+
+
+def test_guessing_the_size_of_a_corpus_leaves_its_warnings_to_preparing(tmp_path, caplog):
+    rows = "".join(f"Café number {n} opened. It was crowded à midi.,A café opened.\n" for n in range(30))
+    (path := tmp_path / "news.csv").write_bytes(f"text,summary\n{rows}".encode("cp1252"))
+    rough_sizes(load_study("demo"), str(path))
+    assert not caplog.messages
+    list(read_corpus(path))
+    assert "which is a guess" in caplog.text
