@@ -14,6 +14,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 import ray
 import torch
@@ -130,7 +131,9 @@ def _fit(job: Job, channel: _Channel) -> JobResult | None:
             train_loop_config=config_of(job),
             torch_config=_Config(),
             scaling_config=train.ScalingConfig(**scaling(job.resources)),
-            run_config=train.RunConfig(name=folder, storage_path=storage.location, callbacks=[channel]),
+            run_config=train.RunConfig(
+                name=folder, storage_path=_for_pyarrow(storage.location), callbacks=[channel]
+            ),
         ).fit()
     except train.WorkerGroupError as error:
         failures = list(error.worker_failures.values())
@@ -159,11 +162,16 @@ def _train(job: Job, channel: _Channel, config: Config) -> None:
             stored = f"{job.context.storage.location}/{job.location}/checkpoints/{reported}"
             train.report(
                 result.history[-1],
-                train.Checkpoint(stored) if is_first else None,
+                train.Checkpoint(_for_pyarrow(stored)) if is_first else None,
                 checkpoint_upload_mode=train.CheckpointUploadMode.NO_UPLOAD,
             )
             if not broadcast_from_rank_zero(channel.next_order() if is_first else None):
                 break
+
+
+def _for_pyarrow(location: str) -> str:
+    """Ray Train has pyarrow parse an s3:// location as a URI, which may hold no space or accent."""
+    return quote(location, safe=":/") if location.startswith("s3://") else location
 
 
 def _has_lost_a_peer(result: JobResult) -> bool:

@@ -81,7 +81,7 @@ def test_a_cluster_on_s3_fails_only_for_the_gpu_that_it_lacks(s3, tmp_path):  # 
     diagnosis = json.loads(done.stdout.splitlines()[-1])
     sound = dict.fromkeys(("Ray", "Resources", "Gradients", "MLflow"), "ok")
     each_node = {"GPUs": "failed ok", "Storage": "ok ok ok", "Model cache": "ok ok"}
-    assert statuses(diagnosis) == sound | each_node, diagnosis
+    assert statuses(diagnosis) == sound | each_node, done.stdout
     assert not diagnosis["ok"]
     assert "CPUs of two nodes" in done.stdout
     assert "Contents" not in s3.client().list_objects_v2(
