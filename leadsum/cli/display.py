@@ -92,7 +92,7 @@ def print_results(results: Results, folder: str) -> None:
     lengths = results["lengths"][split]
     synthetic = ", synthetic data" if results["data"]["synthetic"] else ""
     labelled = ", model-labelled references" if is_model_labelled(results, split) else ""
-    documents = results["data"]["documents"][split]
+    documents = results["systems"]["lead"][split]["documents"]
     objective = results["objective"]
     is_mean, measure = objective["name"] == MEAN_ROUGE.describe(), _MEASURES[objective["measure"]]
     title = f"{results['study']}: ROUGE {measure} on {documents:,} {split} documents{synthetic}{labelled}"
@@ -118,6 +118,8 @@ def print_results(results: Results, folder: str) -> None:
     lines = [f"Recommended, by validation: {results['recommended']}"]
     if not is_mean:
         lines.append(f"The score, on validation too, is the study's objective: {objective['name']}.")
+    if folds := results.get("cross_validation"):
+        lines.append(folds["advice"])
     if members := ensemble_members(results):
         listed = ", ".join(f"{m['weight']:g} × {m['stage']} #{m['trial']}" for m in members)
         lines.append(f"ensemble is {listed}. Its validation score is cross-fitted.")

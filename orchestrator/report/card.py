@@ -141,9 +141,7 @@ def _length(stored: ModelDescription) -> str:
     if words:
         return f"Unless you ask for another length, a summary has at most {sentences} and {words} words."
     if length.is_auto and stored["model"] not in UNTRAINED:
-        return (
-            "Unless you ask for a length, the model chooses it, with settings that were chosen on validation."
-        )
+        return "Unless you ask for a length, the model chooses it."
     return f"Unless you ask for another length, a summary has {sentences}."
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jinja2
 
-from orchestrator.report import overview, positions, ranking, routing, scores, searches
+from orchestrator.report import learning_curve, overview, positions, ranking, routing, scores, searches
 from orchestrator.report.blocks import (
     Article,
     Block,
@@ -31,6 +31,7 @@ from orchestrator.storage.results import Results
 
 _SECTIONS: dict[str, Callable[[ReportContext], Iterable[Block]]] = {
     "Choices": overview.choices_section,
+    "More references": learning_curve.learning_curve_section,
     "Scores": scores.scores_section,
     "Metrics": scores.metrics_section,
     "Length": scores.lengths_section,

@@ -352,6 +352,8 @@ def training_section(report: ReportContext) -> Iterator[Block]:
     )
     if any(system.perturbation != "original" for system in study.systems.values()):
         caption += " A system trained on a perturbation is validated on that perturbation."
+    if study.cross_validation:
+        caption += " That is on all the folds, whereas these curves are on the validation split alone."
     if report.outputs.refitted:
         caption += " The refit has no documents left to validate on, so the curves are from before it."
     yield Figure(

@@ -90,6 +90,17 @@ class StudyContext:
         return self.data("train").corpus(self.worker)
 
     def data(self, split: str, perturbation: str = "original") -> DataRef:
+        """As `stored_data`, except that cross-validation validates on train and validation together."""
+        if split == "validation" and self.study.cross_validation:
+            return self.merged()
+        return self.stored_data(split, perturbation)
+
+    def merged(self) -> DataRef:
+        """Train and then validation, as one split."""
+        folder, fingerprint = self.done["merge"].folder, self.done["merge"].result["fingerprint"]
+        return DataRef(location=folder, split=UNSPLIT, fingerprint=fingerprint, objective=self.study.scoring)
+
+    def stored_data(self, split: str, perturbation: str = "original") -> DataRef:
         """A split, or a perturbed copy of it, in the form that a job takes."""
         if perturbation == "original":
             folder, fingerprint = self.done["prepare"].folder, self.prepared["fingerprints"][split]
@@ -100,7 +111,11 @@ class StudyContext:
 
     def objective_data(self, perturbation: str = "original") -> DataRef:
         """The validation split as choices are made on it: with the objective, where that is a metric."""
-        data, name = self.data("validation", perturbation), self.study.objective.metric
+        return self.with_metric(self.data("validation", perturbation))
+
+    def with_metric(self, data: DataRef) -> DataRef:
+        """The same documents, to be scored by the objective where that is a plug-in's metric."""
+        name = self.study.objective.metric
         return replace(data, metric=find_metrics(self.worker.plugins)[name]) if name else data
 
     def split(self, name: str) -> Split:
@@ -127,6 +142,8 @@ class StudyContext:
 
     def validation(self, system: str) -> list[ArtifactRef]:
         """The outputs of each of a system's final models on the unperturbed validation split."""
+        if folds := self.done.get(f"cross_validate/{system}"):
+            return [folds.stored(folds.result["curve"][0]["outputs"])]
         if self.study.perturbation_of(system) == "original":
             return [model.validation for model in self.models(system)]
         matrix, seeds = self.done[f"perturbations/{system}"], range(len(self.models(system)))

@@ -16,7 +16,6 @@ from orchestrator.stages.prepare import write_derived_corpus
 from orchestrator.stages.training import TrainingJob, full_task, pretrains
 from orchestrator.storage.study_folder import Export
 from search_spaces.spaces import Space
-from trainables.corpus.store import UNSPLIT
 from trainables.model_folder import ENSEMBLE, copy_decoding
 from trainables.summarizers.ensemble import save_ensemble
 
@@ -31,15 +30,13 @@ class Merge(DriverStage):
     name = "merge"
 
     def inputs(self, context: StudyContext) -> object:
-        return [context.data("train").key(), context.data("validation").key()]
+        return [context.stored_data(split).key() for split in ("train", "validation")]
 
     def cost(self, costs: CostModel) -> Cost:
         return costs.preparation(["train", "validation"])
 
     def run(self, context: StudyContext, folder: Path) -> Result:
-        documents = itertools.chain(
-            context.split("train").documents(), context.split("validation").documents()
-        )
+        documents = itertools.chain(*(context.corpus().split(s).documents() for s in ("train", "validation")))
         return {"fingerprint": write_derived_corpus(context, documents, folder).fingerprint}
 
 
@@ -99,11 +96,9 @@ class Refit(WorkerStage):
         return parts
 
     def _job(self, context: StudyContext, folder: str, number: int, part: TrainedModel) -> TrainingJob:
-        merged, trial = context.done["merge"], context.trials(part.stage)[part.trial]
+        trial = context.trials(part.stage)[part.trial]
         task = full_task(context, part.system, self.spaces[part.system])
-        train = replace(
-            task.train, location=merged.folder, split=UNSPLIT, fingerprint=merged.result["fingerprint"]
-        )
+        train = replace(context.merged(), side=task.train.side, documents=task.train.documents)
         return TrainingJob(
             context=context.worker,
             stage=self.name,

@@ -337,13 +337,16 @@ class Retrain(TrialStage):
         return full_task(context, self.system, self.space)
 
     def open(self, context: StudyContext, folder: str) -> StageRun:
+        self.reopen_shortened(context, folder)
+        return RetrainRun(self, context, folder)
+
+    def reopen_shortened(self, context: StudyContext, folder: str) -> None:
         """A trial that an earlier run had to shorten begins again, with its own number and seed."""
         ledger = Ledger(context.storage, folder)
         for trial in ledger.read():
             if trial.is_shortened:
                 ledger.reopen(trial)
                 context.storage.delete(f"{folder}/trials/{trial.number}")
-        return RetrainRun(self, context, folder)
 
 
 class TrainFolds(Retrain):

@@ -51,6 +51,7 @@ class Task:
     plugins: dict[str, str] = field(default_factory=dict)  # those that the model needs
     keep_first: bool = False  # whether another system needs its model of the first round
     length: Length | None = None  # of a summary; by default, the corpus's K sentences
+    calibrates: bool = True  # whether the model fits its decoding settings to the validation documents
     changed_defaults: Params = field(default_factory=dict)  # see `search_spaces.defaults`
 
     def key(self) -> Key:
@@ -69,6 +70,7 @@ class Task:
                 "keep_first": self.keep_first,
                 "auto_length": True if self.length and self.length.is_auto else None,
                 "words": self.length.words if self.length else None,
+                "calibrates": None if self.calibrates else False,
                 "defaults": self.changed_defaults or None,
             }
         )
@@ -83,7 +85,7 @@ def full_task(context: StudyContext, name: str, space: Space) -> Task:
     return Task(
         model=system.model,
         train=replace(context.data("train", order), side=side, documents=system.documents),
-        validation=context.objective_data(order),
+        validation=context.with_metric(context.stored_data("validation", order)),
         side=side,
         shuffled=context.data("train", "random") if pretrains(study, name, space) else None,
         late=context.models("late")[0].validation if is_classifier else None,
@@ -93,6 +95,7 @@ def full_task(context: StudyContext, name: str, space: Space) -> Task:
         plugins=_plugins_used(space, context.worker.plugins),
         keep_first=any(name in other.inputs.values() for other in study.summarizers().values()),
         length=None if is_classifier else study.length,
+        calibrates=not study.cross_validation,
         changed_defaults=changed_defaults(space),
     )
 
@@ -200,6 +203,7 @@ class TrainingJob(Job):
             workers=workers,
             plugins=task.plugins,
             keep_first=task.keep_first,
+            calibrates=task.calibrates,
             time_limit=self.time_limit,
             publish=lambda: worker.publish(self.location),
         )

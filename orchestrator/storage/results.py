@@ -141,6 +141,24 @@ class MetricResult(TypedDict):
     comparisons: dict[str, list[ComparisonResult]]  # by split
 
 
+class CurveResult(TypedDict):
+    """A point of the learning curve."""
+
+    documents: int  # that each fold's model was trained on, on average
+    score: float  # out of fold
+    gain: float  # of the last point over this one
+    low: float  # of that gain's 95% interval
+    high: float
+
+
+class CrossValidationResult(TypedDict):
+    folds: int
+    documents: int  # of train and validation, which every validation score is on
+    system: str  # whose curve this is
+    curve: list[CurveResult]  # the fewest documents first
+    advice: str  # whether more references would help
+
+
 class StageRecord(TypedDict):
     trials: int
     failed: int
@@ -166,6 +184,7 @@ class Results(TypedDict):
     judge: JudgeResult
     warnings: list[str]
     metrics: NotRequired[dict[str, MetricResult]]  # by name, if the study's plug-ins register any
+    cross_validation: NotRequired[CrossValidationResult]
     stages: NotRequired[dict[str, StageRecord]]  # the driver adds them once the report is done
 
 

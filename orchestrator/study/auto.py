@@ -17,6 +17,7 @@ from orchestrator.evaluation.lead_bias import WholeDocuments, late_share, whole_
 from orchestrator.report.outputs import DECISIONS, FORMAT
 from orchestrator.stages.context import StudyContext
 from orchestrator.stages.costs import Sizes, speed
+from orchestrator.stages.cross_validation import pooled_groups
 from orchestrator.stages.jobs import WorkerContext
 from orchestrator.storage import Storage
 from orchestrator.storage.study_folder import claim, describe
@@ -60,6 +61,9 @@ _EARLY_SHARES = (20, 90)  # % of the documents on which the lead is nearly as go
 _ROUTING_WORDS = 2_500_000  # that the specialist and the classifier are trained on
 _ROUTING_DOCUMENTS = 1000  # fewer teach a classifier nothing
 _ROUTING_SECONDS = 900  # of the cores' time
+_SMALL_CORPUS = 500  # references in all, of which four fifths are for training
+_ENOUGH_VALIDATION = 50  # documents, for a split of the user's own to choose by
+_FOLDS = 5
 
 _RESOLVED = "study.yaml"
 _HEADING = "# Planned by `leadsum run auto`. Edit it, then: leadsum run THIS_FILE --out ITS_FOLDER\n"
@@ -109,6 +113,8 @@ def plan_auto(
         description = claim(storage, sampled.study)
         corpus = _prepare(sampled, storage, executor)
         facts = Facts.of(corpus, base.study.data.language, executor.nodes(), seconds)
+        if _takes_small_plan(facts.sizes, changes):
+            facts = replace(facts, small=SmallCorpus.of(corpus))
         for decision in decide(sampled.study, facts, changes):
             log.info("%s", decision.sentence())
             decisions.append(decision)
@@ -169,6 +175,20 @@ def _starting_point(origin: Origin) -> list[Decision]:
     return [Decision("Fine-tuning", choice, "init_from names a model.", settings)]
 
 
+@dataclass(frozen=True)
+class SmallCorpus:
+    """What decides how a small corpus is cross-validated."""
+
+    is_drawn: bool  # whether leadsum drew the validation split, so that it may be trained on
+    groups: int  # of the documents that may be trained on
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "SmallCorpus":
+        splits, drawn, _ = corpus.division()
+        trainable = None if "validation" in drawn else len(splits["train"])
+        return cls("validation" in drawn, len(set(pooled_groups(corpus)[:trainable].tolist())))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Facts:
     """What the decisions are made from: the training documents, the hardware and the time."""
@@ -181,6 +201,7 @@ class Facts:
     cpus: float
     gpus: float
     seconds: float
+    small: SmallCorpus | None = None  # if it gets the plan for small corpora
 
     @classmethod
     def of(cls, corpus: Corpus, language: str | None, nodes: list[Node], seconds: float) -> "Facts":
@@ -219,6 +240,12 @@ def decide(study: Study, facts: Facts, changes: Changes) -> Iterator[Decision]:
         f"{facts.language}, scored with the {facts.tokenizer} tokenizer",
         "You named it." if study.data.language else "Most of a sample of the training documents are in it.",
     )
+    if facts.small:
+        recipe = _small_recipe(study, facts, changes)
+        yield _overruled(recipe, changes)
+        yield _overruled(_cross_validation(load_auto(changes, [recipe]), facts.sizes, facts.small), changes)
+        yield _neighbours(study)
+        return
     yield _overruled(_trials(study, facts), changes)
     yield _neighbours(study)
     quick = _overruled(_quick_model(study, facts), changes)
@@ -260,6 +287,51 @@ def _trials(study: Study, facts: Facts) -> Decision:
         f"shortened if it would end late.{ensemble}",
         {f"systems.{_MAIN}.trials": most},
     )
+
+
+def _takes_small_plan(sizes: Sizes, changes: Changes) -> bool:
+    is_small = min(sizes.train / 0.8, sizes.train + sizes.validation + sizes.test) < _SMALL_CORPUS
+    return is_small and not _is_dropped("cross_validation", changes)
+
+
+def _small_recipe(study: Study, facts: Facts, changes: Changes) -> Decision:
+    """Fixed settings. The steps grow as the root of the documents: 45 for 16, 80 for 50 and 220 for 400."""
+    params: Changes = {"batch_size": 4, "validations": 1, "lr": 3e-3 if study.init_from else 1e-2}
+    choice = f"{_MAIN}, with fixed settings"
+    if (epochs := f"systems.{_MAIN}.params.epochs") in changes:
+        params["epochs"] = changes[epochs]
+    if not params.get("epochs"):
+        params["steps"] = 5 * round(2.3 * math.sqrt(facts.sizes.train))
+        choice += f", for {params['steps']} steps"
+    return Decision(
+        "Search",
+        choice,
+        f"With {counted(facts.sizes.train, 'training document')}, the best of many trials would be the "
+        "luckiest, so the run may end early.",
+        {
+            f"systems.{_MAIN}": {"model": "coverage", "search": {"own_seeds": True}, "params": params},
+            "ensemble": None,
+        },
+    )
+
+
+def _cross_validation(study: Study, sizes: Sizes, small: SmallCorpus) -> Decision:
+    """A validation split that the user made is never trained on, and decides alone if it is large enough."""
+    own = f"Your validation split has {counted(sizes.validation, 'document')}"
+    if not study.cross_validation:
+        if key := study.needs_validation_split():
+            return Decision("Cross-validation", "none", f"It cannot be combined with your {key}.")
+        if not small.is_drawn and sizes.validation >= _ENOUGH_VALIDATION:
+            return Decision("Cross-validation", "none", f"{own}, which are enough to choose by.")
+        if small.groups < 2:
+            return Decision("Cross-validation", "none", "The documents are too few to make folds from.")
+    folds = max(min(_FOLDS, small.groups), 2)
+    choice = f"{folds} folds of the {sizes.train + sizes.validation:,} training and validation documents"
+    settings: Changes = {"cross_validation.folds": folds}
+    if not small.is_drawn:
+        return Decision("Cross-validation", choice, f"{own}, and no model is trained on them.", settings)
+    reason = f"{counted(sizes.validation, 'validation document')} would leave the choice to chance."
+    return Decision("Cross-validation", f"{choice}, then a refit on all", reason, settings | {"refit": True})
 
 
 def _neighbours(study: Study) -> Decision:
@@ -366,16 +438,22 @@ def _training_seconds(params: Params, study: Study, facts: Facts, on_gpu: bool =
 def load_auto(changes: Changes, decisions: Sequence[Decision] = ()) -> Study:
     """auto.yaml, overridden by the decisions, and those by the user's changes to what has been planned."""
     own = {key: value for key, value in changes.items() if _applies(key, decisions)}
-    planned = {key: value for decision in decisions for key, value in decision.settings.items()}
-    dropped = {key for key in own if own[key] is None and key in planned}
-    study = load_study(AUTO, {key: value for key, value in (planned | own).items() if key not in dropped})
+    planned: Changes = {}  # first, what the user's changes rule out of auto.yaml
+    if any(key.split(".")[0] == "cross_validation" and own[key] is not None for key in own):
+        planned["ensemble"] = None
+    if own.get(f"systems.{_MAIN}.params.steps"):
+        planned[f"systems.{_MAIN}.params.epochs"] = None
+    planned |= {key: value for decision in decisions for key, value in decision.settings.items()}
+    dropped = {key for key in own if own[key] is None and planned.get(key) is not None}
+    settings = {key: value for key, value in planned.items() if key not in own} | own  # the user's come last
+    study = load_study(AUTO, {key: value for key, value in settings.items() if key not in dropped})
     systems = dict(sorted(study.systems.items(), key=lambda item: item[0] != _QUICK))  # it has to start first
     return study.model_copy(update={"systems": systems})
 
 
 def _overruled(decision: Decision, changes: Changes) -> Decision:
     """The decision as it stands once the user's changes, which win over it, have been made."""
-    if any(_is_dropped(key, changes) for key in decision.settings):
+    if any(_is_dropped(key, changes) for key, value in decision.settings.items() if value is not None):
         return Decision(decision.topic, "none", "You turned it off.")
     own = [
         key for key in changes if any(f"{key}.".startswith(f"{planned}.") for planned in decision.settings)

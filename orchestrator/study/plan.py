@@ -13,6 +13,7 @@ from orchestrator.stages.analyses import ClassifierFit, Perturbations, RankSumma
 from orchestrator.stages.assemble import Assemble
 from orchestrator.stages.base import Stage
 from orchestrator.stages.costs import CostModel, Sizes
+from orchestrator.stages.cross_validation import CrossValidate, MergeIntoFolds
 from orchestrator.stages.ensemble import ChooseEnsemble, combinable
 from orchestrator.stages.imported import Import, read_predictions
 from orchestrator.stages.metrics import ScoreMetric
@@ -25,7 +26,7 @@ from orchestrator.stages.training import predicts_gain, pretrains
 from orchestrator.storage import localize
 from orchestrator.study.inputs import read_plugins
 from search_spaces.init_from import EarlierStudy, fine_tuning_spaces, started_spaces
-from search_spaces.schema import Study
+from search_spaces.schema import CrossValidation, Study
 from search_spaces.spaces import Space, StoredModel, build_spaces
 from trainables.corpus.perturbations import PERTURBATIONS
 from trainables.corpus.readers import corpus_files
@@ -88,13 +89,18 @@ class _Planner:
         ]
         stages = [Prepare(source=source), *perturbed, *trained]
         to_assemble = self._needs_of(study.trained())
+        if study.cross_validation:
+            stages += self._cross_validation(study.cross_validation)
+            to_assemble += tuple(f"cross_validate/{name}" for name in study.systems)
         if study.ensemble:
             _check_ensemble(study)
             stages.append(ChooseEnsemble(needs=self._needs_of(combinable(study))))
             to_assemble += ("ensemble",)
         stages.append(Assemble(needs=to_assemble))
+        if study.refit and not study.cross_validation:
+            stages.append(Merge(needs=("prepare",)))
         if study.refit:
-            stages += [Merge(needs=("prepare",)), Refit(needs=("assemble", "merge"), spaces=self.spaces)]
+            stages.append(Refit(needs=("assemble", "merge"), spaces=self.spaces))
         if with_test:
             stages.append(ScoreTest(needs=("refit" if study.refit else "assemble",)))
             for name, files in study.imports.items():
@@ -125,6 +131,19 @@ class _Planner:
             yield from self._system(name, (*self._needs_of(["late"]), *folds))
         if assembly.early:
             yield from self._system("early", ("sweep",))
+
+    def _cross_validation(self, settings: CrossValidation) -> Iterator[Stage]:
+        if key := self.study.needs_validation_split():
+            raise InputError(f"cross_validation cannot be combined with {key}: set one of them to null.")
+        yield MergeIntoFolds(needs=("prepare",), folds=settings.folds)
+        for name in self.study.systems:
+            yield CrossValidate(
+                needs=("merge", f"search/{name}"),
+                system=name,
+                space=self.spaces[name],
+                count=settings.folds * len(settings.shares),
+                settings=settings,
+            )
 
     def _analyses(self) -> Iterator[Stage]:
         study = self.study

@@ -22,7 +22,7 @@ def stored(unpack, monkeypatch):
 
 
 def test_every_kind_of_stage_has_its_first_key(stored):
-    """Of the kinds that this sample lacks, all but a plug-in metric's are in the newest one."""
+    """Of the kinds that this sample lacks, all but those of metrics and folds are in the newest one."""
     plan = build_plan(load_study(stored / "study.yaml", {"data.path": str(stored / "data")}))
     storage, description = open_study(stored / "finished")
     context = stored_context(storage, description)
@@ -31,7 +31,7 @@ def test_every_kind_of_stage_has_its_first_key(stored):
     assert folders == description["stages"]
     kinds = {kind for kind in vars(planning).values() if isinstance(kind, type) and issubclass(kind, Stage)}
     lacking = {kind.__name__ for kind in kinds - {Stage, *map(type, plan.stages)}}
-    assert lacking == {"ChooseEnsemble", "Merge", "Refit", "ScoreMetric"}
+    assert lacking == {"ChooseEnsemble", "CrossValidate", "Merge", "MergeIntoFolds", "Refit", "ScoreMetric"}
 
 
 def test_it_summarises(stored):
