@@ -189,10 +189,10 @@ class FeatureCache:
         """
         if self._database is None:
             return compute(list(examples))
-        keys, query = list(map(self._key, examples)), "SELECT arrays FROM memo WHERE key = ?"
+        keys = list(map(self._key, examples))
+        query = f"SELECT key, arrays FROM memo WHERE key IN ({','.join('?' * len(keys))})"
         with _one_thread:
-            rows = [self._database.execute(query, [key]).fetchone() for key in keys]
-        stored = {key: row[0] for key, row in zip(keys, rows, strict=True) if row}
+            stored = dict(self._database.execute(query, keys).fetchall())
         missing = {key: example for key, example in zip(keys, examples, strict=True) if key not in stored}
         if missing:
             computed = map(safetensors.numpy.save, compute(list(missing.values())))

@@ -64,23 +64,25 @@ class Component(nn.Module):
         """
         return to_device(array, next(self.parameters()).device, dtype)
 
-    def tensors(self, arrays: Any) -> Any:
-        """`tensor` of every field.
-
-        Args:
-            arrays: A named tuple of arrays, of tensors, or of such tuples.
-        """
-        device = next(self.parameters()).device
-        return _map_fields(lambda array: to_device(array, device), arrays)
-
     def stage(self, arrays: Any) -> Any:
         """For `collate`: every field as a tensor on the host, in pinned memory if the module is on a GPU.
 
         Args:
-            arrays: A named tuple of arrays, or of such tuples.
+            arrays: A named tuple of NumPy arrays, or of such tuples.
         """
-        device = next(self.parameters()).device
-        return _map_fields(lambda array: staged(array, device), arrays)
+        tensors = _map_fields(torch.from_numpy, arrays)
+        return _map_fields(Tensor.pin_memory, tensors) if next(self.parameters()).is_cuda else tensors
+
+    def tensors(self, fields: Any) -> Any:
+        """For `forward`: every field on this module's device. A copy to a GPU does not wait.
+
+        Args:
+            fields: The result of `stage`.
+        """
+        weight = next(self.parameters())
+        if weight.is_cpu:
+            return fields
+        return _map_fields(lambda tensor: tensor.to(weight.device, non_blocking=weight.is_cuda), fields)
 
     def collate(self, examples: Sequence[Example]) -> Any:
         """The part of `forward` that needs no weights, such as tokenising. Defining it is optional.
@@ -154,9 +156,9 @@ class Prefetched(list[Example]):
         self.collated = {component: component.collate(examples) for component in components}
 
 
-def _map_fields(function: Callable[[Any], Tensor], arrays: Any) -> Any:
-    fields = (_map_fields(function, each) if isinstance(each, tuple) else function(each) for each in arrays)
-    return type(arrays)(*fields)
+def _map_fields(function: Callable[[Any], Tensor], fields: Any) -> Any:
+    mapped = [_map_fields(function, each) if isinstance(each, tuple) else function(each) for each in fields]
+    return type(fields)(*mapped)
 
 
 def to_device(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:

@@ -15,11 +15,11 @@ def prefetching(loop):
     return loop
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
-def test_prefetching_changes_no_weight_even_where_a_step_is_tried_again(bench, encoder):
-    train, validation = (split.sample(10) for split in bench.data("banditsum"))
+@pytest.mark.parametrize(("name", "encoder"), [*(("banditsum", e) for e in ENCODERS), ("coverage", "light")])
+def test_prefetching_changes_no_weight_even_where_a_step_is_tried_again(bench, name, encoder):
+    train, validation = (split.sample(10) for split in bench.data(name))
     plain, ahead = (
-        with_memory_for(2, bench.loop("banditsum", train, validation, encoder=encoder, batch_size=4))
+        with_memory_for(2, bench.loop(name, train, validation, encoder=encoder, batch_size=4))
         for _ in range(2)
     )
     finish(plain)
@@ -27,17 +27,18 @@ def test_prefetching_changes_no_weight_even_where_a_step_is_tried_again(bench, e
     torch.testing.assert_close(ahead.model.state_dict(), plain.model.state_dict(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("encoder", ["bilstm", "transformer"])
-def test_a_thread_collates_the_next_step_and_the_step_does_not_repeat_it(bench, encoder):
-    loop = prefetching(bench.loop("banditsum", encoder=encoder))
-    threads, collate, calls = [], loop.model.encoder.collate, threading.Semaphore(0)
+@pytest.mark.parametrize(("name", "encoder"), [*(("banditsum", e) for e in ENCODERS), ("coverage", "light")])
+def test_a_thread_collates_the_next_step_and_the_step_does_not_repeat_it(bench, name, encoder):
+    loop = prefetching(bench.loop(name, encoder=encoder))
+    component = loop.model if name == "coverage" else loop.model.encoder
+    threads, collate, calls = [], component.collate, threading.Semaphore(0)
 
     def recorded(examples):
         threads.append(threading.current_thread())
         calls.release()
         return collate(examples)
 
-    loop.model.encoder.collate = recorded
+    component.collate = recorded
     loop.step(0)
     loop.step(1)
     assert all(calls.acquire(timeout=30) for _ in range(3))

@@ -129,3 +129,14 @@ def test_an_epoch_has_each_document_once_in_batches_of_similar_length(bench):
 )
 def test_rounds(params, ends):
     assert Training(batch_size=16, **params).round_ends(100) == ends
+
+
+@pytest.mark.parametrize("limit", [0.01, 1e6])
+def test_gradients_are_clipped_as_torch_clips_them(bench, limit):
+    own, plain = (bench.loop("coverage", word_dropout=0, gradient_norm=limit) for _ in range(2))
+    own.step(0)
+    plain.model(plain.batches.load(0, plain.batches.indices(0))).mean().backward()
+    torch.nn.utils.clip_grad_norm_(plain.model.parameters(), limit)
+    for trained, expected in zip(own.model.parameters(), plain.model.parameters(), strict=True):
+        momentum = own.optimizer.state[trained]["exp_avg"]  # a tenth of the first gradient that Adam saw
+        torch.testing.assert_close(10 * momentum, expected.grad, rtol=1e-3, atol=1e-8)

@@ -8,6 +8,7 @@ ten times the space, so each batch's are laid out from those.
 """
 
 import functools
+import itertools
 import unicodedata
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -37,7 +38,6 @@ _BY_CATEGORY |= {"L": _LETTER, "M": _LETTER, "N": _DIGIT, "Z": _SPACE}
 
 _SPELLING_FEATURES = 3  # the first ones: whether the word is capitalised, whether it has a digit, its length
 _SHAPE_FEATURES = _SPELLING_FEATURES + 2 + 2 * _GAPS
-_BY_LETTERS = np.array([0, *(np.arange(1, 21) / 5 - 1)], np.float32)  # the feature of a word's length
 
 
 Array = TypeVar("Array")  # of NumPy, and then of torch
@@ -104,7 +104,7 @@ class Featurizer:
         self.tokenizer, self.use_priors = context.tokenizer, use_priors
         self.neighbours = Neighbours(context, neighbours) if neighbours else None
         assets = context.asset_digests("vocabulary", "priors", "neighbours")
-        self._memo = context.memo("coverage", assets, self.tokenizer, neighbours)
+        self._memo = context.memo("coverage", 2, assets, self.tokenizer, neighbours)
 
     @property
     def widths(self) -> Widths:
@@ -130,93 +130,158 @@ class Featurizer:
         lengths = np.zeros((len(examples), max(counts)), np.int64)
         for row, example, count in zip(lengths, examples, counts, strict=True):
             row[:count] = example.bounds[1 : count + 1] - example.bounds[:count]
-        sentence, ones = np.arange(lengths.size).repeat(lengths.ravel()), np.ones(lengths.sum(), np.int64)
-        stem, no_stem, stem_uses, stem_features = self._grams(documents, folds, 1)
-        bigram, no_bigram, bigram_uses, bigram_features = self._grams(documents, folds, 2)
-
-        words, stems = np.arange(len(ones)), len(stem_uses)
-        before, goes_on = words - 1, bigram != no_bigram  # a document's last word starts no bigram
-        stem_before = np.where(goes_on[before], stem[before], no_stem)
-        stem_after = np.where(goes_on, stem.take(words + 1, mode="clip"), no_stem)
-        ending = np.where(goes_on[before], bigram[before], no_bigram)  # the bigram that ends at each word
-        surroundings = np.stack([sentence, stem_before, stem + stems, stem_after + 2 * stems], axis=1)
-        surroundings[:, 1:] += lengths.size
-        in_phrase = np.stack([ones, goes_on], axis=1).ravel()
-        phrase = np.stack([words, words + 1], axis=1).ravel().compress(in_phrase)
-
-        repeats = [
-            word_features(each["at1"].astype(np.int32), example.bounds[: count + 1], each["idf"])[0]
-            for each, example, count in zip(documents, examples, counts, strict=True)
-        ]
-        shapes = _joined(documents, "shapes", np.float32)
-        shapes[:, 2] = _BY_LETTERS.take(shapes[:, 2].astype(np.int64))
-        spelling = np.zeros((stems, _SPELLING_FEATURES), np.float32)
-        first_use = np.flatnonzero(np.diff(np.maximum.accumulate(stem), prepend=0))
-        spelling[stem[first_use]] = shapes[first_use, :_SPELLING_FEATURES]
-        stem_row = _joined(documents, "embedding", np.int64)
-        around = [bigram_features.take(each, axis=0) for each in (ending, bigram)]
-        sentence_length = lengths.reshape(-1, 1).astype(np.float32)
+        stem_features, stem_starts = self._describe(documents, folds, 1, self.widths.stem)
+        bigram_features, bigram_starts = self._describe(documents, folds, 2, self.widths.bigram)
+        grams, shapes = _joined(documents, "grams", np.int32), _joined(documents, "shapes", np.uint8)
+        idf, stem_row = _joined(documents, "idf", np.float32), _joined(documents, "embedding", np.int64)
+        features, (sentence, stem, bigram), surroundings, phrase, in_phrase, stem_scale = _lay_out(
+            grams,
+            shapes,
+            idf,
+            np.array(counts),
+            lengths,
+            stem_starts,
+            bigram_starts,
+            stem_features,
+            bigram_features,
+        )
+        ones, sentence_length = np.ones(len(grams), np.int64), lengths.reshape(-1, 1).astype(np.float32)
+        document_features = np.zeros((len(documents), 0), np.float32)
+        if self.neighbours:
+            document_features = _joined(documents, "neighbourhood", np.float32)
         return Inputs(
-            features=np.hstack([np.concatenate(repeats), shapes, *around]),
+            features=features,
             sentence=Bags.of(sentence, ones, lengths.size),
-            stem=Bags.of(stem, ones, stems),
-            bigram=Bags.of(bigram, ones, len(bigram_uses)),
-            surroundings=Bags.of(surroundings.ravel(), 4 * ones, lengths.size + 3 * stems),
-            phrase=Bags.of(phrase, in_phrase, len(words)),
-            stem_features=np.hstack([stem_features, spelling]),
-            stem_row=np.where(stem_row <= self.embedded, stem_row, 0),
-            stem_scale=1 / np.sqrt(stem_uses[:, None]),
+            stem=Bags.of(stem, ones, len(stem_row)),
+            bigram=Bags.of(bigram, ones, len(bigram_features)),
+            surroundings=Bags.of(surroundings, 4 * ones, lengths.size + 3 * len(stem_row)),
+            phrase=Bags.of(phrase, in_phrase, len(grams)),
+            stem_features=stem_features,
+            stem_row=stem_row * (stem_row <= self.embedded),
+            stem_scale=stem_scale,
             bigram_features=bigram_features,
             sentence_length=sentence_length,
             sentence_scale=1 / np.maximum(sentence_length, 1),
-            document_features=np.stack([each["document"] for each in documents]),
+            document_features=document_features,
         )
 
-    def _grams(
-        self, documents: list[Arrays], folds: Sequence[int | None], order: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Number a batch's stems or bigrams, document after document.
-
-        Returns:
-            at: [words] the gram that starts at each word.
-            none: [words] the number that stands for no gram in its document.
-            uses: [grams] at least 1.
-            features: [grams, features].
-        """
+    def _describe(
+        self, documents: list[Arrays], folds: Sequence[int | None], order: int, width: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """[grams, width] with what the training set says of each; and where each document's grams start."""
         rows = [each[f"priors{order}"] for each in documents]
-        starts = np.cumsum([0, *map(len, rows)])
-        none = starts[:-1].repeat([len(each["at1"]) for each in documents])
-        at = _joined(documents, f"at{order}", np.int64) + none
-        uses = np.bincount(at, minlength=starts[-1]).astype(np.float32)
-        uses[starts[:-1]] = 1
-        features = np.zeros((len(uses), self.widths.bigram), np.float32)
+        starts = np.array([0, *itertools.accumulate(map(len, rows))])
+        features = np.zeros((starts[-1], width), np.float32)
         if self.use_priors:
             priors = [self.priors.look_up(own, order, fold) for own, fold in zip(rows, folds, strict=True)]
             features[:, :PRIOR_FEATURES] = np.concatenate(priors)
         if self.neighbours:
-            features[:, PRIOR_FEATURES:-2] = _joined(documents, f"neighbours{order}", np.float32)
-        features[:, -2] = np.log(uses)
-        features[starts[:-1], -1] = 1
-        return at, none, uses, features
+            near = _joined(documents, f"neighbours{order}", np.float32)
+            features[:, PRIOR_FEATURES : PRIOR_FEATURES + GRAM_FEATURES] = near
+        return features, starts
 
     def _analyse(self, whole: Example, sentences: int) -> Arrays:
         """What is cached of a document. It holds for any fold, and for any size of the embedding."""
         example, stems, bigrams = GramDocument.of(whole, sentences)
         rows, idf = self.vocabulary.look_up(stems.keys, len(self.vocabulary.stems))
         rows[0] = 0
-        arrays = {"embedding": narrowed(rows), "idf": idf, "shapes": word_shapes(example, self.tokenizer)}
-        near = self.neighbours.of(whole) if self.neighbours else None
-        arrays["document"] = near.describe(self.priors.log_reference_length) if near else np.zeros(0, "f4")
-        for order, grams in enumerate((stems, bigrams), 1):
-            arrays[f"at{order}"] = narrowed(grams.at)
-            arrays[f"priors{order}"] = narrowed(self.priors.rows(grams, order))
-            if near:
-                arrays[f"neighbours{order}"] = near.gram_features(grams, order)
+        arrays = {
+            "grams": narrowed(np.stack([stems.at, bigrams.at], axis=1)),
+            "shapes": word_shapes(example, self.tokenizer),
+            "embedding": narrowed(rows),
+            "idf": idf,
+            "priors1": narrowed(self.priors.rows(stems, 1)),
+            "priors2": narrowed(self.priors.rows(bigrams, 2)),
+        }
+        if self.neighbours:
+            near = self.neighbours.of(whole)
+            arrays["neighbourhood"] = near.describe(self.priors.log_reference_length)[None]
+            arrays["neighbours1"] = near.gram_features(stems, 1)
+            arrays["neighbours2"] = near.gram_features(bigrams, 2)
         return arrays
 
 
 def _joined(documents: list[Arrays], name: str, dtype: type) -> np.ndarray:
     return np.concatenate([each[name] for each in documents], dtype=dtype)
+
+
+@kernel
+def _lay_out(
+    grams: np.ndarray,  # [words, 2] the stem and the bigram at each word, numbered within its document
+    shapes: np.ndarray,
+    idf: np.ndarray,  # [stems]
+    counts: np.ndarray,  # [documents] of the sentences
+    lengths: np.ndarray,  # [documents, longest] of those
+    stem_starts: np.ndarray,
+    bigram_starts: np.ndarray,
+    stem_features: np.ndarray,
+    bigram_features: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """Number the grams through the batch, describe each word, and fill in the rest of the grams' features.
+
+    Returns:
+        features: [words, features].
+        places: [3, words] each one's sentence, stem and bigram.
+        surroundings: [4 · words] the rows of those bags.
+        phrase: The rows of those bags.
+        in_phrase: [2 · words] their sizes.
+        stem_scale: [stems, 1].
+    """
+    words, stems, width = len(grams), len(idf), bigram_features.shape[1]
+    stem_scale = np.ones((stems, 1), np.float32)
+    around = WORD_FEATURES + _SHAPE_FEATURES
+    features, places = np.empty((words, around + 2 * width), np.float32), np.empty((3, words), np.int64)
+    surroundings, phrase = np.empty(4 * words, np.int64), np.empty(2 * words, np.int64)
+    in_phrase, end, filled = np.ones(2 * words, np.int64), 0, 0
+    for d in range(len(lengths)):
+        bounds = np.zeros(counts[d] + 1, np.int32)
+        for s in range(counts[d]):
+            bounds[s + 1] = bounds[s] + lengths[d, s]
+        first, end, no_stem, no_bigram, known = end, end + bounds[-1], stem_starts[d], bigram_starts[d], 0
+        own_stems, own_bigrams = grams[first:end, 0].copy(), grams[first:end, 1].copy()
+        stem_uses = _note_uses(own_stems, stem_features[no_stem : stem_starts[d + 1]], width)
+        _note_uses(own_bigrams, bigram_features[no_bigram : bigram_starts[d + 1]], width)
+        repeats, sentence, _, _ = word_features(own_stems, bounds, idf[no_stem:])
+        for t in range(first, end):
+            stem, bigram = no_stem + grams[t, 0], no_bigram + grams[t, 1]
+            ending = grams[t - 1, 1]  # the bigram that ends here; a document's last word starts none
+            for f in range(WORD_FEATURES):
+                features[t, f] = repeats[t - first, f]
+            for f in range(_SHAPE_FEATURES):
+                features[t, WORD_FEATURES + f] = shapes[t, f]
+            features[t, WORD_FEATURES + 2] = shapes[t, 2] / 5 - 1 if shapes[t, 2] else 0.0
+            for f in range(width):
+                features[t, around + f] = bigram_features[no_bigram + ending, f]
+                features[t, around + width + f] = bigram_features[bigram, f]
+            if stem > known:  # its first use
+                known, stem_scale[stem, 0] = stem, 1 / np.sqrt(stem_uses[grams[t, 0]])
+                for f in range(_SPELLING_FEATURES):
+                    stem_features[stem, width + f] = features[t, WORD_FEATURES + f]
+            places[0, t], places[1, t], places[2, t] = (
+                d * lengths.shape[1] + sentence[t - first],
+                stem,
+                bigram,
+            )
+            before, after = grams[t - 1, 0] if ending else 0, grams[t + 1, 0] if grams[t, 1] else 0
+            surroundings[4 * t] = places[0, t]
+            surroundings[4 * t + 1] = lengths.size + no_stem + before
+            surroundings[4 * t + 2] = lengths.size + stems + stem
+            surroundings[4 * t + 3] = lengths.size + 2 * stems + no_stem + after
+            phrase[filled], phrase[filled + 1], in_phrase[2 * t + 1] = t, t + 1, grams[t, 1] > 0
+            filled += 1 + in_phrase[2 * t + 1]
+    return features, places, surroundings, phrase[:filled], in_phrase, stem_scale
+
+
+@kernel
+def _note_uses(at: np.ndarray, features: np.ndarray, width: int) -> np.ndarray:
+    """Count one document's grams, and fill in the last two of their first `width` features."""
+    uses = np.zeros(len(features), np.float32)
+    for gram in at:
+        uses[gram] += 1
+    for gram in range(1, len(uses)):
+        features[gram, width - 2] = np.log(uses[gram])
+    features[0, width - 1] = 1  # no gram
+    return uses
 
 
 def word_shapes(example: Example, tokenizer: str) -> np.ndarray:

@@ -15,7 +15,6 @@ from trainables.base import Batch, CorpusSizes, Trainable
 from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
 from trainables.corpus.split import Split
-from trainables.encoders.base import Encoded
 from trainables.length import Length
 from trainables.rouge.objective import Objective
 from trainables.rouge.oracle import SubsetScorer, free_oracle
@@ -95,18 +94,6 @@ class Coverage(Summarizer):
         targets = self.tensors(collated.targets)
         return torch.stack([self._loss(logits, targets, mask) for logits in members]).mean(dim=0)
 
-    def run_networks(
-        self, examples: Sequence[Example], inputs: Inputs[Tensor], encoded: Encoded
-    ) -> list[Logits]:
-        """Each network's prediction for a batch, in training and afterwards.
-
-        Args:
-            examples: The documents, with whatever was prefetched for the model's `collators`.
-            inputs: The words of their first `encoded.counts` sentences, on the device.
-            encoded: Those sentences.
-        """
-        return [network(inputs, encoded) for network in self.networks]
-
     def affinities(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
         _, members, mask = self._predict(examples)
         return _mean(members).sentences.sigmoid(), mask
@@ -153,13 +140,15 @@ class Coverage(Summarizer):
     def _predict(
         self, examples: Sequence[Example], training: bool = False
     ) -> tuple[Collated, list[Logits], Tensor]:
+        """Run the networks, in training and afterwards: the batch, each one's logits, the sentences' mask."""
         encoded = self.encode(examples)
         # What was collated ahead is of whole documents, and an encoder may truncate them.
         if training and encoded.counts == [len(example) for example in examples]:
             collated = self.collated(examples)
         else:
             collated = self._collate(examples, encoded.counts, training)
-        return collated, self.run_networks(examples, self.tensors(collated.inputs), encoded), encoded.mask
+        inputs = self.tensors(collated.inputs)
+        return collated, [network(inputs, encoded) for network in self.networks], encoded.mask
 
     def _collate(self, examples: Sequence[Example], counts: list[int], training: bool) -> Collated:
         folds = [fold_of(example) if training else None for example in examples]
@@ -241,15 +230,22 @@ def _targets(documents: list[Arrays], longest: int) -> Targets[np.ndarray]:
     )
 
 
-def _by_level(uses: list[np.ndarray], levels: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    counts = np.arange(_MOST_USES + 1)[:, None]
-    reaches = (counts >= levels).astype(np.float32)
-    matters = (counts > [0, *levels[:-1]]).astype(np.float32)  # gains are interpolated up to the next level
+def _by_level(uses: list[np.ndarray], levels: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    reaches, matters = _level_tables(levels)
+    reached = [reaches.take(each[1:], axis=0) for each in uses]
     return (
-        np.concatenate([reaches.take(each[1:], axis=0).sum(axis=0) / (len(each) - 1) for each in uses]),
+        np.concatenate([each[0] if len(each) == 1 else each.mean(axis=0) for each in reached]),
         matters.take(np.concatenate([each[0] for each in uses]), axis=0),
         np.arange(len(uses)).repeat([each.shape[1] for each in uses]),
     )
+
+
+@functools.cache
+def _level_tables(levels: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Two of [uses, levels]: whether so many uses reach each level, and whether they make it matter."""
+    uses = np.arange(_MOST_USES + 1)[:, None]
+    matters = uses > [0, *levels[:-1]]  # gains are interpolated up to the next level
+    return (uses >= levels).astype(np.float32), matters.astype(np.float32)
 
 
 def _mean(members: Sequence[Logits]) -> Logits:

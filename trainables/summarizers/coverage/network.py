@@ -62,7 +62,9 @@ class Network(nn.Module):
             word_states: [words, width] to add to each word's description, in the order of `inputs`.
         """
         shape, documents = encoded.mask.shape, inputs.document_features
-        vectors = torch.cat([encoded.vectors, documents[:, None].expand(*shape, -1)], dim=2).flatten(0, 1)
+        vectors = encoded.vectors.flatten(0, 1)
+        if documents.shape[1]:
+            vectors = torch.cat([vectors, documents[:, None].expand(*shape, -1).flatten(0, 1)], dim=1)
         stems = self.dropout(self.embedding(inputs.stem_row)) + self.describe_stem(inputs.stem_features)
         surroundings = [self.in_sentence(vectors), self.as_before(stems), stems, self.as_after(stems)]
         words = inputs.surroundings.sum(torch.cat(surroundings))
@@ -71,9 +73,9 @@ class Network(nn.Module):
             words += word_states
         words = words.relu_()
 
-        stems = self.mix_stem(torch.cat([stems, _by_stem(words, inputs)], dim=1)).relu()
+        stems = self.mix_stem(torch.cat([stems, _by_stem(words, inputs)], dim=1)).relu_()
         words = inputs.stem.sum(stems).add_(words)
-        sentences = self.mix_sentence(torch.cat([vectors, _by_sentence(words, inputs)], dim=1)).relu()
+        sentences = self.mix_sentence(torch.cat([vectors, _by_sentence(words, inputs)], dim=1)).relu_()
         if self.along:
             sentences = sentences + self.along(sentences.unflatten(0, shape), encoded.mask).flatten(0, 1)
 
@@ -113,7 +115,7 @@ class _BothWays(nn.Module):
 def _head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     first, last = nn.Linear(inputs, hidden), nn.Linear(hidden, outputs)
     nn.init.constant_(last.bias, -2.5)  # about the base rate
-    return nn.Sequential(first, nn.ReLU(), last)
+    return nn.Sequential(first, nn.ReLU(inplace=True), last)
 
 
 def _expectations(stem_logits: Tensor, bigram_logits: Tensor, inputs: Inputs[Tensor]) -> Tensor:
