@@ -10,6 +10,7 @@ from orchestrator.study.auto import (
     ENGLISH_ENCODER,
     MULTILINGUAL_ENCODER,
     Facts,
+    SmallCorpus,
     choose_sample,
     decide,
     load_auto,
@@ -28,6 +29,7 @@ QUICKLY = {
     "systems.coverage.trials": 2,
     "systems.coverage.params.epochs": 1,
     "systems.coverage_pretrained": None,
+    "cross_validation": {"folds": 2, "curve": []},
 }
 
 
@@ -93,6 +95,23 @@ def test_a_decision_that_the_user_has_changed_says_so():
     assert search.choice.endswith("but with your systems.coverage.trials=2")
 
 
+@pytest.mark.parametrize(
+    ("validation", "small", "changes", "folds", "refit"),
+    [
+        (6, SmallCorpus(is_drawn=True, groups=54), {}, 5, True),
+        (6, SmallCorpus(is_drawn=True, groups=3), {"ensemble": None}, 3, True),
+        (6, SmallCorpus(is_drawn=False, groups=48), {}, 5, False),
+        (50, SmallCorpus(is_drawn=False, groups=48), {}, None, False),
+        (6, SmallCorpus(is_drawn=True, groups=54), {"seeds": 3}, None, False),
+    ],
+)
+def test_a_small_corpus_gets_one_model_and_folds(validation, small, changes, folds, refit):
+    sizes = replace(NEWS, train=48, validation=validation)
+    study = planned(60, changes, sizes=sizes, small=small, seconds=24 * 3600)
+    assert (study.cross_validation and study.cross_validation.folds, study.refit) == (folds, refit)
+    assert (list(study.trained()), study.ensemble) == (["coverage"], None)
+
+
 def test_more_time_changes_no_system_but_for_its_trials():
     short, long = planned(60).trained(), planned(60, seconds=24 * 3600).trained()
     for name, system in short.items():
@@ -120,7 +139,7 @@ def test_where_nothing_beats_the_lead_it_is_recommended_and_the_study_can_be_edi
     with caplog.at_level("INFO", "leadsum"):
         results = run("auto", data, settings=QUICKLY, time="10m")
     assert (results["recommended"], results["lead_k"]) == ("lead_k", 2)
-    assert "ensemble" in results["systems"]
+    assert results["cross_validation"]["documents"] == 52
     assert leadsum.load_model(folder).summarize(["One.", "Two.", "Three."]).indices == [0, 1]
     for decision in json.loads((folder / "decisions.json").read_text())["decisions"]:
         assert f"{decision['choice']}. {decision['reason']}" in caplog.text

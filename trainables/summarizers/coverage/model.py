@@ -79,6 +79,7 @@ class Coverage(Summarizer):
         self.networks = nn.ModuleList(
             Network(*sizes, config.word_dropout, config.recurrent) for _ in range(members)
         )
+        self.decoding = asdict(Decoder.for_objective(context.objective))  # until it is calibrated
         self._target_cache = context.target_cache("coverage")
 
     @property
