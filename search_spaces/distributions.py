@@ -100,7 +100,7 @@ class Distribution(Strict):
     @property
     def values(self) -> list[Any]:
         """The options, or the two ends of a range."""
-        values = [self.value] if self.kind == "value" else getattr(self, self.kind)
+        values: list[Any] = [self.value] if self.kind == "value" else getattr(self, self.kind)
         return [int(end) for end in values] if self.is_whole else values
 
     def applies(self, params: Mapping[str, Option]) -> bool:

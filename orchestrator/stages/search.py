@@ -208,9 +208,9 @@ class _SearchRun(TrialRun):
         return is_short and not self._has_converged()
 
     def shortened(self) -> list[Trial]:
-        """In a rung that is every setting, since its score is all that the setting is judged by."""
+        """With a portfolio or rungs that is every setting, so that no costly one loses for lack of time."""
         latest = {digest(trial.sampled): trial for trial in self.trials}.values()
-        return [trial for trial in (latest if self.stage.rung else self.kept[:1]) if trial.is_shortened]
+        return [trial for trial in (latest if self.stage.proposals else self.kept[:1]) if trial.is_shortened]
 
     @property
     def _is_waiting(self) -> bool:

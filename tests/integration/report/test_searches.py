@@ -21,7 +21,7 @@ def trial(number, score, state="complete", **sampled):
 
 def search(trials):
     winner = max((t for t in trials if t.has_model), key=lambda t: t.score)
-    return FinishedSearch(name="s", space=SPACE, trials=trials, winner=winner)
+    return FinishedSearch(name="s", system="s", space=SPACE, trials=trials, winner=winner)
 
 
 @pytest.mark.parametrize(("lr", "edges"), [(1.2e-4, {"lr": "low"}), (1e-3, {}), (0.7, {"lr": "high"})])

@@ -126,3 +126,21 @@ def test_guessing_the_size_of_a_corpus_leaves_its_warnings_to_preparing(tmp_path
     assert not caplog.messages
     list(read_corpus(path))
     assert "which is a guess" in caplog.text
+
+
+def test_a_costly_trial_is_priced_by_its_own_settings_and_says_nothing_against_the_machine():
+    system = SEARCH | {"params": {"epochs": {"choice": [1, 8]}}, "seeds": 2}
+    plan = build_plan(load_study({"name": "mixed", "systems": {"a": system}}))
+    progress = {stage.name: StageState(name=stage.name) for stage in plan.stages}
+    measured = MeasuredCosts(plan.stages, plan.costs(NEWS), progress)
+    short = measured.trials["search/a"]
+    last = {"score": 1, "step": 1, "steps": 1, "train_seconds": 8 * short.training}
+    history = [last | {"seconds": last["train_seconds"] + short.validation}]
+    long = Trial(
+        number=0, sampled={"epochs": 8}, params={}, seed=0, started=0, history=history, state="complete"
+    )
+    progress["search/a"].trials = [long]
+    measured.update({"search/a": {"epochs": 1}})
+    assert measured.slowdown == pytest.approx(1)
+    assert measured.trials["search/a"].training == pytest.approx(short.training)
+    assert measured.trials["train/a"].training == pytest.approx(8 * short.training)
