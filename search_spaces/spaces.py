@@ -60,11 +60,15 @@ def complete(model: str, params: Mapping[str, Any]) -> tuple[Params, dict[str, s
     """
     values: Params = {}
     ignored: dict[str, str] = {}
+    seen: set[str] = set()
     for config in configs(model, params.get("encoder")):
         settings = config.from_params(params)
         reasons = settings.ignored()
-        values |= {name: value for name, value in dataclasses.asdict(settings).items() if name not in reasons}
+        own = dataclasses.asdict(settings)
+        of_encoder = ignored.keys() - seen  # a model may ignore settings of its encoder
+        values |= {name: value for name, value in own.items() if name not in {*reasons, *of_encoder}}
         ignored |= reasons
+        seen |= own.keys()
     return values, ignored
 
 

@@ -60,12 +60,18 @@ class Bench:
     def extractors(self):
         return self._once("extractors", self._train_extractors)
 
+    @property
+    def bases(self):
+        return self._once("bases", self._train_base)
+
     def model(self, name, train=None, k=3, seed=0, cache="cache", **params):
         params = SMALL | params
-        if params.get("encoder") == "transformer":
+        if params.get("encoder") == "transformer" or name == "pretrained_coverage":
             params.setdefault("pretrained", self.bert)
         train = self.data(name)[0] if train is None else train
-        inputs = self.extractors if name == "matchsum" else {}
+        inputs = (
+            self.extractors if name == "matchsum" else self.bases if name == "pretrained_coverage" else {}
+        )
         torch.manual_seed(seed)
         return MODELS[name](
             params, Context(k, 100, "unicode", self.folder / cache, train, inputs, length=Length(k))
@@ -104,6 +110,11 @@ class Bench:
         loop = self.loop("bertsum", layers=0, epochs=1, validations=2, lr=0.02)
         models = [self.saved(loop.model, "bertsum") for _ in loop.rounds()]
         return dict(zip(["extractor/early", "extractor/best"], models, strict=True))
+
+    def _train_base(self):
+        loop = self.loop("coverage", steps=20, members=2)
+        finish(loop)
+        return {"base/best": self.saved(loop.model, "coverage")}
 
     def _once(self, key, make):
         if key not in self._made:

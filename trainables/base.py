@@ -99,12 +99,22 @@ class Trainable(Component):
         Returns:
             The sentences' vectors, in fp32.
         """
-        device = next(self.parameters()).device.type
-        fast = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        mixed = self.config.precision == "bf16" or (self.config.precision == "auto" and fast)
-        with torch.autocast(device, torch.bfloat16, enabled=mixed):
+        with self.mixed_precision():
             encoded = (encoder or self.encoder)(examples)
         return encoded._replace(vectors=encoded.vectors.float())
+
+    def mixed_precision(self, on_cpu: bool = False) -> torch.autocast:
+        """The context that an encoder runs in, by the setting `precision`.
+
+        Args:
+            on_cpu: Whether `auto` also takes bf16 on a CPU that has it. Only large matrices gain there.
+        """
+        device, precision = next(self.parameters()).device.type, self.config.precision
+        if device == "cuda":
+            fast = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            fast = on_cpu and device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+        return torch.autocast(device, torch.bfloat16, precision == "bf16" or (precision == "auto" and fast))
 
     def forward(self, batch: Batch) -> Tensor:
         """The training loss. On a GPU, reading a tensor here (`.item()`, `.tolist()`, `if`) stalls the step.

@@ -85,6 +85,7 @@ MODELS = Registry(
         "summary_ranker": "summarizers.summary_ranker:SummaryRanker",
         "subset_ranker": "summarizers.subset_ranker:SubsetRanker",
         "coverage": "summarizers.coverage.model:Coverage",
+        "pretrained_coverage": "summarizers.coverage.pretrained:PretrainedCoverage",
         "lead_classifier": "classifiers.lead_classifier:LeadClassifier",
     },
 )

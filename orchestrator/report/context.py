@@ -23,7 +23,7 @@ _TITLES = {
     "matchsum_early": "MatchSum (early)", "summary_ranker": "Summary Ranker",
     "summary_ranker_fixed": "Summary Ranker (fixed)", "refresh": "Refresh",
     "neusum": "NeuSum", "rnes": "RNES", "subset_ranker": "Subset ranker", "coverage": "Coverage",
-    "ensemble": "Ensemble", "lexrank": "LexRank",
+    "coverage_pretrained": "Coverage+encoder", "ensemble": "Ensemble", "lexrank": "LexRank",
 }  # fmt: skip
 # Okabe and Ito's colours, then Paul Tol's. Each set stays apart under the common kinds of colour blindness.
 PALETTE = (

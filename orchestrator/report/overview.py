@@ -22,6 +22,7 @@ from trainables.model_folder import DESCRIPTION, ENSEMBLE
 from trainables.registry import MODELS
 from trainables.settings import Params
 from trainables.summarizers.base import Summarizer
+from trainables.summarizers.coverage.model import Coverage
 
 Rows = Iterator[list[Cell]]
 
@@ -37,7 +38,7 @@ class Answer(NamedTuple):
 def answer(report: ReportContext) -> Answer:
     """The headline of the `report`, and the sentences under its leaderboard."""
     name = report.results["recommended"]
-    paragraphs = [_gain(report, name), _routing(report), _length(report, name)]
+    paragraphs = [_gain(report, name), _routing(report), *_encoder_prices(report), _length(report, name)]
     if report.split != "test":
         paragraphs.append(
             "The test split has not been scored. Every figure here is on validation, which also chose the "
@@ -127,6 +128,24 @@ def _routing(report: ReportContext) -> str:
         f"Routing {paid}. On validation, where the choice is made, {choice}. On {report.split}, "
         f"LeadClassifySum differs from {base} by {report.difference(comparison)}."
     )
+
+
+def _encoder_prices(report: ReportContext) -> Iterator[str]:
+    """What each fine-tuned encoder gains over the light model that it was added to, and its speed."""
+    speeds = {entry["system"]: entry["documents_per_second"] for entry in report.results["leaderboard"]}
+    for name, system in report.outputs.study.systems.items():
+        base = system.inputs.get("base", "")
+        if not (comparison := report.comparison(name, base)):
+            continue
+        own, light = speeds.get(name), speeds.get(base)
+        price = (
+            f" It summarises {own:,.1f} documents a second, against {light:,.0f}." if own and light else ""
+        )
+        yield (
+            f"The pretrained encoder {_PAID[_verdict(comparison)]}. On {report.split}, "
+            f"{report.system(name).title} differs from {report.system(base).title} by "
+            f"{report.difference(comparison)}.{price}"
+        )
 
 
 def _length(report: ReportContext, name: str) -> str:
@@ -286,8 +305,8 @@ def _of_ensemble(report: ReportContext) -> Rows:
     system, how = report.system(ENSEMBLE), f"Greedily, from {counted(ensemble['candidates'], 'trial')}"
     for member in ensemble["members"]:
         yield [system, f"weight of {member['stage']} #{member['trial']}", member["weight"], how]
-    models = {report.outputs.study.systems[member["system"]].model for member in ensemble["members"]}
-    if "coverage" in models:  # without one, the ensemble counts votes and has no decoder
+    models = [MODELS[report.outputs.study.systems[member["system"]].model] for member in ensemble["members"]]
+    if any(issubclass(model, Coverage) for model in models):  # or else it counts votes, with no decoder
         for name, value in sorted(ensemble["decoding"].items()):
             yield [system, f"decoding.{name}", _value(value), "The weighted mean of its coverage members’"]
 

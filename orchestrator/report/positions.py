@@ -249,7 +249,7 @@ def _one_article(report: ReportContext) -> Figure:
         "chosen because its best sentences come late. Solid bars are the model’s picks, and triangles mark "
         f"the oracle’s. At most the first {POSITIONS} sentences are drawn."
     )
-    if any(systems[name].model == "coverage" for name in names):
+    if any(systems[name].model.endswith("coverage") for name in names):
         why += (
             " A coverage model picks by its gains, which “leadsum summarize --explain” shows, so its picks "
             "need not be the tallest bars."

@@ -219,6 +219,7 @@ def _pairs(outputs: StudyOutputs) -> list[tuple[str, str]]:
     if outputs.lead_k_differs:
         pairs += [(name, LEAD_K) for name in present if name not in ("lead", "random", *ORACLES)]
     pairs += _USUAL_PAIRS
+    pairs += [(name, s.inputs["base"]) for name, s in outputs.study.systems.items() if "base" in s.inputs]
     if base := assembled["chosen"]["base"]:
         pairs.append((ROUTED, base))
     if outputs.ensemble:

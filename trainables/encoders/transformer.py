@@ -1,12 +1,14 @@
 """Any Hugging Face encoder, reading `[CLS] sentence [SEP]` after one another, as BertSum does.
 
 A document's sentences are packed whole into *windows* of a fixed number of tokens. Windows of similar length
-are padded together, and go through the transformer in one *pass*.
+are padded together, and go through the transformer in one *pass*. What comes out is a vector for each
+sentence, or else for each of ROUGE's words.
 """
 
+import itertools
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -15,6 +17,7 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from trainables.context import Arrays, Context
 from trainables.corpus.example import Example
@@ -24,13 +27,22 @@ from trainables.encoders.pretrained import load_architecture, load_pretrained, l
 from trainables.errors import InputError
 from trainables.formats import digest, file_digest
 from trainables.model_folder import WEIGHTS
+from trainables.rouge.tokenizers import BREAK, get_tokenizer
 from trainables.settings import Count, ModelName, Positive, Settings, Share
 
 _POSITIONS = 128  # sentences with an embedding of their position; later ones share the last
-_CPU_TOKENS, _GPU_TOKENS = 2048, 16_384  # in a pass
+_CPU_TOKENS, _GPU_TOKENS = 512, 16_384  # in a pass. On a CPU, small ones cost no more and pad less.
 _FULL_ATTENTION = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
+# All but cuDNN's, which plans anew for each shape of a pass.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
-_Window = list[np.ndarray]  # the token ids of each of its sentences
+
+class _Sentence(NamedTuple):
+    """A sentence's tokens, and which of their states are added to which rows of the result."""
+
+    ids: np.ndarray
+    taken: np.ndarray  # places in `ids`
+    rows: np.ndarray
 
 
 class _Pass(NamedTuple):
@@ -39,9 +51,15 @@ class _Pass(NamedTuple):
     ids: Tensor  # [windows, tokens]
     segment: Tensor  # 0 and 1 for sentences by turns
     attended: Tensor  # false in the padding
-    pooled: Tensor  # the tokens that make up sentences' vectors, as indices into the flattened windows
-    sentence: Tensor  # that of each of those tokens
-    sizes: Tensor  # [sentences of the batch] how many of them each has, and at least 1
+    taken: Tensor  # as in `_Sentence`, but places in the flattened windows
+    rows: Tensor
+
+
+class Packed(NamedTuple):
+    """A batch that is ready for `TransformerEncoder.read`."""
+
+    passes: list[_Pass]
+    sizes: Tensor  # [rows of the result] how many tokens each is the mean of, and at least 1
 
 
 class TransformerEncoder(Encoder):
@@ -57,10 +75,13 @@ class TransformerEncoder(Encoder):
         pretrained_lr: Positive | None = None  # by default, `lr`
         pretrained_dropout: Share | None = None  # by default, the model's own; 0 is much faster on a CPU
         gradient_checkpointing: bool = False
+        trained_layers: Count | None = (
+            None  # the top ones, which is faster; by default all, and the embeddings
+        )
 
         def ignored(self) -> dict[str, str]:
-            unused = ("pretrained_lr", "pretrained_dropout", "gradient_checkpointing") if self.frozen else ()
-            return dict.fromkeys(unused, "the encoder is frozen")
+            unused = ("pretrained_lr", "pretrained_dropout", "gradient_checkpointing", "trained_layers")
+            return dict.fromkeys(unused if self.frozen else (), "the encoder is frozen")
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)
@@ -74,7 +95,9 @@ class TransformerEncoder(Encoder):
         else:
             self.body = load_architecture(folder)
         self.window = min(config.window, self.special["longest"], _usable_positions(self.body))
-        self.body.requires_grad_(not config.frozen)
+        self.body.requires_grad_(not config.frozen and not config.trained_layers)
+        if config.trained_layers and not config.frozen:
+            _layers(self.body, config.pretrained)[-config.trained_layers :].requires_grad_(True)
         if config.gradient_checkpointing and not config.frozen:
             if not self.body.supports_gradient_checkpointing:
                 raise InputError(f"{config.pretrained} does not support gradient_checkpointing.")
@@ -83,12 +106,13 @@ class TransformerEncoder(Encoder):
             for module in self.body.modules():
                 if isinstance(module, nn.Dropout):
                     module.p = config.pretrained_dropout
-        self.width = self.body.config.hidden_size
+        self.width, self._is_eager = self.body.config.hidden_size, False
         self.position = nn.Embedding(_POSITIONS, self.width)  # a window does not know where it lies
         nn.init.zeros_(self.position.weight)
         # Keyed by content and not by the training set, so that specialists and folds share them too.
         reading = file_digest(folder / "tokenizer.json"), self.special
         self.pieces = context.memo(reading)
+        self.rouge_words = get_tokenizer(context.tokenizer).split
         if config.frozen:
             # A stored model's weights are loaded only once the whole model has been built.
             weights = file_digest(context.initial / WEIGHTS) if context.initial else _fingerprint(self.body)
@@ -107,7 +131,7 @@ class TransformerEncoder(Encoder):
         positions = self.tensor(np.arange(max(counts)).clip(max=_POSITIONS - 1))
         return encoded.replace(encoded.vectors + self.position(positions))
 
-    def collate(self, examples: Sequence[Example]) -> tuple[list[_Pass], list[int]] | None:
+    def collate(self, examples: Sequence[Example]) -> tuple[Packed, list[int]] | None:
         """A frozen encoder reads only the documents that its cache lacks, so nothing is done ahead."""
         return None if self.config.frozen else self._pack(examples)
 
@@ -120,24 +144,74 @@ class TransformerEncoder(Encoder):
         rate = self.config.pretrained_lr
         return [{"params": list(self.body.parameters()), "lr": rate}] if rate else []
 
-    def _pack(self, examples: Sequence[Example]) -> tuple[list[_Pass], list[int]]:
-        config, device = self.config, self.position.weight.device
-        documents = self.pieces.get(examples, lambda missing: [self._tokenize(e) for e in missing])
-        windows, counts = _pack_windows(documents, self.window, config.overflow == "truncate")
-        return _passes(windows, self.special["pad"], config.pooling == "cls", device), counts
+    def pack_words(self, examples: Sequence[Example], chosen: Sequence[np.ndarray]) -> Packed:
+        """Pack a batch so that `read` gives a row for each of its words: the state of the word's first token.
+
+        Args:
+            examples: A batch of documents.
+            chosen: The sentences of each that are read, ascending. The rows of all other words are 0.
+        """
+        documents, words = [], 0
+        for example, numbers in zip(examples, chosen, strict=True):
+            texts, sentences = [text.replace(BREAK, " ") for text in example.sentences], []
+            encodings = self.tokenizer.encode_batch([texts[s] for s in numbers], add_special_tokens=False)
+            for s, encoding in zip(numbers, encodings, strict=True):
+                ids = self._fit(np.array([self.special["cls"], *encoding.ids, self.special["sep"]]))
+                first = 1 + first_tokens(texts[s], [end for _, end in encoding.offsets], self.rouge_words)
+                rows = words + np.arange(*example.bounds[s : s + 2])
+                sentences.append(_Sentence(ids, first[first < len(ids) - 1], rows[first < len(ids) - 1]))
+            documents.append(sentences)
+            words += len(example.words)
+        return self._packed(documents, words)
+
+    def read(self, packed: Packed) -> Tensor:
+        """[rows, width], in fp32."""
+        sizes = self.tensor(packed.sizes)
+        sums = torch.zeros(len(sizes), self.width, device=sizes.device)
+        if sizes.is_cpu and torch.is_autocast_enabled("cpu") and not self._is_eager:
+            self.body.set_attn_implementation("eager")  # in bf16 on a CPU, it outruns torch's fused kernel
+            self._is_eager = True
+        for windows in packed.passes:
+            ids, segment, attended, taken, rows = map(self.tensor, windows)
+            inputs = {"input_ids": ids, "attention_mask": _attention_mask(self.body, attended)}
+            if getattr(self.body.config, "type_vocab_size", 0) > 1:
+                inputs["token_type_ids"] = segment
+            with sdpa_kernel(_ATTENTION_KERNELS):
+                states = self.body(**inputs).last_hidden_state
+            sums.index_add_(0, rows, states.flatten(0, 1).index_select(0, taken).float())
+        return sums / sizes[:, None]
+
+    def _pack(self, examples: Sequence[Example]) -> tuple[Packed, list[int]]:
+        """For a row for each sentence; and how many sentences of each document are read."""
+        documents, rows = [], 0
+        for arrays in self.pieces.get(examples, lambda missing: [self._tokenize(e) for e in missing]):
+            tokens = [*map(self._fit, np.split(arrays["ids"], arrays["lengths"].cumsum()[:-1]))]
+            if self.config.overflow == "truncate":
+                tokens = tokens[: (np.cumsum([*map(len, tokens)]) <= self.window).sum()]
+            pooled = [np.arange(1 if self.config.pooling == "cls" else len(ids)) for ids in tokens]
+            documents.append(
+                [_Sentence(tokens[s], at, np.full(len(at), rows + s)) for s, at in enumerate(pooled)]
+            )
+            rows += len(tokens)
+        return self._packed(documents, rows), [*map(len, documents)]
+
+    def _fit(self, ids: np.ndarray) -> np.ndarray:
+        """A sentence that no window can hold keeps its start and its closing token."""
+        return ids if len(ids) <= self.window else np.append(ids[: self.window - 1], ids[-1])
+
+    def _packed(self, documents: list[list[_Sentence]], rows: int) -> Packed:
+        device = self.position.weight.device
+        windows = [window for document in documents for window in _windows(document, self.window)]
+        lengths = np.array([sum(len(sentence.ids) for sentence in window) for window in windows])
+        count = math.ceil(lengths.sum() / (_GPU_TOKENS if device.type == "cuda" else _CPU_TOKENS))
+        groups = np.array_split(np.argsort(lengths, kind="stable"), min(count, len(windows)))
+        passes = [_pad([windows[w] for w in group], self.special["pad"], device) for group in groups]
+        used = np.concatenate([sentence.rows for document in documents for sentence in document])
+        return Packed(passes, staged(np.bincount(used, minlength=rows).clip(min=1), device))
 
     def _encode(self, examples: Sequence[Example]) -> tuple[Tensor, list[int]]:
-        passes, counts = self.collated(examples) or self._pack(examples)
-        return torch.stack([self._read(windows) for windows in passes]).sum(dim=0), counts
-
-    def _read(self, windows: _Pass) -> Tensor:
-        """[sentences of the batch, width], filled in for those that lie in these windows."""
-        ids, segment, attended, pooled, sentence, sizes = map(self.tensor, windows)
-        inputs = {"input_ids": ids, "attention_mask": _attention_mask(self.body, attended)}
-        if getattr(self.body.config, "type_vocab_size", 0) > 1:
-            inputs["token_type_ids"] = segment
-        states = self.body(**inputs).last_hidden_state.flatten(0, 1).index_select(0, pooled).float()
-        return states.new_zeros(len(sizes), self.width).index_add(0, sentence, states) / sizes[:, None]
+        packed, counts = self.collated(examples) or self._pack(examples)
+        return self.read(packed), counts
 
     @torch.no_grad()
     def _encode_frozen(self, examples: list[Example]) -> list[Arrays]:
@@ -166,49 +240,57 @@ class TransformerEncoder(Encoder):
         (folder / "special.json").write_text(json.dumps(special))
 
 
-def _pack_windows(documents: Sequence[Arrays], size: int, truncate: bool) -> tuple[list[_Window], list[int]]:
-    """The windows of a batch, and how many sentences of each document found a place.
+def first_tokens(text: str, ends: list[int], split: Callable[[str], list[bytes]]) -> np.ndarray:
+    """For each of ROUGE's words, the token in which it begins; `len(ends)` if it lies after the last.
 
-    A sentence that no window can hold keeps its start and its closing token.
+    The two tokenisers cut a text differently, but both keep its letters in order, so those are counted.
+
+    Args:
+        text: A sentence.
+        ends: The character at which each of its tokens ends.
+        split: Gives ROUGE's words of a text.
     """
-    windows: list[_Window] = []
-    counts = []
-    for document in documents:
-        used, count = size, 0
-        for ids in np.split(document["ids"], document["lengths"].cumsum()[:-1]):
-            ids = ids if len(ids) <= size else np.append(ids[: size - 1], ids[-1])
-            if used + len(ids) > size:
-                if truncate and count:
-                    break
-                windows.append([])
-                used = 0
-            windows[-1].append(ids)
-            used, count = used + len(ids), count + 1
-        counts.append(count)
-    return windows, counts
+    in_tokens = [sum(map(len, split(text[start:end]))) for start, end in itertools.pairwise([0, *ends])]
+    before_words = np.cumsum([0, *map(len, split(text))])[:-1]
+    return np.searchsorted(np.cumsum(in_tokens), before_words, side="right")
 
 
-def _passes(windows: list[_Window], pad: int, first_only: bool, device: torch.device) -> list[_Pass]:
-    """The windows in passes, ready to be copied to `device`. `first_only` pools just each [CLS]."""
-    lengths = np.array([sum(map(len, window)) for window in windows])
-    firsts = np.cumsum([0, *map(len, windows)])  # sentences are numbered through the batch
-    count = math.ceil(lengths.sum() / (_GPU_TOKENS if device.type == "cuda" else _CPU_TOKENS))
-    passes = []
-    for group in np.array_split(np.argsort(lengths, kind="stable"), min(count, len(windows))):
-        shape = len(group), lengths[group].max()
-        ids, sentence, offset, segment = (np.full(shape, fill) for fill in (pad, -1, 0, 0))
-        for row, window in enumerate(group):
-            end = 0
-            for turn, tokens in enumerate(windows[window]):
-                span, end = (row, slice(end, end + len(tokens))), end + len(tokens)
-                ids[span], offset[span] = tokens, np.arange(len(tokens))
-                sentence[span], segment[span] = firsts[window] + turn, turn % 2
-        attended = sentence >= 0
-        pooled = attended & (offset == 0) if first_only else attended
-        sizes = np.bincount(sentence[pooled], minlength=firsts[-1]).clip(min=1)
-        arrays = ids, segment, attended, np.flatnonzero(pooled), sentence[pooled], sizes
-        passes.append(_Pass(*(staged(array, device) for array in arrays)))
-    return passes
+def _windows(document: list[_Sentence], size: int) -> list[list[_Sentence]]:
+    """Its sentences, whole and in order, in windows of at most `size` tokens."""
+    windows: list[list[_Sentence]] = []
+    used = size
+    for sentence in document:
+        if used + len(sentence.ids) > size:
+            windows.append([])
+            used = 0
+        windows[-1].append(sentence)
+        used += len(sentence.ids)
+    return windows
+
+
+def _pad(windows: list[list[_Sentence]], pad: int, device: torch.device) -> _Pass:
+    """The windows as one pass, ready to be copied to `device`."""
+    shape = len(windows), max(sum(len(sentence.ids) for sentence in window) for window in windows)
+    ids, segment, attended = np.full(shape, pad), np.zeros(shape, np.int64), np.zeros(shape, bool)
+    taken, rows = [], []
+    for w, window in enumerate(windows):
+        start = 0
+        for turn, sentence in enumerate(window):
+            span = w, slice(start, start + len(sentence.ids))
+            ids[span], segment[span], attended[span] = sentence.ids, turn % 2, True
+            taken.append(w * shape[1] + start + sentence.taken)
+            rows.append(sentence.rows)
+            start += len(sentence.ids)
+    arrays = ids, segment, attended, np.concatenate(taken), np.concatenate(rows)
+    return _Pass(*(staged(array, device) for array in arrays))
+
+
+def _layers(model: Any, name: str) -> nn.ModuleList:
+    """A transformer's layers, from the bottom up. Each architecture has a name of its own for their list."""
+    for module in model.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == model.config.num_hidden_layers:
+            return module
+    raise InputError(f"{name} has no list of separate layers, so trained_layers cannot be set.")
 
 
 def _usable_positions(model: Any) -> int:
