@@ -61,7 +61,7 @@ Status = Literal["ok", "warning", "failed", "skipped"]
 Finding = tuple[Status, str]
 
 
-class Check(TypedDict):
+class CheckResult(TypedDict):
     """What one check found. A warning is a fault that the study would run in spite of."""
 
     name: str
@@ -73,7 +73,7 @@ class Check(TypedDict):
 
 class Diagnosis(TypedDict):
     ok: bool  # whether the study could run
-    checks: list[Check]
+    checks: list[CheckResult]
 
 
 def diagnose(plan: StudyPlan, location: str, address: str | None, timeout: float) -> Diagnosis:
@@ -108,8 +108,9 @@ def diagnose(plan: StudyPlan, location: str, address: str | None, timeout: float
         storage = scratch.ready.result() if checks.passes(writing) else None
         if not uri:
             checks.start("MLflow", partial(_check_mlflow, storage or fallback, None))
-        for node in nodes if storage else []:
-            checks.start_on(node, "Storage", partial(_check_shared, storage))
+        if storage:
+            for node in nodes:
+                checks.start_on(node, "Storage", partial(_check_shared, storage))
         if not nodes:
             for name in ("Resources", "Gradients", *(() if is_local else ("GPUs", "Model cache"))):
                 checks.note(name, ("skipped", "It needs Ray."))
@@ -136,7 +137,7 @@ class _Checks:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._started: list[_Started] = []
-        self._results: dict[_Started, Check] = {}
+        self._results: dict[_Started, CheckResult] = {}
         self._tasks: list[Any] = []
 
     def start(self, name: str, check: Callable[[], Finding]) -> _Started:
@@ -187,7 +188,7 @@ class _Checks:
         self._started.append(_Started(name, node, future, time.monotonic() + self._timeout))
         return self._started[-1]
 
-    def _result(self, started: _Started) -> Check:
+    def _result(self, started: _Started) -> CheckResult:
         if started not in self._results:
             name, future = started.name, started.future
             status: Status = "failed"
@@ -198,7 +199,7 @@ class _Checks:
             else:
                 status, detail = future.result()
             remedy = _REMEDIES[name] if status in ("warning", "failed") else None
-            self._results[started] = Check(
+            self._results[started] = CheckResult(
                 name=name, node=started.node, status=status, detail=redact(detail), remedy=remedy
             )
         return self._results[started]
@@ -291,10 +292,10 @@ class _Scratch:
     def __init__(self, location: str, timeout: float) -> None:
         self.ready, self._released, self._timeout = Future[Storage](), threading.Event(), timeout
         self._location = location
-        self._holding = in_background(self._hold)
+        self._holding: Future[Any] = in_background(self._hold)
 
     def check(self) -> Finding:
-        wait([self.ready, self._holding], return_when=FIRST_COMPLETED)  # type: ignore[misc]
+        wait([self.ready, self._holding], return_when=FIRST_COMPLETED)
         if not self.ready.done():
             self._holding.result()
         storage = self.ready.result()
