@@ -139,8 +139,9 @@ def _is_of_kind(study: Study, name: str, stored: StoredModel) -> bool:
 
 def _check_own(study: Study, name: str, fixed: Params) -> None:
     system = study.trained()[name]
-    cheaper = [(f"{where}.params", own.params) for where, own in system.search.fidelities().items()]
-    for where, params in (("params", system.params), *cheaper):
+    cheaper = {f"{where}.params": own.params for where, own in system.search.fidelities().items()}
+    written: dict[str, Any] = {"params": system.params, **cheaper}
+    for where, params in written.items():
         for parameter, given in params.items():
             if _differs(parameter, given, fixed):
                 raise InputError(
