@@ -80,6 +80,7 @@ def _of_data(outputs: StudyOutputs) -> Iterator[str]:
     study, prepared, split = outputs.study, outputs.context.prepared, outputs.splits[-1]
     if prepared["synthetic"]:
         yield "These scores are on synthetic data, and say nothing about real articles."
+    yield from _of_teacher(outputs)
     if study.scale == "smoke":
         yield "This was a smoke run: it shows that the study runs, and its scores mean nothing."
     if (count := prepared["documents"][split]) < _FEW_DOCUMENTS:
@@ -95,6 +96,24 @@ def _of_data(outputs: StudyOutputs) -> Iterator[str]:
         budget, documents = counted(study.words, "word"), counted(empty, f"{split} document")
         score = "have a ROUGE of 0" if outputs.objective_metric else "score 0"
         yield f"No sentence fits {budget} in {documents}, whose summaries are empty and {score}."
+
+
+def _of_teacher(outputs: StudyOutputs) -> Iterator[str]:
+    if not (labelled := outputs.model_labelled):
+        return
+    counts = labelled["documents"]
+    shares = ", ".join(
+        f"{count:,} of {len(outputs.split(name)):,} in {name}" for name, count in counts.items()
+    )
+    text = f"References are model-labelled, by {' and '.join(labelled['teachers'])}: {shares}."
+    if scored := " and ".join(name for name in outputs.splits if counts[name]):
+        text += f" On {scored}, a score against those is agreement with the teacher, not with people."
+    yield text
+    if shortened := labelled["shortened"]:
+        yield (
+            f"The teacher read only the start of {counted(shortened, 'long document')}, so the models may "
+            "have learnt to pass over the ends."
+        )
 
 
 def _of_models(outputs: StudyOutputs) -> Iterator[str]:

@@ -25,7 +25,7 @@ from trainables.corpus.document import SPLITS, Document
 from trainables.corpus.example import analyse
 from trainables.corpus.preparation import Preparation, advise_sentences, suitable_tokenizer
 from trainables.corpus.store import UNSPLIT, Corpus
-from trainables.errors import InputError
+from trainables.errors import WITHOUT_SUMMARIES, InputError
 from trainables.registry import MODELS
 from trainables.rouge.oracle import oracle_is_exact
 from trainables.rouge.tokenizers import get_tokenizer
@@ -70,6 +70,10 @@ class Sizes:
     def of_documents(cls, documents: Iterable[Document], settings: Preparation) -> "Sizes":
         """Of the corpus that `settings` would make of these documents. Only a sample is tokenised."""
         parts, samples = _count_and_sample(documents, settings.limit)
+        if not parts:
+            raise InputError(
+                f"The corpus has no usable document, with a text and a summary. {WITHOUT_SUMMARIES}"
+            )
         counts = split_sizes(parts)
         sample = samples["train" if len(parts) > 1 else next(iter(parts))]
         tokenizer = settings.tokenizer

@@ -245,7 +245,7 @@ def _divide(
 def varied_sample(documents: Sequence[Document], count: int, seed: int) -> list[Document]:
     """Documents in a seeded order, in which each waits the longer, the more it resembles one that is taken.
 
-    That is nearly the seeding of k-means++, on tf-idf vectors. A copy is never taken, and unlike taking the
+    That is nearly the seeding of k-means++, on sets of words. A copy is never taken, and unlike taking the
     farthest each time, it does not fill the sample with oddities. A smaller sample is part of a larger one.
 
     Args:
@@ -256,7 +256,6 @@ def varied_sample(documents: Sequence[Document], count: int, seed: int) -> list[
     vectors = np.zeros((len(documents), _BUCKETS), np.float32)
     for vector, document in zip(vectors, documents, strict=True):
         vector[(get_tokenizer("unicode").hashes(join(document.sentences)) >> 32) % _BUCKETS] = 1
-    vectors *= np.log((1 + len(documents)) / (0.5 + vectors.sum(axis=0)))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     waits = -np.log1p(-np.array([_chance(seed, document.sentences) for document in documents]))
     first = {tuple(document.sentences): row for row, document in reversed(list(enumerate(documents)))}

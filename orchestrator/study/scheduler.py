@@ -7,12 +7,12 @@ then computes it, or hands out its jobs. Last, its manifest is written, which is
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from orchestrator.stages.base import DriverStage, Result, Stage, StageRun, WorkerStage
 from orchestrator.stages.context import StudyContext
@@ -232,6 +232,11 @@ class Executor(Protocol):
     def mapper(self) -> AbstractContextManager[Mapper]:
         """Open a parallel `map`, for preparing a corpus."""
 
+    def on_workers(
+        self, function: Callable[[Any], T], items: Sequence[Any], resources: Resources, workers: int
+    ) -> Iterator[T]:
+        """The result for each item, as it comes. A worker keeps `function`, and what that has loaded."""
+
     def execute(self, scheduler: StageScheduler) -> None:
         """Run the scheduler's jobs until it needs no more workers."""
 
@@ -264,6 +269,11 @@ class InProcessExecutor:
 
     def mapper(self) -> AbstractContextManager[Mapper]:
         return nullcontext(map)
+
+    def on_workers(
+        self, function: Callable[[Any], T], items: Sequence[Any], resources: Resources, workers: int
+    ) -> Iterator[T]:
+        return map(function, items)
 
     def execute(self, scheduler: StageScheduler) -> None:
         while scheduler.needs_workers:

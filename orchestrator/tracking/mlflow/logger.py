@@ -27,6 +27,7 @@ from orchestrator.storage.study_folder import check_ownership
 from orchestrator.tracking.mlflow.tracker import Point, Run, RunStatus, Tracker
 from orchestrator.tracking.progress import StageState
 from orchestrator.wording import score_text
+from trainables.corpus.document import MODEL_LABELLED
 from trainables.rouge.objective import MEAN_ROUGE
 
 STUDY_KEY = "study"  # of the study's own run
@@ -174,7 +175,18 @@ class MlflowLogger:
             splits = ["train", "validation", "test"] if kind == "study" else ["train", "validation"]
             tags |= {f"data.fingerprint.{split}": prepared["fingerprints"][split] for split in splits}
             tags["data.synthetic"] = str(prepared["synthetic"]).lower()
+            if self._teachers:
+                tags["data.model_labelled_by"] = self._teachers
         return tags
+
+    @functools.cached_property
+    def _teachers(self) -> str:
+        """The models that wrote some of the corpus's references."""
+        corpus = self._context.corpus()
+        labelled = (
+            document for part in corpus.parts for document in corpus.part(part).with_field(MODEL_LABELLED)
+        )
+        return ", ".join(sorted({document.fields[MODEL_LABELLED] for document in labelled}))
 
 
 @functools.cache
