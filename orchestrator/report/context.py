@@ -135,14 +135,17 @@ class ReportContext:
         """One saved model's score less another's. A system has none over itself."""
         return None if name == against else self.mean(name, split) - self.mean(against, split)
 
-    def comparison(self, name: str, against: str) -> ComparisonResult | None:
-        """The paired test of two systems on the headline split, if they were tested."""
-        entries = self.results["comparisons"][self.split]
+    def comparison(self, name: str, against: str, split: str | None = None) -> ComparisonResult | None:
+        """The paired test of two systems, if they were tested. By default it is on the headline split."""
+        entries = self.results["comparisons"][split or self.split]
         return next((e for e in entries if (e["system"], e["against"]) == (name, against)), None)
 
     def documents(self, split: str) -> str:
         """Such as "500 test documents"."""
-        return counted(self.results["data"]["documents"][split], f"{split} document")
+        is_pooled = split == "validation" and self.outputs.study.cross_validation
+        return counted(
+            len(self.outputs.split(split)), f"{'cross-validated' if is_pooled else split} document"
+        )
 
     def decimals(self, metric: str | None = None) -> int:
         """How many a plug-in's `metric` is shown with, or by default a score."""

@@ -13,6 +13,7 @@ from orchestrator.report.context import ReportContext
 from orchestrator.report.outputs import read_decisions
 from orchestrator.report.searches import FinishedSearch, finished_search, sampled_text
 from orchestrator.stages.baselines import LEAD_K
+from orchestrator.stages.cross_validation import FEWEST_DOCUMENTS
 from orchestrator.stages.routing import ROUTED, classifiers
 from orchestrator.storage.results import ComparisonResult, LeaderboardEntry
 from search_spaces.distributions import Distribution
@@ -39,6 +40,8 @@ def answer(report: ReportContext) -> Answer:
     """The headline of the `report`, and the sentences under its leaderboard."""
     name = report.results["recommended"]
     paragraphs = [_gain(report, name), _routing(report), *_encoder_prices(report), _length(report, name)]
+    if folds := report.results.get("cross_validation"):
+        paragraphs = [_cross_validated_gain(report, folds["system"]), *paragraphs, folds["advice"]]
     if report.split != "test":
         paragraphs.append(
             "The test split has not been scored. Every figure here is on validation, which also chose the "
@@ -78,6 +81,16 @@ def _headline(report: ReportContext, name: str) -> str:
         return f"Use {lead}: no model scored above it on validation."
     if comparison is None:
         return "No model did better than picking sentences at random."
+    folds, pooled = (
+        report.results.get("cross_validation"),
+        report.comparison(name, report.baseline, "validation"),
+    )
+    is_telling = folds and folds["documents"] >= FEWEST_DOCUMENTS
+    if is_telling and pooled and (_verdict(pooled), _verdict(comparison)) == ("better", "unclear"):
+        return (
+            f"Use {title}: in cross-validation it beats {lead} by {report.score_text(pooled['difference'])} "
+            f"{report.score_name}, which the {report.documents('test')} cannot confirm."
+        )
     gain = f"{report.score_text(comparison['difference'])} {report.score_name}"
     return {
         "better": f"Use {title}: it beats {lead} by {gain}.",
@@ -108,6 +121,16 @@ def _gain(report: ReportContext, name: str) -> str:
     how = f"by {report.rouge_name} with" if outputs.objective_metric else "with"
     oracle = report.score_text(report.mean("oracle", split))
     return f"{text} The oracle, which picks {how} the reference in hand, scores {oracle}."
+
+
+def _cross_validated_gain(report: ReportContext, name: str) -> str:
+    comparison = report.comparison(name, report.baseline, "validation")
+    if comparison is None or report.split == "validation":
+        return ""
+    return (
+        f"The choice was made on the {report.documents('validation')}, where {report.system(name).title} "
+        f"differs from {report.system(report.baseline).title} by {report.difference(comparison)}."
+    )
 
 
 def _longest_lead(report: ReportContext) -> int:
@@ -281,6 +304,8 @@ def _of_systems(report: ReportContext) -> Rows:
         how = {setting: fitted if yes else "Not fitted: the default" for setting, yes in is_fitted.items()}
         stored = context.storage.read_json(f"{context.models(name)[0].model.location}/{DESCRIPTION}")
         for setting, value in sorted(stored.get("decoding", {}).items()):
+            if outputs.study.cross_validation:
+                how[setting] = "Not fitted: the default"
             yield [system, f"decoding.{setting}", _value(value), how.get(setting, "Set by the plug-in")]
 
 

@@ -13,11 +13,14 @@ from orchestrator.evaluation.statistics import compare, corrected, mean_interval
 from orchestrator.report.checks import caveats, judge
 from orchestrator.report.outputs import StudyOutputs
 from orchestrator.stages.baselines import LEAD_K, ORACLES
+from orchestrator.stages.cross_validation import FEWEST_DOCUMENTS
 from orchestrator.stages.jobs import History
 from orchestrator.stages.routing import ROUTED, classifiers
 from orchestrator.storage.results import (
     FORMAT,
     ComparisonResult,
+    CrossValidationResult,
+    CurveResult,
     DataResult,
     Intervals,
     LeaderboardEntry,
@@ -33,12 +36,14 @@ from orchestrator.storage.results import (
 )
 from trainables.corpus.perturbations import PERTURBATIONS
 from trainables.length import count_words
+from trainables.metrics import decimals
 from trainables.model_folder import ENSEMBLE
 from trainables.settings import Params
 
 Values = Callable[[str, str], np.ndarray]  # from a system and a split to its [seeds, documents] scores
 Seconds = tuple[float | None, float | None]  # to train, and to summarise validation; None if not measured
 
+_SLIGHT = 0.02  # of a score: a gain that is not worth writing more references for
 # Tested wherever a study has both systems, besides each system against the lead.
 _USUAL_PAIRS = (
     ("banditsum_kl", "banditsum"), ("banditsum_entropy", "banditsum"), ("banditsum_pretrain", "banditsum"),
@@ -83,12 +88,60 @@ def build_results(outputs: StudyOutputs) -> Results:
     )
     if outputs.model_labelled:
         results["data"]["model_labelled"] = outputs.model_labelled
+    if settings := outputs.study.cross_validation:
+        results["cross_validation"] = _cross_validation(outputs, settings.folds)
     if outputs.metrics:
         results["metrics"] = {
             name: _statistics(outputs, functools.partial(outputs.metric_values, name))
             for name in outputs.metrics
         }
     return results
+
+
+def _cross_validation(outputs: StudyOutputs, folds: int) -> CrossValidationResult:
+    """With the learning curve of the best trained system."""
+    context, system = outputs.context, outputs.best_single
+    done = context.done[f"cross_validate/{system}"]
+    points = done.result["curve"][::-1]
+    scores = [context.outputs(done.stored(point["outputs"])).scores.mean[None] for point in points]
+    gains = compare([(scores[-1], own) for own in scores])
+    curve = [
+        CurveResult(
+            documents=point["documents"],
+            score=float(own.mean()),
+            gain=gain.difference,
+            low=gain.low or 0.0,
+            high=gain.high or 0.0,
+        )
+        for point, own, gain in zip(points, scores, gains, strict=True)
+    ]
+    documents = scores[0].size
+    return CrossValidationResult(
+        folds=folds, documents=documents, system=system, curve=curve, advice=curve_advice(curve, documents)
+    )
+
+
+def curve_advice(curve: list[CurveResult], documents: int) -> str:
+    """Whether more references would help, by a learning `curve` that was scored on so many `documents`."""
+    if documents < FEWEST_DOCUMENTS:
+        return f"{documents} references are too few to tell what more would gain. Aim for 50 or more."
+    if len(curve) < 2:
+        return "No learning curve was measured: it needs more --time, and shares in cross_validation.curve."
+
+    def change(point: CurveResult) -> str:
+        style = f"+z.{decimals([curve[-1]['score']])}f"
+        gain, low, high = (format(value, style) for value in (point["gain"], point["low"], point["high"]))
+        sizes = f"from {point['documents']} to {curve[-1]['documents']} training references"
+        return f"{sizes}, the score changed by {gain} (95% interval {low} to {high})"
+
+    first, nearest = curve[0], curve[-2]
+    if nearest["low"] > 0:
+        return f"More references should help: {change(nearest)}."
+    if nearest["high"] < _SLIGHT * abs(curve[-1]["score"]):
+        return f"More references are unlikely to help much: {change(nearest)}."
+    if first["low"] > 0:
+        return f"More references may help: {change(first)}, though the last step is within chance."
+    return f"It is too early to tell whether more references would help: {change(nearest)}."
 
 
 def _data(outputs: StudyOutputs) -> DataResult:
@@ -240,6 +293,8 @@ def leaderboard(
         lengths: Of the summaries, by split.
     """
 
+    timed = outputs.context.prepared["documents"]["validation"]
+
     def score(name: str, split: str) -> Score:
         low, high = intervals[split].get(name) or (None, None)
         return Score(score=float(outputs.scores(name, split).mean.mean()), low=low, high=high)
@@ -253,7 +308,7 @@ def leaderboard(
             sentences=length["sentences"],
             words=length["words"],
             train_seconds=training,
-            documents_per_second=len(outputs.split("validation")) / predicting if predicting else None,
+            documents_per_second=timed / predicting if predicting else None,
         )
 
     entries = [entry(name) for name in outputs.systems if name not in ORACLES]

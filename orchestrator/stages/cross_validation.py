@@ -28,6 +28,8 @@ from trainables.rouge.scores import padded
 from trainables.settings import Params
 from trainables.training.outputs import VALIDATION_OUTPUTS, Outputs
 
+FEWEST_DOCUMENTS = 20  # in the pool, for its scores to tell anything
+
 
 def pooled_groups(corpus: Corpus) -> np.ndarray:
     """For train and then validation, a label that a document shares with its group and with its copies."""
