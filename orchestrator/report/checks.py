@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from orchestrator.report.outputs import StudyOutputs
+from orchestrator.stages.cross_validation import FEWEST_DOCUMENTS
 from orchestrator.stages.routing import classifiers, labels_of
 from orchestrator.storage.corpora import copies_warning
 from orchestrator.storage.results import JudgeResult
@@ -83,7 +84,16 @@ def _of_data(outputs: StudyOutputs) -> Iterator[str]:
     yield from _of_teacher(outputs)
     if study.scale == "smoke":
         yield "This was a smoke run: it shows that the study runs, and its scores mean nothing."
-    if (count := prepared["documents"][split]) < _FEW_DOCUMENTS:
+    if study.cross_validation:
+        pooled = len(outputs.split("validation"))
+        yield (
+            f"The validation scores are cross-validated: each of the {pooled} documents of train and "
+            f"validation is summarised by a model that was trained without its fold, one of "
+            f"{study.cross_validation.folds}."
+        )
+        if pooled < FEWEST_DOCUMENTS:
+            yield f"{pooled} references are too few to tell whether any system is better than another."
+    if (count := len(outputs.split(split))) < _FEW_DOCUMENTS:
         yield f"The {split} split has only {counted(count, 'document')}, so the intervals are wide."
     if warning := copies_warning(prepared.get("dropped_copies", {})):
         yield warning
@@ -146,6 +156,9 @@ def _shortened(outputs: StudyOutputs) -> Iterator[str]:
     histories = {name: [outputs.history(name)] for name in outputs.study.summarizers()}
     for router in outputs.assembled["routers"].values():
         histories[router["classifier"]] = [outputs.classifier_history(router["classifier"])]
+    for stage in (name for name in outputs.context.done if name.startswith("cross_validate/")):
+        folds = outputs.context.trials(stage)[: 1 + max(outputs.context.done["merge"].result["folds"])]
+        histories[stage] = [trial.history for trial in folds]
     if outputs.ensemble:
         members = outputs.ensemble["members"]
         histories[ENSEMBLE] = [outputs.context.trials(m["stage"])[m["trial"]].history for m in members]
