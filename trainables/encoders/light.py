@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional
 
 from trainables.context import Arrays, Context, narrowed
@@ -20,11 +20,11 @@ from trainables.settings import Count, Settings, Share, Whole
 
 
 class _Sentences(NamedTuple):
-    """Those of a batch, document after document."""
+    """Those of a batch, document after document: arrays of NumPy, and then tensors."""
 
-    features: Tensor  # [sentences, SENTENCE_FEATURES]
+    features: Any  # [sentences, SENTENCE_FEATURES]
     words: Bags  # of the embedding's rows
-    scale: Tensor  # [sentences, 1] one over the root of its length
+    scale: Any  # [sentences, 1] one over the root of its length
 
 
 class LightEncoder(Encoder):

@@ -182,7 +182,8 @@ class Coverage(Summarizer):
         members = params["members"] or _usual_members(sizes.train * sizes.reference_words)
         network *= 0.3 + 0.7 * members  # they share the features
         neighbours = 1 if params["neighbours"] else 0
-        return network + neighbours, 0.4 * network + neighbours + decoding_cost(sizes)
+        train = 0.8 * (network + neighbours)  # most steps find their documents in the cache
+        return train, 0.4 * network + neighbours + decoding_cost(sizes)
 
     @classmethod
     def calibration_cost(
