@@ -38,7 +38,7 @@ finally:
 
 def python(*arguments, cwd, **variables):
     with tempfile.TemporaryDirectory(dir="/tmp") as home:  # short, since Ray's sockets lie below it
-        env = environment(Path(home)) | {"RAY_raylet_start_wait_time_s": "600"} | variables
+        env = environment(Path(home)) | variables
         return subprocess.run([sys.executable, *arguments], cwd=cwd, env=env, capture_output=True, text=True)
 
 
