@@ -262,28 +262,33 @@ def speed(model: str, params: Params, sizes: Sizes, on_gpu: bool) -> Speed:
 
 
 def _million_weights(params: Params, with_embeddings: bool = False) -> float:
-    """A pretrained model's size is read from its name, or else taken to be BERT-base's."""
     if params["encoder"] != "transformer":
         return 12 if params["encoder"] == "bilstm" else 1
-    layers, width = 12, 768
-    if small := re.search(r"L-(\d+)_H-(\d+)", params["pretrained"]):
-        layers, width = int(small[1]), int(small[2])
-    elif mini := re.search(r"MiniLM-L(\d+)", params["pretrained"]):
-        layers, width = int(mini[1]), 384
+    layers, width = _layers_and_width(params["pretrained"])
     embeddings = 30_000 * width if with_embeddings else 0
     return (12 * layers * width**2 + embeddings) / 1e6
 
 
+def _layers_and_width(name: str) -> tuple[int, int]:
+    """A pretrained model's size is read from its name, or else taken to be BERT-base's."""
+    if small := re.search(r"L-(\d+)_H-(\d+)", name):
+        return int(small[1]), int(small[2])
+    if mini := re.search(r"MiniLM-L(\d+)", name):
+        return int(mini[1]), 384
+    return (24, 1024) if "-large" in name else (6 if "distil" in name else 12, 768)
+
+
 def _encoder(params: Params, sizes: Sizes) -> Speed:
     if params["encoder"] == "transformer":
-        tokens = _TOKENS_A_WORD * sizes.words
-        if params["overflow"] == "truncate":
+        tokens = _TOKENS_A_WORD * min(sizes.words, params.get("shortlist_words") or math.inf)
+        if params.get("overflow") == "truncate":
             tokens = min(tokens, params["window"])
-        train = 0.039 * tokens * (_million_weights(params) + 0.6)
+        train = 0.045 * tokens * (_million_weights(params) + 0.6)
         # Frozen, it reads a document once for all epochs. MiniLM took as long for that as for training.
         if params["frozen"]:
             return Speed(train / params.get("epochs", 2), train)
-        return Speed(train, 0.3 * train)
+        trained = min((params["trained_layers"] or math.inf) / _layers_and_width(params["pretrained"])[0], 1)
+        return Speed(train * (0.3 + 0.7 * trained), 0.3 * train)
     if params["encoder"] == "bilstm":
         train = (20 + 0.15 * sizes.words) * (params["units"] / 200) ** 1.5
         return Speed(train, 0.3 * train)

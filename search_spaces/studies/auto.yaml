@@ -14,14 +14,19 @@ systems:
   coverage:
     model: coverage
     trials: 60 # at most: the time usually ends the search
-    search: {pruning: false, own_seeds: true} # a trial that does not win may still serve the ensemble
+    search: {pruning: false, own_seeds: true, patience: 6}
     params:
-      epochs: 3
       batch_size: 8
       validations: 1
-      lr: {loguniform: [6e-3, 1.4e-2], start: 1e-2}
+      word_width: {choice: [32, 64], start: 32}
+      epochs: {integers: [2, 5], start: 3}
+      lr: {loguniform: [4e-3, 1.4e-2], start: 1e-2}
       word_dropout: {uniform: [0.1, 0.4], start: 0.2}
-      weight_decay: {loguniform: [5e-3, 0.1], start: 0.01}
+      affinity_loss: {loguniform: [2, 15], start: 5}
+      bigram_loss: {loguniform: [0.4, 2.5], start: 1}
+    portfolio:
+      - {word_width: 32}
+      - {word_width: 64, lr: 6e-3} # which gains on tens of thousands of documents
 
 ensemble: {candidates: 6}
 prefer_lead: true

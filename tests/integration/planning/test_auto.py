@@ -6,14 +6,13 @@ import pytest
 
 import leadsum
 from orchestrator.stages.costs import Sizes
-from orchestrator.study.auto import (
-    ENGLISH_ENCODER,
-    MULTILINGUAL_ENCODER,
+from orchestrator.study.auto import decide, load_auto
+from orchestrator.study.decisions import (
+    ENGLISH_ENCODERS,
+    MULTILINGUAL_ENCODERS,
     Facts,
     SmallCorpus,
     choose_sample,
-    decide,
-    load_auto,
 )
 from orchestrator.study.plan import build_plan
 from orchestrator.timing.estimates import rough_sizes
@@ -57,10 +56,35 @@ def test_routing_is_searched_only_where_the_lead_suits_some_documents_and_not_ot
 
 def test_a_pretrained_encoder_is_taken_when_the_time_or_a_gpu_allows_it():
     assert "coverage_pretrained" not in planned().systems
-    frozen = planned(seconds=24 * 3600, language="de").systems["coverage_pretrained"]
-    assert (frozen.params["pretrained"], frozen.params["frozen"]) == (MULTILINGUAL_ENCODER, True)
-    tuned = planned(gpus=1, cpus=8, seconds=3600).systems["coverage_pretrained"]
-    assert (tuned.params["pretrained"], tuned.resources.gpus_per_worker) == (ENGLISH_ENCODER, 1)
+    german = planned(seconds=24 * 3600, language="de").systems["coverage_pretrained"]
+    assert (german.portfolio[0]["pretrained"], german.resources.workers) == (MULTILINGUAL_ENCODERS[0], 1)
+    on_gpu = planned(gpus=1, cpus=8, seconds=3600).systems["coverage_pretrained"]
+    assert (on_gpu.portfolio[0]["pretrained"], on_gpu.resources.gpus_per_worker) == (ENGLISH_ENCODERS[0], 1)
+
+
+def test_a_trial_that_is_too_long_for_one_core_gets_several():
+    assert planned(seconds=3600).systems["coverage_pretrained"].resources.workers == 2
+
+
+def test_settings_are_screened_only_where_many_trials_are_affordable():
+    rungs = [
+        planned(cpus=cpus, seconds=3 * 3600).systems["coverage_pretrained"].search.rungs
+        for cpus in (2, 32, 256)
+    ]
+    assert [len(each) for each in rungs] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("changes", "name", "expected"),
+    [
+        ({"defaults.word_width": 48}, "word_width", [48]),
+        ({"systems.coverage.params.lr": {"loguniform": [1e-4, 1e-3]}}, "lr", [1e-4, 1e-3]),
+        ({"systems.coverage.params.lr": {"grid": [1e-4, 1e-3]}}, "lr", [1e-4, 1e-3]),
+    ],
+)
+def test_the_user_s_values_win_over_the_space_and_the_portfolio(changes, name, expected):
+    study = load_auto(changes, decided(changes=changes, cpus=8, seconds=600))
+    assert build_plan(study, needs_data=False).spaces["coverage"].options(name) == expected
 
 
 def test_an_encoder_that_cannot_be_fetched_is_done_without(monkeypatch):
@@ -75,7 +99,6 @@ def test_an_encoder_that_cannot_be_fetched_is_done_without(monkeypatch):
     ("key", "topic"),
     [
         ("systems.coverage_pretrained", "Pretrained encoder"),
-        ("systems.coverage_wide", "Wider model"),
         ("systems.coverage_quick", "First model"),
         ("assembly", "LeadClassifySum"),
     ],
@@ -113,9 +136,11 @@ def test_a_small_corpus_gets_one_model_and_folds(validation, small, changes, fol
 
 
 def test_more_time_changes_no_system_but_for_its_trials():
-    short, long = planned(60).trained(), planned(60, seconds=24 * 3600).trained()
+    short, long = planned(60, seconds=3600).trained(), planned(60, seconds=24 * 3600).trained()
+    unkeyed = {"trials": True, "resources": True, "search": {"rungs"}}
     for name, system in short.items():
-        assert system.model_dump(exclude={"trials"}) == long[name].model_dump(exclude={"trials"})
+        assert system.model_dump(exclude=unkeyed) == long[name].model_dump(exclude=unkeyed)
+    assert short["coverage"].trials == long["coverage"].trials  # so the encoder's base stays
 
 
 def test_a_corpus_too_large_for_the_time_is_sampled():
