@@ -226,6 +226,8 @@ def _rungs(affordable: float, sizes: Sizes) -> list[Changes]:
 def choose_small_recipe(study: Study, facts: Facts, changes: Changes) -> Decision:
     """Fixed settings. The steps grow as the root of the documents: 45 for 16, 80 for 50 and 220 for 400."""
     params: Changes = {"batch_size": 4, "validations": 1, "lr": 3e-3 if study.init_from else 1e-2}
+    if not study.init_from and not any(key.endswith(".encoder") for key in changes):
+        params |= {"dropout": 0.5, "weight_decay": 1.0}  # the dropout is the light encoder's
     choice = f"{MAIN}, with fixed settings"
     if (epochs := f"systems.{MAIN}.params.epochs") in changes:
         params["epochs"] = changes[epochs]
