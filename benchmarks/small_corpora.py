@@ -12,6 +12,7 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import leadsum
 from trainables.corpus.document import Document
@@ -44,7 +45,7 @@ def measure(corpus: Path, options: argparse.Namespace, scratch: Path) -> None:
             random.Random(seed).sample(train, options.documents), scratch / f"{corpus.name}-{seed}.jsonl"
         )
         out, began = data.with_suffix(""), time.perf_counter()
-        results = leadsum.run(
+        results: Any = leadsum.run(
             "auto", data=data, out=out, time=options.time, settings=options.set, in_process=options.in_process
         )
         seconds = time.perf_counter() - began

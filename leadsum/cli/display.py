@@ -92,7 +92,7 @@ def print_results(results: Results, folder: str) -> None:
     lengths = results["lengths"][split]
     synthetic = ", synthetic data" if results["data"]["synthetic"] else ""
     labelled = ", model-labelled references" if is_model_labelled(results, split) else ""
-    documents = results["systems"]["lead"][split]["documents"]
+    documents = max(comparison["documents"] for comparison in results["comparisons"][split])
     objective = results["objective"]
     is_mean, measure = objective["name"] == MEAN_ROUGE.describe(), _MEASURES[objective["measure"]]
     title = f"{results['study']}: ROUGE {measure} on {documents:,} {split} documents{synthetic}{labelled}"

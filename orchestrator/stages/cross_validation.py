@@ -35,10 +35,10 @@ def pooled_groups(corpus: Corpus) -> np.ndarray:
     """For train and then validation, a label that a document shares with its group and with its copies."""
     splits = corpus.split("train"), corpus.split("validation")
     labels = rows = np.arange(sum(map(len, splits)))
-    for values in ([split.groups for split in splits], [split.copies for split in splits]):
-        if values[0] is not None:
-            _, first, inverse = np.unique(np.concatenate(values), return_index=True, return_inverse=True)
-            labels = joined(labels, rows, first[inverse])
+    copies = [split.groups if split.copies is None else split.copies for split in splits]
+    for values in ([split.groups for split in splits], copies):
+        _, first, inverse = np.unique(np.concatenate(values), return_index=True, return_inverse=True)
+        labels = joined(labels, rows, first[inverse])
     return labels
 
 
