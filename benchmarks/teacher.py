@@ -94,6 +94,7 @@ def main() -> None:
     settings = {
         "teacher.name": arguments.teacher,
         "teacher.documents": arguments.documents,
+        "teacher.batch_size": 16,
         "teacher.options": {"num_beams": arguments.beams},
     }
     leadsum.run("auto", data=data, out=folder, time=arguments.time, settings=settings, in_process=True)
@@ -108,6 +109,7 @@ def main() -> None:
         load_study("auto", settings), test[:few]
     )
     scores = {title: score_pairs(own, references[: len(own)]).mean for title, (own, _) in systems.items()}
+    print("facebook/bart-large-cnn was itself trained on this corpus.")
     print("Mean ROUGE against the newsroom's references (gain over Lead-3, with its 95% interval).")
     print(
         f"| System | {len(test):,} articles | {few:,} of them | ms a document | Times the teacher's speed |"

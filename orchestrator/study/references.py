@@ -21,7 +21,7 @@ import numpy as np
 from orchestrator.storage import Storage
 from orchestrator.storage.corpora import is_prepared
 from orchestrator.storage.study_folder import REFERENCES, TEACHER, claim, describe
-from orchestrator.study.teachers import Answer, Prompt, TeacherModel, open_teacher
+from orchestrator.study.teachers import Prompt, Reply, TeacherModel, open_teacher
 from orchestrator.wording import teacher_cost
 from search_spaces.schema import Study
 from trainables.corpus.document import MODEL_LABELLED, SPLITS, UNREAD_BY_TEACHER, Document
@@ -120,9 +120,9 @@ class Labelling:
                 del description["exported"][REFERENCES]
                 describe(storage, description, Study.model_validate(description["study"]))
             stored = [*storage.list(_FAILED), *storage.list(_WRITTEN)]
-            answers = {Path(name).stem: Answer(**storage.read_json(name)) for name in stored}
+            answers = {Path(name).stem: Reply(**storage.read_json(name)) for name in stored}
             self._ask(answers, storage, executor)
-            found = [(d, p, answers[p.key] if p.read else Answer("too long")) for d, p in self.sample]
+            found = [(d, p, answers[p.key] if p.read else Reply("too long")) for d, p in self.sample]
             _report([answer for _, _, answer in found], storage)
             group_field, name = study.data.group_field, self.teacher.settings.name
             name = Path(name).name if Path(name).is_absolute() else name  # a model card names no path
@@ -139,7 +139,7 @@ class Labelling:
         prompts, known = {prompt.key: prompt for _, prompt in self.sample if prompt.read}, set(known)
         return [prompt for key, prompt in prompts.items() if key not in known]
 
-    def _ask(self, answers: dict[str, Answer], storage: Storage, executor: "Executor") -> None:
+    def _ask(self, answers: dict[str, Reply], storage: Storage, executor: "Executor") -> None:
         """Add those that are missing to `answers`, and to the folder as each one comes."""
         if not (waiting := self._waiting(answers)):
             return
@@ -149,7 +149,7 @@ class Labelling:
         if settings.url:
             log.info("Their documents are sent to %s.", settings.url)
 
-        def keep(prompt: Prompt, answer: Answer) -> None:
+        def keep(prompt: Prompt, answer: Reply) -> None:
             nonlocal reported
             folder = _WRITTEN if answer.outcome == "written" else _FAILED
             storage.write_json(f"{folder}/{prompt.key}.json", answer._asdict())
@@ -164,7 +164,7 @@ class Labelling:
         self.teacher.ask(waiting, keep, executor)
 
 
-def _report(answers: Sequence[Answer], storage: Storage) -> None:
+def _report(answers: Sequence[Reply], storage: Storage) -> None:
     """Say what became of the answers. It is an error if none can be used."""
     outcomes = Counter(answer.outcome for answer in answers)
     written = outcomes.pop("written", 0)

@@ -54,12 +54,12 @@ class Prompt(NamedTuple):
     read: int  # how many of the document's sentences it holds
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     outcome: Outcome
     text: str = ""
 
     @classmethod
-    def of(cls, text: str, is_cut_off: bool, prompt: Prompt) -> "Answer":
+    def of(cls, text: str, is_cut_off: bool, prompt: Prompt) -> "Reply":
         """What a reply comes to, less any reasoning. An apology is a refusal, unless the document has it."""
         text = _REASONING.sub("", text).strip()
         if _APOLOGY.match(text) and text[:20].casefold() not in prompt.text.casefold():
@@ -69,7 +69,7 @@ class Answer(NamedTuple):
         return cls("written" if any(map(str.isalnum, text)) else "empty", text)
 
 
-Keep = Callable[[Prompt, Answer], None]  # stores an answer, and raises an error if no more should be asked
+Keep = Callable[[Prompt, Reply], None]  # stores an answer, and raises an error if no more should be asked
 
 
 class TeacherModel(ABC):
@@ -165,7 +165,7 @@ class EndpointTeacher(TeacherModel):
                 repeated = counted(sum(retries), "request")
                 log.info("%s met a rate limit or a passing fault, and had to be repeated.", repeated)
 
-    def _answer(self, client: Any, prompt: Prompt, retries: list[int]) -> Answer:
+    def _answer(self, client: Any, prompt: Prompt, retries: list[int]) -> Reply:
         import openai
 
         try:
@@ -187,12 +187,12 @@ class EndpointTeacher(TeacherModel):
         except (AttributeError, LookupError, TypeError, ValueError):
             raise InputError(self._failure("gave no chat completion. Does its address end in /v1?")) from None
         if read and read < 0.9 * len(prompt.text.split()):  # a server such as Ollama cuts it without a word
-            return Answer("too long", text)
+            return Reply("too long", text)
         if refusal or choice.finish_reason == "content_filter":
-            return Answer("refused", self._without_key(refusal or text))
-        return Answer.of(text, choice.finish_reason == "length", prompt)
+            return Reply("refused", self._without_key(refusal or text))
+        return Reply.of(text, choice.finish_reason == "length", prompt)
 
-    def _of_error(self, status: int, message: str) -> Answer:
+    def _of_error(self, status: int, message: str) -> Reply:
         """The answer, if the document is at fault. Any other error would meet every document."""
         if status in (401, 403):  # whose message may quote a part of the key
             key = "the key in OPENAI_API_KEY" if self._key else "a request with no key. Set OPENAI_API_KEY"
@@ -201,9 +201,9 @@ class EndpointTeacher(TeacherModel):
             fault = f"still fails after several tries ({message[:300]}). The same command goes on"
             raise RunError(self._failure(fault)) from None
         if _FILTERED.search(message):
-            return Answer("refused")
+            return Reply("refused")
         if status == 413 or _TOO_LONG.search(message):
-            return Answer("too long")
+            return Reply("too long")
         fault = f"rejects the request for {self.settings.name!r} ({message[:300]})"
         raise InputError(self._failure(f"{fault}. Check --teacher and --teacher-url")) from None
 
@@ -312,9 +312,12 @@ class _Generate:
         dtype = torch.bfloat16 if is_native else torch.float32
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         tokenizer.padding_side = "right" if config.is_encoder_decoder else "left"
-        return load_pretrained(self.settings.name, self.revision, kind, dtype).to(device), tokenizer
+        model = load_pretrained(self.settings.name, self.revision, kind, dtype).to(device)
+        if device == "cpu" and config.is_encoder_decoder:  # in bfloat16, sdpa decodes a third as fast
+            model.set_attn_implementation("eager")
+        return model, tokenizer
 
-    def __call__(self, prompts: list[Prompt]) -> list[tuple[Prompt, Answer]]:
+    def __call__(self, prompts: list[Prompt]) -> list[tuple[Prompt, Reply]]:
         import torch
 
         try:
@@ -339,7 +342,7 @@ class _Generate:
         )
         has_ended = torch.isin(rows[:, : self.most_tokens - 1], ends).any(dim=1)  # BART's last is forced
         replies = zip(prompts, tokenizer.batch_decode(rows, skip_special_tokens=True), has_ended, strict=True)
-        return [(prompt, Answer.of(text, not ended, prompt)) for prompt, text, ended in replies]
+        return [(prompt, Reply.of(text, not ended, prompt)) for prompt, text, ended in replies]
 
     def _generated(self, model: Any, inputs: Any, options: dict[str, Any]) -> Any:
         try:
