@@ -37,7 +37,7 @@ class _Timed(InProcessExecutor):
 
     seconds: list[float] = field(default_factory=list)
 
-    def on_workers(self, function: Callable[[Any], Any], items: Sequence[Any], *_: Any) -> Iterator[Any]:  # type: ignore[override]
+    def on_workers(self, function: Callable[[Any], Any], items: Sequence[Any], *_: Any) -> Iterator[Any]:
         assert function._loaded  # type: ignore[attr-defined]
         began = time.process_time()
         yield from map(function, items)

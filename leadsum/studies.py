@@ -125,8 +125,9 @@ def dry_run(
         sentences: Sentences in a summary, or "auto".
         max_sentences: Sentences read of each document, or "auto".
         words: A hard cap on a summary's words.
-        teacher: As for `run`, and so are `teacher_url` and `instruction`. Its tokens are counted, and it is
-            asked nothing.
+        teacher: The model that would write the missing references. Its tokens are counted.
+        teacher_url: Its endpoint, to which nothing is sent.
+        instruction: What its summaries should give.
         until: The stage to stop at.
         **reading: How the files are read, such as `text_field`. `Reading` lists the options.
 

@@ -33,7 +33,7 @@ from trainables.corpus.readers import ReadOptions
 from trainables.errors import InputError, unknown
 from trainables.formats import digest, read_description
 from trainables.inference.model import Model
-from trainables.inference.pickers import LeadPicker
+from trainables.inference.pickers import LeadPicker, LexRankPicker
 from trainables.length import CountOrAuto, Length
 from trainables.metrics import Metric, find_metrics
 
@@ -195,7 +195,7 @@ def _score_models(
 
 def _training_of(model: Model) -> TrainingDocuments:
     if model.folder is None or not model.folder.is_dir():
-        return TrainingDocuments(is_known=isinstance(model.picker, LeadPicker))
+        return TrainingDocuments(is_known=isinstance(model.picker, LeadPicker | LexRankPicker))
     return find_training(model.folder, model.name)
 
 

@@ -26,9 +26,9 @@ def centrality(example: Example) -> np.ndarray:
     pairs, frequencies = np.unique(example.words.astype(np.int64) * count + owners, return_counts=True)
     words, sentences = np.divmod(pairs, count)
     holders = np.bincount(words)  # how many sentences have each word
-    weights = frequencies * np.log(count / (1 + holders[words]))
-    norms = np.sqrt(np.bincount(sentences, weights**2, count))
-    weights = weights / np.where(norms > 0, norms, 1)[sentences]
+    tf_idf = frequencies * np.log(count / (1 + holders[words]))
+    norms = np.sqrt(np.bincount(sentences, tf_idf**2, count))
+    weights = tf_idf / np.where(norms > 0, norms, 1)[sentences]
     starts, by_sentence = np.append(0, holders.cumsum()), np.argsort(sentences, kind="stable")
     links = _links(count, words, sentences, weights, starts, by_sentence)
     return _page_rank(links).round(6)  # so that equals are equal on every processor

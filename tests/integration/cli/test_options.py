@@ -17,7 +17,8 @@ from trainables.corpus.readers import ReadOptions
 READING = "--text-field --summary-field --id-field --language --encoding --references-field --group-field"
 LENGTHS = "--sentences --words --max-sentences"
 FLAGS = {
-    "run": f"--data --out --time --set {LENGTHS} --address --until --dry-run --in-process {READING} --json",
+    "run": f"--data --out --time --set {LENGTHS} --address --until --dry-run --in-process {READING} --json "
+    "--teacher --teacher-url --instruction",
     "audit": f"--split --per-document --sentences --max-sentences --tokenizer --seed --limit --processes "
     f"{READING} --json",
     "summarize": f"{LENGTHS} --explain --html --revision --device --text-field --id-field --language "
