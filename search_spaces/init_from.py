@@ -22,7 +22,7 @@ log = logging.getLogger("leadsum")
 _FREE = frozenset({
     "precision", "regularizer", "policy_gradient", "samples", "baseline", "trigram_blocking", "checkpoint",
     "randomized", "shortlist", "candidates", "window", "overflow", "frozen", "gradient_checkpointing",
-    "target", "trimming", "pca_after", "trained_layers", "shortlist_words",
+    "target", "trimming", "pca_after", "trained_layers", "shortlist_words", "warm_start",
 })  # fmt: skip
 
 

@@ -258,7 +258,8 @@ class TrainedSpec(Strict):
     """A model, and the parameters that are set or searched for it."""
 
     model: str
-    """coverage, banditsum, bertsum, matchsum, summary_ranker, subset_ranker, or a plug-in's."""
+    """coverage, pretrained_coverage, banditsum, bertsum, matchsum, summary_ranker, subset_ranker, or a
+    plug-in's."""
     trials: PositiveInt | None = None
     """By default, one for each cell of the grid or entry of the portfolio. Raising it extends a search."""
     params: dict[str, Parameter] = {}

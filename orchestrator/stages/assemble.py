@@ -48,8 +48,8 @@ class Assemble(DriverStage):
     """Writes `systems/<system>/<seed>.safetensors`, and `models/<system>/` for those that no trial saved."""
 
     name = "assemble"
-    version = 2
-    accepted_versions = (1,)  # which has no `lead_k`, but whose test scores stand
+    version = 3
+    accepted_versions = (2, 1)  # which have no `lexrank`, and 1 no `lead_k`, but whose test scores stand
     after_training = True
 
     def inputs(self, context: StudyContext) -> object:

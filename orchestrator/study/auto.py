@@ -36,7 +36,7 @@ from orchestrator.study.decisions import (
     choose_small_recipe,
     choose_start,
 )
-from orchestrator.study.plan import Origin, StudyPlan
+from orchestrator.study.plan import Origin, StudyPlan, build_plan
 from orchestrator.study.scheduler import Executor, StageScheduler
 from orchestrator.timing.estimates import check_time, rough_sizes
 from orchestrator.tracking.progress import Progress, StageState
@@ -79,7 +79,8 @@ def plan_auto(
     seconds = max(base.study.seconds, stored.get("seconds", 0))
     sizes, slots = rough_sizes(base.study, base.source), executor.slots()
     decisions = [choose_sample(base, sizes, slots, executor.in_process, seconds), *choose_start(origin)]
-    sampled = replace(base, study=load_auto(changes, decisions))
+    draft = load_auto(changes, decisions)  # what `init_from` fixes bears on systems that are still to come
+    sampled = replace(build_plan(draft.model_copy(update={"init_from": None})), study=draft)
     if is_new:
         costs = sampled.costs(sizes.limited(sampled.study.data.limit))
         check_time(sampled.stages, costs, slots, executor.in_process)
@@ -141,7 +142,8 @@ def decide(study: Study, facts: Facts, changes: Changes) -> Iterator[Decision]:
     if facts.small:
         recipe = choose_small_recipe(study, facts, changes)
         yield _overruled(recipe, changes)
-        yield _overruled(choose_folds(load_auto(changes, [recipe]), facts.sizes, facts.small), changes)
+        planned = study.model_copy(update={"ensemble": load_auto(changes, [recipe]).ensemble})
+        yield _overruled(choose_folds(planned, facts.sizes, facts.small), changes)
         yield choose_neighbours(study)
         return
     is_base = PRETRAINED in study.systems

@@ -6,7 +6,6 @@ What a trial is trained with never depends on the time, only how many there are.
 import math
 import statistics
 from dataclasses import dataclass, field
-from typing import Any
 
 from orchestrator.evaluation.lead_bias import WholeDocuments, late_share, whole_documents
 from orchestrator.stages.costs import Sizes, speed
@@ -27,19 +26,20 @@ QUICK = "coverage_quick"
 PRETRAINED = "coverage_pretrained"
 Changes = dict[str, object]  # dotted keys and their values
 
-# From the cheapest up. Each is an entry of the search's portfolio.
-ENGLISH_ENCODERS = (
-    "sentence-transformers/all-MiniLM-L6-v2",
-    "sentence-transformers/all-MiniLM-L12-v2",
-    "distilbert/distilbert-base-uncased",
-    "FacebookAI/roberta-base",
-)
-MULTILINGUAL_ENCODERS = (
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    "FacebookAI/xlm-roberta-base",
-)
+# From the cheapest up, with the learning rate to try first.
+ENGLISH_ENCODERS = {
+    "sentence-transformers/all-MiniLM-L6-v2": 1e-4,
+    "sentence-transformers/all-MiniLM-L12-v2": 1e-4,
+    "distilbert/distilbert-base-uncased": 5e-5,
+    "FacebookAI/roberta-base": 3e-5,
+}
+MULTILINGUAL_ENCODERS = {
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 1e-4,
+    "FacebookAI/xlm-roberta-base": 3e-5,
+}
 _COVERAGE = {"epochs": 3, "batch_size": 8, "lr": 1e-2, "validations": 1}
 _PRETRAINED_SPACE = {
+    "warm_start": {"choice": [True, False], "start": True},
     "lr": {"loguniform": [1e-3, 1e-2], "start": 3e-3},
     "pretrained_lr": {"loguniform": [2e-5, 3e-4], "start": 1e-4},
     "affinity_loss": {"loguniform": [2, 15], "start": 5},
@@ -56,7 +56,6 @@ _TRIALS_FOR_RUNGS = (20, 100)  # full trials that the time must allow, for one r
 _QUICK_SECONDS = 10
 _LONG_TRIAL_SECONDS = 60
 _LARGE_CORPUS = 10_000  # training documents, of which an encoder needs only one epoch
-_SHORTLIST_WORDS = 150  # at least, and twice a reference's
 _PRETRAINED_SHARE = 0.75  # of the time
 _MOST_PRETRAINED_TRIALS = 16
 _MOST_WORKERS = 8  # of a trial, which share a batch
@@ -292,17 +291,11 @@ def choose_first_model(study: Study, facts: Facts) -> Decision:
 
 
 def choose_encoder(study: Study, facts: Facts) -> Decision:
-    """An encoder is fine-tuned if one trial with the smallest fits the time, and the Hub can be reached."""
-    names = ENGLISH_ENCODERS if facts.language == "en" else MULTILINGUAL_ENCODERS
-    is_large = facts.sizes.train >= _LARGE_CORPUS
-    words = max(_SHORTLIST_WORDS, 50 * math.ceil(2 * facts.sizes.reference_words / 50))
-    first = {"pretrained": names[0], "epochs": 1 if is_large else 2}
-    fixed = {"batch_size": 16 if is_large else 8, "validations": 1}
-    if facts.gpus:
-        fixed |= {"shortlist_words": 4 * words}
-    else:
-        fixed |= {"shortlist_words": words, "window": 128, "pretrained_dropout": 0, "trained_layers": 6}
-    seconds = _training_seconds("pretrained_coverage", fixed | first, study, facts, facts.gpus > 0)
+    """Encoders are fine-tuned if one trial with the smallest fits the time, and the Hub can be reached."""
+    encoders = ENGLISH_ENCODERS if facts.language == "en" else MULTILINGUAL_ENCODERS
+    smallest, first = next(iter(encoders)), _encoder_settings(facts)
+    params = first | {"pretrained": smallest}
+    seconds = _training_seconds("pretrained_coverage", params, study, facts, on_gpu=facts.gpus > 0)
     slots, allowed = max(int(facts.gpus or facts.cpus), 1), _PRETRAINED_SHARE * facts.seconds
     workers = min(math.ceil(seconds / allowed), slots, _MOST_WORKERS)
     whole = seconds / workers + start_seconds(workers)
@@ -310,34 +303,52 @@ def choose_encoder(study: Study, facts: Facts) -> Decision:
     cost = f"The first trial should take about {duration(whole)} on {where}"
     if whole > allowed:
         return Decision("Pretrained encoder", "none", f"{cost}, where {duration(allowed)} could be spared.")
-    from trainables.encoders.hub import current_commit
+    if error := _hub_error(smallest):
+        return Decision("Pretrained encoder", "none", error)
+    encoders = {name: rate for name, rate in encoders.items() if not _hub_error(name)}
 
-    reached, errors = [], []
-    for name in names:
-        try:
-            current_commit(name)
-            reached.append(name)
-        except (InputError, MachineError) as error:
-            errors.append(str(error))
-        if names[0] not in reached:
-            return Decision("Pretrained encoder", "none", errors[0])
+    portfolio = [{"pretrained": name, "pretrained_lr": rate} for name, rate in encoders.items()]
+    if facts.sizes.train < _LARGE_CORPUS:  # which a new network learns in the same epochs as the encoder
+        portfolio = [portfolio[0], *(entry | {"warm_start": False, "lr": 1e-2} for entry in portfolio)]
+    epochs = {"integers": [1, 3], "start": first["epochs"]}
     affordable = slots * allowed / seconds
-    system: dict[str, Any] = {
+    system = {
         "model": "pretrained_coverage",
         "inputs": {"base": MAIN},
-        "trials": max(min(math.ceil(affordable), _MOST_PRETRAINED_TRIALS), 1),
+        "trials": min(math.ceil(affordable), _MOST_PRETRAINED_TRIALS),
         "resources": {"workers": workers, "gpus_per_worker": min(facts.gpus, 1)},
-        "search": {"pruning": False, "own_seeds": True, "patience": 4},
-        "params": fixed | _PRETRAINED_SPACE,
-        "portfolio": [{"pretrained": name} for name in reached],
+        "search": {
+            "pruning": False,
+            "own_seeds": True,
+            "patience": 6,
+            "rungs": _rungs(affordable, facts.sizes),
+        },
+        "params": first | _PRETRAINED_SPACE | {"pretrained": {"choice": [*encoders]}, "epochs": epochs},
+        "portfolio": portfolio,
     }
-    system["search"]["rungs"] = _rungs(affordable, facts.sizes)
-    system["params"]["pretrained"] = {"choice": reached}
-    system["params"]["epochs"] = {"integers": [1, 3], "start": first["epochs"]}
-    choice = f"{names[0]} first, and then larger ones if they fit, fine-tuned into {MAIN}"
-    return Decision(
-        "Pretrained encoder", choice, " ".join([f"{cost}.", *errors]), {f"systems.{PRETRAINED}": system}
-    )
+    choice = f"{smallest}, and larger ones as the time allows, fine-tuned word by word"
+    return Decision("Pretrained encoder", choice, f"{cost}.", {f"systems.{PRETRAINED}": system})
+
+
+def _encoder_settings(facts: Facts) -> Params:
+    """A large corpus is read once, and less of each document. A CPU gets all that makes training cheaper."""
+    is_large = facts.sizes.train >= _LARGE_CORPUS
+    words = max(150 if is_large else 200, 50 * math.ceil(2 * facts.sizes.reference_words / 50))
+    usual = {"epochs": 1 if is_large else 2, "batch_size": 16 if is_large else 8, "validations": 1}
+    if facts.gpus:
+        return usual | {"shortlist_words": 4 * words}
+    cheaper = {"window": 128 if is_large else 256, "pretrained_dropout": 0, "trained_layers": 6}
+    return usual | cheaper | {"shortlist_words": words}
+
+
+def _hub_error(name: str) -> str | None:
+    from trainables.encoders.hub import current_commit
+
+    try:
+        current_commit(name)
+    except (InputError, MachineError) as error:
+        return str(error)
+    return None
 
 
 def choose_routing(facts: Facts, swept: str) -> Decision:

@@ -11,6 +11,7 @@ from pathlib import Path
 import leadsum
 from orchestrator.study.scheduler import StageScheduler
 from tests import CASES
+from tests.bench import random_bert
 from tests.integration.stages.material import write_corpus
 from trainables.corpus.sample import sample_documents
 
@@ -55,8 +56,19 @@ COMBINED = WHOLE | {
     "ensemble": {},
     "refit": True,
 }
-NEWEST = "format-3"
+# LexRank would win on these few documents, and leave nothing to refit. A system of its name replaces it.
+_REFITTED = COMBINED | {
+    "systems": dict(zip(("coverage", "lexrank"), COMBINED["systems"].values(), strict=True))
+}
+FOLDED = WHOLE | {"name": "folded", "cross_validation": {"folds": 2, "curve": [0.5]}}
+NEWEST = "format-3-lexrank"
 _LEFT_OUT = ("cache", "ml*", "optuna.db", "tune", "figures", "tables", "report.html", "stages/report/*/*/")
+
+
+def fine_tuned(encoder):
+    params = {"pretrained": str(encoder), "precision": "fp32", "shortlist_words": 40}
+    system = {"model": "pretrained_coverage", "inputs": {"base": "coverage"}, "params": params}
+    return WHOLE | {"name": "fine-tuned", "systems": WHOLE["systems"] | {"tuned": system}}
 
 
 def studies(folder):
@@ -65,7 +77,9 @@ def studies(folder):
         "finished": (STUDY, folder / "data"),
         "with-plugin": (folder / "plugin/study.yaml", folder / "plugin/data"),
         "whole": (WHOLE, folder / "raw"),
-        "combined": (COMBINED, folder / "data"),
+        "combined": (_REFITTED, folder / "data"),
+        "folded": (FOLDED, folder / "data"),
+        "fine-tuned": (fine_tuned(folder / "bert"), folder / "data"),
     }
 
 
@@ -73,6 +87,7 @@ def record(folder):
     """The data, finished studies of it, and one that was interrupted after its first checkpoint."""
     write_corpus(folder / "data", sample_documents(train=8, validation=4, test=4))
     write_raw_text(folder / "raw")
+    random_bert(folder / "bert")
     with tarfile.open(Path(__file__).with_name("format-1-plugin.tar.xz")) as archive:
         inputs = [member for member in archive if not member.name.startswith("./finished")]
         archive.extractall(folder / "plugin", inputs, filter="data")

@@ -49,6 +49,12 @@ def test_an_interrupted_trial_still_goes_on_from_its_checkpoint(stored, run, mon
     assert histories[0] == first_round  # with the seconds that it took then
 
 
+def test_a_fine_tuned_encoder_still_gives_its_predictions(unpack):
+    stored = unpack("format-3-lexrank")
+    summaries = leadsum.summarize(stored / "fine-tuned/models/tuned", stored / "data/test.jsonl")
+    assert [s.record() for s in summaries] == read_lines(stored / "fine-tuned/predictions/tuned.jsonl")
+
+
 def test_an_ensemble_still_gives_its_predictions_and_its_study_is_kept(unpack, run):
     stored = unpack("format-2-ensemble")
     for name in ("ensemble", "coverage"):

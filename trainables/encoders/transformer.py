@@ -31,7 +31,8 @@ from trainables.rouge.tokenizers import BREAK, get_tokenizer
 from trainables.settings import Count, ModelName, Positive, Settings, Share
 
 _POSITIONS = 128  # sentences with an embedding of their position; later ones share the last
-_CPU_TOKENS, _GPU_TOKENS = 512, 16_384  # in a pass. On a CPU, small ones cost no more and pad less.
+_CPU_TOKENS, _GPU_TOKENS = 1024, 16_384  # in a pass
+_BUCKET = 16  # a pass's length is a multiple of this, since a CPU's bf16 kernels are compiled for each shape
 _FULL_ATTENTION = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 # All but cuDNN's, which plans anew for each shape of a pass.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -202,10 +203,13 @@ class TransformerEncoder(Encoder):
     def _packed(self, documents: list[list[_Sentence]], rows: int) -> Packed:
         device = self.position.weight.device
         windows = [window for document in documents for window in _windows(document, self.window)]
-        lengths = np.array([sum(len(sentence.ids) for sentence in window) for window in windows])
-        count = math.ceil(lengths.sum() / (_GPU_TOKENS if device.type == "cuda" else _CPU_TOKENS))
-        groups = np.array_split(np.argsort(lengths, kind="stable"), min(count, len(windows)))
-        passes = [_pad([windows[w] for w in group], self.special["pad"], device) for group in groups]
+        windows.sort(key=_tokens, reverse=True)
+        passes, start = [], 0
+        while start < len(windows):
+            length = min(math.ceil(_tokens(windows[start]) / _BUCKET) * _BUCKET, self.window)
+            end = start + max((_GPU_TOKENS if device.type == "cuda" else _CPU_TOKENS) // length, 1)
+            passes.append(_pad(windows[start:end], length, self.special["pad"], device))
+            start = end
         used = np.concatenate([sentence.rows for document in documents for sentence in document])
         return Packed(passes, staged(np.bincount(used, minlength=rows).clip(min=1), device))
 
@@ -268,9 +272,13 @@ def _windows(document: list[_Sentence], size: int) -> list[list[_Sentence]]:
     return windows
 
 
-def _pad(windows: list[list[_Sentence]], pad: int, device: torch.device) -> _Pass:
+def _tokens(window: list[_Sentence]) -> int:
+    return sum(len(sentence.ids) for sentence in window)
+
+
+def _pad(windows: list[list[_Sentence]], length: int, pad: int, device: torch.device) -> _Pass:
     """The windows as one pass, ready to be copied to `device`."""
-    shape = len(windows), max(sum(len(sentence.ids) for sentence in window) for window in windows)
+    shape = len(windows), length
     ids, segment, attended = np.full(shape, pad), np.zeros(shape, np.int64), np.zeros(shape, bool)
     taken, rows = [], []
     for w, window in enumerate(windows):
@@ -278,7 +286,7 @@ def _pad(windows: list[list[_Sentence]], pad: int, device: torch.device) -> _Pas
         for turn, sentence in enumerate(window):
             span = w, slice(start, start + len(sentence.ids))
             ids[span], segment[span], attended[span] = sentence.ids, turn % 2, True
-            taken.append(w * shape[1] + start + sentence.taken)
+            taken.append(w * length + start + sentence.taken)
             rows.append(sentence.rows)
             start += len(sentence.ids)
     arrays = ids, segment, attended, np.concatenate(taken), np.concatenate(rows)

@@ -57,9 +57,15 @@ def test_routing_is_searched_only_where_the_lead_suits_some_documents_and_not_ot
 def test_a_pretrained_encoder_is_taken_when_the_time_or_a_gpu_allows_it():
     assert "coverage_pretrained" not in planned().systems
     german = planned(seconds=24 * 3600, language="de").systems["coverage_pretrained"]
-    assert (german.portfolio[0]["pretrained"], german.resources.workers) == (MULTILINGUAL_ENCODERS[0], 1)
+    assert (german.portfolio[0]["pretrained"], german.resources.workers) == (
+        next(iter(MULTILINGUAL_ENCODERS)),
+        1,
+    )
     on_gpu = planned(gpus=1, cpus=8, seconds=3600).systems["coverage_pretrained"]
-    assert (on_gpu.portfolio[0]["pretrained"], on_gpu.resources.gpus_per_worker) == (ENGLISH_ENCODERS[0], 1)
+    assert (on_gpu.portfolio[0]["pretrained"], on_gpu.resources.gpus_per_worker) == (
+        next(iter(ENGLISH_ENCODERS)),
+        1,
+    )
 
 
 def test_a_trial_that_is_too_long_for_one_core_gets_several():

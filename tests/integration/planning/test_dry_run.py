@@ -44,7 +44,9 @@ def test_auto_is_estimated_on_whole_documents(tmp_path, capsys):
     assert "150 sentences, 1,500 words. A summary: 5 sentences" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("model", [n for n in MODELS.names() if n not in ("matchsum", "lead_classifier")])
+@pytest.mark.parametrize(
+    "model", [n for n in MODELS.names() if n != "lead_classifier" and not MODELS[n].inputs]
+)
 def test_longer_documents_and_wider_models_cost_more(tmp_path, model):
     study = tmp_path / "study.yaml"
 

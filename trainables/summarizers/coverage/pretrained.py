@@ -1,13 +1,13 @@
 """The coverage model with a pretrained encoder that is fine-tuned into it, word by word.
 
-It starts as a copy of a trained coverage model, its *base*. The encoder's state of each word is projected and
-added to the network's own. The projection starts at 0, so a short training is about as good as the base.
+It has the network of a trained coverage model, its *base*. The encoder's state of each word is projected and
+added to the network's own. With a warm start it has the base's weights and a projection of 0, so even a short
+training is about as good as the base. Without one, it does not inherit what the base has overfitted.
 
 The encoder costs tens of times as much a word as all the rest. So of a long document it reads only a
 *shortlist*: the sentences that the unchanged base rates highest. Any sentence can still be picked.
 """
 
-import copy
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,6 +43,7 @@ class PretrainedCoverage(Coverage):
     class Config(Trainable.Config):
         encoder: Literal["transformer"] = "transformer"
         shortlist_words: Count | None = 200  # that the encoder reads of a document; with None, all
+        warm_start: bool = True
         bigram_loss: Weight = 1.0
         affinity_loss: Weight = 5.0
         length_loss: Weight = 10.0
@@ -58,10 +59,14 @@ class PretrainedCoverage(Coverage):
         base = _load_base(context)
         self._base = [base]  # in a list, so that it stays on the CPU, and is neither trained nor saved twice
         self.reader, self._target_cache = base.reader, context.target_cache("coverage")
-        self.light, self.networks = copy.deepcopy(base.encoder), copy.deepcopy(base.networks)
-        self.project = nn.Linear(self.encoder.width, len(self.networks) * base.config.word_width)
-        nn.init.zeros_(self.project.weight)
-        nn.init.zeros_(self.project.bias)
+        self.decoding = dict(base.decoding)  # until it is calibrated
+        own = Coverage(base.params, base.context)
+        self.light, self.networks = own.encoder, own.networks
+        self.project = nn.Linear(self.encoder.width, len(own.networks) * base.config.word_width)
+        if self.config.warm_start:
+            own.load_state_dict(base.state_dict())
+            nn.init.zeros_(self.project.weight)
+            nn.init.zeros_(self.project.bias)
         self.encoder.position.requires_grad_(False)  # it belongs to the sentences' vectors
 
     def build_encoder(self) -> Encoder:

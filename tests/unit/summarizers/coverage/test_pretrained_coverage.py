@@ -76,10 +76,11 @@ def test_only_the_sentences_that_the_base_rates_highest_are_read(bench):
     assert read.tolist() == list(range(*document.bounds[best : best + 2]))
 
 
-def test_before_training_it_is_its_base(bench):
-    model, base = bench.model(NAME), load_trainable(bench.bases["base/best"])
-    model.decoding, documents = base.decoding, examples(bench.data(NAME)[1], 6)
-    assert_same(outputs(model, documents), outputs(base, documents))
+def test_with_a_warm_start_it_begins_as_its_base(bench):
+    base, documents = load_trainable(bench.bases["base/best"]), examples(bench.data(NAME)[1], 6)
+    assert_same(outputs(bench.model(NAME), documents), outputs(base, documents))
+    cold = bench.model(NAME, warm_start=False)
+    assert not cold.networks[0].mix_stem.weight.equal(base.networks[0].mix_stem.weight)
 
 
 def test_it_learns_what_only_the_encoder_can_see(bench):
