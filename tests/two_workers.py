@@ -26,6 +26,10 @@ def run(folder, workers):
         ("subset_ranker", {}),
         ("coverage", {"members": 2}),
         ("lead_classifier", {}),
+        (
+            "pretrained_coverage",
+            {"pretrained": str(folder / "bert"), "pretrained_dropout": 0, "warm_start": False},
+        ),
     ]:
         results[name] = gradients(bench.loop(name, batch_size=7, micro_batch=2, **exact, **params))
 

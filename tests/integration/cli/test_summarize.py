@@ -37,7 +37,7 @@ print(*sorted({"mlflow", "optuna", "pydantic", "ray", "torch"} & set(sys.modules
 
 def save_untrained(name, data, folder):
     context = Context(
-        3, 100, "english", folder.parent / "assets", open_corpus(data).part("all"), length=Length(3)
+        3, 100, "english", data.parent / "trials", open_corpus(data).part("all"), length=Length(3)
     )
     save_trainable(MODELS[name]({}, context), name, folder, {})
     return folder

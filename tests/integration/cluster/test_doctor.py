@@ -95,7 +95,9 @@ def test_each_of_several_faults_is_reported_and_none_shows_a_password(tmp_path):
     with services.unanswered_port() as port, socket.create_server(("127.0.0.1", 0)) as silent:
         uri = f"http://me:{services.PASSWORD}@127.0.0.1:{silent.getsockname()[1]}"
         options = ["--address", f"127.0.0.1:{port}", "--out", "file/study", "--set", f"tracking.uri={uri}"]
-        done = python("-m", "leadsum", "doctor", *options, "--timeout", "3", cwd=tmp_path)
+        done = python(
+            "-m", "leadsum", "doctor", *options, "--timeout", "3", cwd=tmp_path, RAY_AUTH_TOKEN="0" * 64
+        )
     assert done.returncode == 1, done.stderr
     for line in (
         "failed   Ray: No answer",

@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from tests.bench import ENCODERS
 from trainables.encoders.base import staged
+from trainables.training.batches import Loader
 from trainables.training.workers import Workers
 
 READS = {"item", "tolist", "cpu", "__bool__", "__int__", "__float__", "__index__"}
@@ -62,10 +63,19 @@ def test_a_step_waits_only_for_sampled_summaries(bench, device, name, encoder):
     assert len(found) == EXPECTED_WAITS[name], found
 
 
+def test_a_step_of_a_fine_tuned_encoder_does_not_wait_for_its_shortlist(bench, device):
+    loop = bench.loop("pretrained_coverage", workers=Workers(device), batch_size=4, shortlist_words=20)
+    loop.loader = Loader(loop.batches, loop.model, loop.workers, prefetch=True)
+    loop.step(0)
+    with waits(device) as found:
+        loop.step(1)
+    assert found == []
+
+
 def test_batches_are_staged_in_pinned_memory_for_a_gpu_only(bench, device):
     loop = bench.loop("banditsum", encoder="transformer", workers=Workers(device))
     (batch,), _ = loop.loader.get(0, loop.micro_batch)
-    passes, _ = loop.model.encoder.collated(batch.examples)
-    for tensor in [*passes[0], staged([1.0], device)]:
+    packed, _ = loop.model.encoder.collated(batch.examples)
+    for tensor in [*packed.passes[0], packed.sizes, staged([1.0], device)]:
         assert tensor.is_cpu
         assert tensor.is_pinned() == (device.type == "cuda")

@@ -50,6 +50,7 @@ def test_auto_scores_each_document_by_a_model_that_knew_neither_it_nor_its_group
     ]
     author, folder = {d.id: d.fields["author"] for d in documents}, tmp_path / "study"
     settings = QUICKLY | {"systems.coverage.params.validations": 2, "prefer_lead": False}
+    settings["systems.coverage.params.steps"] = 25  # enough to beat LexRank, so that it is refitted
     results = run("auto", unsplit(tmp_path / "data", documents), settings=settings, group_field="author")
     pool = ids(folder, "train") | ids(folder, "validation")
 

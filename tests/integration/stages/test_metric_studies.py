@@ -275,6 +275,7 @@ def test_an_unknown_objective_is_refused_before_anything_is_written(run, tmp_pat
     assert not (tmp_path / "study").exists()
 
 
+@pytest.mark.slow
 def test_on_ray_the_workers_get_the_metric_as_source(tmp_path):
     (tmp_path / "study.yaml").write_text(yaml.safe_dump(STUDY | set_up(tmp_path)))
     leadsum_command(["run", "study.yaml", "--data", "corpus", "--out", "out"], tmp_path, timeout=900)
