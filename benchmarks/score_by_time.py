@@ -15,13 +15,13 @@ from matplotlib.figure import Figure
 from orchestrator.report.context import PALETTE
 from search_spaces.schema import parse_duration
 
-_LINES = {"ensemble": "Ensemble", "coverage": "Best single trial"}
+_LINES = {"recommended": "The recommended model", "coverage": "The light model"}
 
 
 class Point(NamedTuple):
     minutes: float
     scores: dict[str, float]  # on validation, by system
-    interval: tuple[float, float]  # of the best single trial
+    interval: tuple[float, float]  # of the light model
 
 
 def read_points(folders: list[Path]) -> dict[str, list[Point]]:
@@ -31,6 +31,7 @@ def read_points(folders: list[Path]) -> dict[str, list[Point]]:
         study = json.loads((folder / "study.json").read_bytes())["study"]
         results = json.loads((folder / "results.json").read_bytes())
         scores = {name: entry["validation"]["mean"] for name, entry in results["systems"].items()}
+        scores["recommended"] = scores[results["recommended"]]
         low, high = results["intervals"]["validation"]["coverage"]
         point = Point(parse_duration(study["time"]) / 60, scores, (low, high))
         points[Path(study["data"]["path"]).name].append(point)

@@ -20,7 +20,7 @@ from trainables.corpus.readers import ReadOptions, read_corpus
 
 # From docs/results.md: the best lead's k, and what `auto` gains over it with the whole corpus.
 _WHOLE = {
-    "scitldr": (2, {"validation": 9.92, "test": 10.16}),
+    "scitldr": (2, {"validation": 10.30, "test": 10.05}),
     "ectsum": (7, {"validation": 19.70, "test": 19.54}),
     "klexikon": (20, {"validation": 4.78, "test": 4.70}),
     "sumpubmed": (19, {"validation": 14.57, "test": 13.05}),

@@ -47,7 +47,7 @@ def changed_defaults(space: Space) -> Params:
 
 def search_settings_key(settings: Search) -> Params:
     """The settings of a search that differ from their first defaults, less those that change no trial."""
-    values = settings.model_dump(exclude={"parallel", "rungs", "patience"})
+    values = settings.model_dump(exclude={"parallel", "rungs", "patience", "min_trials"})
     return {name: value for name, value in values.items() if not _is_first(Search, name, value)}
 
 

@@ -146,6 +146,8 @@ class Search(Strict):
     rungs: list[Rung] = []
     """Successive halving, the cheapest rung first. Each has three times the trials of the next, and passes
     its best third on. The system's own `trials` come last."""
+    min_trials: PositiveInt = 1
+    """The trials that a time limit may shorten, but not drop."""
     patience: PositiveInt | None = None
     """End the search once this many trials in a row have not beaten the best by a standard error."""
     sampler: Literal["tpe", "random", "gp", "qmc"] = "tpe"

@@ -283,7 +283,7 @@ def _encoder(params: Params, sizes: Sizes) -> Speed:
         tokens = _TOKENS_A_WORD * min(sizes.words, params.get("shortlist_words") or math.inf)
         if params.get("overflow") == "truncate":
             tokens = min(tokens, params["window"])
-        train = 0.045 * tokens * (_million_weights(params) + 0.6)
+        train = 0.058 * tokens * (_million_weights(params) + 0.6)
         # Frozen, it reads a document once for all epochs. MiniLM took as long for that as for training.
         if params["frozen"]:
             return Speed(train / params.get("epochs", 2), train)

@@ -63,7 +63,7 @@ class SearchStage(TrialStage):
 
     @property
     def min_trials(self) -> int:
-        return 0 if self.rung else 1
+        return 0 if self.rung else min(self.settings.min_trials, self.count)
 
     @property
     def own_settings(self) -> Search:

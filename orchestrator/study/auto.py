@@ -140,10 +140,8 @@ def decide(study: Study, facts: Facts, changes: Changes) -> Iterator[Decision]:
         "You named it." if study.data.language else "Most of a sample of the training documents are in it.",
     )
     if facts.small:
-        recipe = choose_small_recipe(study, facts, changes)
-        yield _overruled(recipe, changes)
-        planned = study.model_copy(update={"ensemble": load_auto(changes, [recipe]).ensemble})
-        yield _overruled(choose_folds(planned, facts.sizes, facts.small), changes)
+        yield _overruled(choose_small_recipe(study, facts, changes), changes)
+        yield _overruled(choose_folds(study, facts.sizes, facts.small), changes)
         yield choose_neighbours(study)
         return
     is_base = PRETRAINED in study.systems
@@ -170,8 +168,6 @@ def load_auto(changes: Changes, decisions: Sequence[Decision] = ()) -> Study:
     """auto.yaml, overridden by the decisions, and those by the user's changes to what has been planned."""
     own = {key: value for key, value in changes.items() if _applies(key, decisions)}
     planned: Changes = {}  # first, what the user's changes rule out of auto.yaml
-    if any(key.split(".")[0] == "cross_validation" and own[key] is not None for key in own):
-        planned["ensemble"] = None
     if own.get(f"systems.{MAIN}.params.steps"):
         planned[f"systems.{MAIN}.params.epochs"] = None
     planned |= {key: value for decision in decisions for key, value in decision.settings.items()}

@@ -52,11 +52,12 @@ _AUDITED_WORDS = 600_000
 _LANGUAGE_DOCUMENTS = 15
 _FEWEST_TRIALS = 2
 _MOST_BASE_TRIALS = 8
+_BASE_SECONDS = 120
 _TRIALS_FOR_RUNGS = (20, 100)  # full trials that the time must allow, for one rung and for two
 _QUICK_SECONDS = 10
 _LONG_TRIAL_SECONDS = 60
 _LARGE_CORPUS = 10_000  # training documents, of which an encoder needs only one epoch
-_PRETRAINED_SHARE = 0.75  # of the time
+_TRAINING_SHARE = 0.75  # of the time, for the base and the encoder
 _MOST_PRETRAINED_TRIALS = 16
 _MOST_WORKERS = 8  # of a trial, which share a batch
 _EARLY_SHARES = (20, 90)  # % of the documents on which the lead is nearly as good as the oracle
@@ -201,7 +202,7 @@ def choose_search(study: Study, facts: Facts, is_base: bool) -> Decision:
     choice = f"as many trials as fit, up to {most}"
     settings: Changes = {}
     if is_base:
-        most = max(_FEWEST_TRIALS, min(int(facts.cpus), _MOST_BASE_TRIALS))
+        most = settings[f"systems.{MAIN}.search.min_trials"] = _base_trials(seconds, facts)
         choice = counted(most, "trial")
     elif rungs := _rungs(facts.core_seconds / seconds, facts.sizes):
         choice += ", of settings that shorter trainings have screened"
@@ -213,6 +214,12 @@ def choose_search(study: Study, facts: Facts, is_base: bool) -> Decision:
         "shortened if it would end late.",
         {f"systems.{MAIN}.trials": most, **settings},
     )
+
+
+def _base_trials(seconds: float, facts: Facts) -> int:
+    """One for each core, or as many of this length as end within about two minutes."""
+    rounds = max(round(_BASE_SECONDS / seconds), 1)
+    return max(_FEWEST_TRIALS, min(rounds * int(facts.cpus), _MOST_BASE_TRIALS))
 
 
 def _rungs(affordable: float, sizes: Sizes) -> list[Changes]:
@@ -240,7 +247,6 @@ def choose_small_recipe(study: Study, facts: Facts, changes: Changes) -> Decisio
         "luckiest, so the run may end early.",
         {
             f"systems.{MAIN}": {"model": "coverage", "search": {"own_seeds": True}, "params": params},
-            "ensemble": None,
         },
     )
 
@@ -296,12 +302,14 @@ def choose_encoder(study: Study, facts: Facts) -> Decision:
     smallest, first = next(iter(encoders)), _encoder_settings(facts)
     params = first | {"pretrained": smallest}
     seconds = _training_seconds("pretrained_coverage", params, study, facts, on_gpu=facts.gpus > 0)
-    slots, allowed = max(int(facts.gpus or facts.cpus), 1), _PRETRAINED_SHARE * facts.seconds
+    light = _training_seconds("coverage", _COVERAGE, study, facts)
+    base = light * math.ceil(_base_trials(light, facts) / max(facts.cpus, 1))
+    slots, allowed = max(int(facts.gpus or facts.cpus), 1), max(_TRAINING_SHARE * facts.seconds - base, 1)
     workers = min(math.ceil(seconds / allowed), slots, _MOST_WORKERS)
     whole = seconds / workers + start_seconds(workers)
     where = counted(workers, "GPU" if facts.gpus else "core")
     cost = f"The first trial should take about {duration(whole)} on {where}"
-    if whole > allowed:
+    if whole * (0.5 if facts.sizes.train >= _LARGE_CORPUS else 1) > allowed:  # which need not be read whole
         return Decision("Pretrained encoder", "none", f"{cost}, where {duration(allowed)} could be spared.")
     if error := _hub_error(smallest):
         return Decision("Pretrained encoder", "none", error)
@@ -315,7 +323,7 @@ def choose_encoder(study: Study, facts: Facts) -> Decision:
     system = {
         "model": "pretrained_coverage",
         "inputs": {"base": MAIN},
-        "trials": min(math.ceil(affordable), _MOST_PRETRAINED_TRIALS),
+        "trials": min(math.ceil(1.5 * affordable), _MOST_PRETRAINED_TRIALS),
         "resources": {"workers": workers, "gpus_per_worker": min(facts.gpus, 1)},
         "search": {
             "pruning": False,
@@ -331,12 +339,15 @@ def choose_encoder(study: Study, facts: Facts) -> Decision:
 
 
 def _encoder_settings(facts: Facts) -> Params:
-    """A large corpus is read once, and less of each document. A CPU gets all that makes training cheaper."""
+    """A large corpus is read once, and less of each document. A CPU gets all that makes training cheaper.
+
+    The embeddings are never trained, since the rows that changed would give away the corpus's rare words.
+    """
     is_large = facts.sizes.train >= _LARGE_CORPUS
     words = max(150 if is_large else 200, 50 * math.ceil(2 * facts.sizes.reference_words / 50))
     usual = {"epochs": 1 if is_large else 2, "batch_size": 16 if is_large else 8, "validations": 1}
     if facts.gpus:
-        return usual | {"shortlist_words": 4 * words}
+        return usual | {"shortlist_words": 4 * words, "trained_layers": 12}
     cheaper = {"window": 128 if is_large else 256, "pretrained_dropout": 0, "trained_layers": 6}
     return usual | cheaper | {"shortlist_words": words}
 

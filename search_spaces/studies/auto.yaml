@@ -8,7 +8,7 @@ data: {sample: false} # add `path`, or pass --data
 # A model that `init_from` names brings its own values of these.
 defaults:
   vocabulary: 300
-  members: 1 # the ensemble averages the trials instead
+  members: 1
 
 systems:
   coverage:
@@ -28,5 +28,4 @@ systems:
       - {word_width: 32}
       - {word_width: 64, lr: 6e-3} # which gains on tens of thousands of documents
 
-ensemble: {candidates: 6}
 prefer_lead: true

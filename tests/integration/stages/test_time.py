@@ -46,6 +46,13 @@ def test_searches_share_the_time_and_leave_enough_for_retraining(run, corpus, cl
     assert steps(tmp_path / "study", "train/second")[0] >= 5
 
 
+def test_min_trials_are_shortened_where_others_would_be_dropped(run, corpus, clock, tmp_path):
+    run(study(one=SEARCH | {"search": {"min_trials": 4}}), corpus, time="1h")
+    taken = steps(tmp_path / "study", "search/one")
+    assert len(taken) == 4
+    assert sum(taken) < 4 * 6
+
+
 def test_the_same_time_again_trains_nothing_and_more_time_continues(run, corpus, clock, tmp_path):
     run(study(one=SEARCH), corpus, time="1h")
     before, ended = trials(tmp_path / "study", "search/one"), clock.now

@@ -25,7 +25,8 @@ SETTINGS = {
     "systems.ranker.model": "subset_ranker",
     "systems.ranker.params": {"epochs": 1},
     "prefer_lead": False,
-    "cross_validation": None,  # so that there is an ensemble
+    "cross_validation": None,
+    "ensemble": {},
 }
 
 
