@@ -13,6 +13,7 @@ from trainables.corpus.sample import sample_documents
 TWO_TRIALS = {"model": "banditsum", "trials": 2, "params": RATE, "search": {"pruning": False}}
 
 
+@pytest.mark.slow
 def test_a_study_grows_the_cluster_and_lets_a_node_go_when_it_narrows(study):
     cluster = start_autoscaler(study, idle_seconds=10)
     study.describe(systems={"base": TWO_TRIALS}, assembly=None, concurrent_trials=None)

@@ -76,7 +76,11 @@ def test_no_planted_word_reaches_a_model_or_mlflow(planted, tmp_path, empty_data
 
 def test_a_user_may_ask_for_both_and_the_card_then_says_so(planted, tmp_path, empty_database):
     study = tmp_path / "study"
-    asked = {key: value for key, value in SETTINGS.items() if key.startswith(("systems.coverage", "cross_"))}
+    asked = {
+        key: value
+        for key, value in SETTINGS.items()
+        if key.startswith(("systems.coverage", "cross_", "ensemble"))
+    }
     run(planted, study, empty_database, asked | {"defaults.neighbours": 4, "tracking.corpus_text": True})
     assert leaks(study / "models") == {"neighbours.safetensors"}
     assert "report.html" in leaks(*study.glob("ml*"))
