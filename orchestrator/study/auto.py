@@ -201,7 +201,7 @@ def _yield_to_user(study: Study, name: str, changes: Changes) -> SummarizerSpec:
 
 def _overruled(decision: Decision, changes: Changes) -> Decision:
     """The decision as it stands once the user's changes, which win over it, have been made."""
-    if any(_is_dropped(key, changes) for key, value in decision.settings.items() if value is not None):
+    if any(_is_dropped(key, changes) for key in decision.settings):
         return Decision(decision.topic, "none", "You turned it off.")
     own = [
         key for key in changes if any(f"{key}.".startswith(f"{planned}.") for planned in decision.settings)

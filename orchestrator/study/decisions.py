@@ -245,9 +245,7 @@ def choose_small_recipe(study: Study, facts: Facts, changes: Changes) -> Decisio
         choice,
         f"With {counted(facts.sizes.train, 'training document')}, the best of many trials would be the "
         "luckiest, so the run may end early.",
-        {
-            f"systems.{MAIN}": {"model": "coverage", "search": {"own_seeds": True}, "params": params},
-        },
+        {f"systems.{MAIN}": {"model": "coverage", "search": {"own_seeds": True}, "params": params}},
     )
 
 

@@ -29,9 +29,7 @@ from trainables.training.schedule import TimeLimit
 _STAGE_SECONDS = 1  # to open and close a stage, and to hand its first job to a worker
 _REFIT_SHARE = 0.45  # of the time: refitting an ensemble may repeat every trial
 _REFIT_VALIDATION_STEPS = 10
-_SHORTEST_TRIAL = (
-    0.5  # of the share that its search's other trials got. An optional one is not begun for less.
-)
+_SHORTEST_TRIAL = 0.5  # of the share that its search's other trials got; no optional one is begun for less
 _SCREENING_RATIO = 0.5  # the time of a system's rungs, over that of its full trials
 _MAX_SCALE = 1e6
 _BISECTIONS = 30

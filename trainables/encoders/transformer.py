@@ -76,9 +76,7 @@ class TransformerEncoder(Encoder):
         pretrained_lr: Positive | None = None  # by default, `lr`
         pretrained_dropout: Share | None = None  # by default, the model's own; 0 is much faster on a CPU
         gradient_checkpointing: bool = False
-        trained_layers: Count | None = (
-            None  # the top ones, which is faster; by default all, and the embeddings
-        )
+        trained_layers: Count | None = None  # the top ones; by default all, and the embeddings
 
         def ignored(self) -> dict[str, str]:
             unused = ("pretrained_lr", "pretrained_dropout", "gradient_checkpointing", "trained_layers")
@@ -154,13 +152,15 @@ class TransformerEncoder(Encoder):
         """
         documents, words = [], 0
         for example, numbers in zip(examples, chosen, strict=True):
-            texts, sentences = [text.replace(BREAK, " ") for text in example.sentences], []
-            encodings = self.tokenizer.encode_batch([texts[s] for s in numbers], add_special_tokens=False)
-            for s, encoding in zip(numbers, encodings, strict=True):
+            whole, sentences = example.sentences, []
+            texts = [whole[s].replace(BREAK, " ") for s in numbers]
+            encodings = self.tokenizer.encode_batch(texts, add_special_tokens=False)
+            for s, text, encoding in zip(numbers, texts, encodings, strict=True):
                 ids = self._fit(np.array([self.special["cls"], *encoding.ids, self.special["sep"]]))
-                first = 1 + first_tokens(texts[s], [end for _, end in encoding.offsets], self.rouge_words)
+                first = 1 + first_tokens(text, [end for _, end in encoding.offsets], self.rouge_words)
                 rows = words + np.arange(*example.bounds[s : s + 2])
-                sentences.append(_Sentence(ids, first[first < len(ids) - 1], rows[first < len(ids) - 1]))
+                fits = first < len(ids) - 1
+                sentences.append(_Sentence(ids, first[fits], rows[fits]))
             documents.append(sentences)
             words += len(example.words)
         return self._packed(documents, words)
