@@ -137,7 +137,7 @@ class TrialCost:
 
     training: float
     steps: float
-    validation: float  # of one round
+    validation: float  # of one round, in which every worker calibrates on its own
     rounds: int
     validation_documents: int
     gpus: float
@@ -208,14 +208,14 @@ class CostModel:
             share: Of the system's training documents that it takes.
             validation: The most documents that it validates on.
         """
-        sizes, space, gpus = self.sizes, self.spaces[system], self.study.resources_of(system).gpus_per_worker
+        sizes, space, resources = self.sizes, self.spaces[system], self.study.resources_of(system)
         most, params = self.study.trained()[system].documents or math.inf, _first_trial(space)
         if search:
             most, validation = min(most, search.documents or math.inf), search.validation_documents
             params |= search.params
         documents = share * min(sizes.train * _SPECIALIST_SHARES.get(system, 1), most)
         validation = min(sizes.validation, validation or sizes.validation)
-        each = speed(space.model, params, sizes, gpus > 0)
+        each = speed(space.model, params, sizes, resources.gpus_per_worker > 0)
         seen = params["steps"] * params["batch_size"] if params["steps"] else documents * params["epochs"]
         seen += documents * params["pretrain_epochs"]
         auto_length = self.study.length.is_auto and self.study.objective.measure != "recall"
@@ -223,10 +223,10 @@ class CostModel:
         return TrialCost(
             training=seen * each.train / 1000,
             steps=seen / params["batch_size"],
-            validation=(validation * each.predict + calibration) / 1000,
+            validation=(validation * each.predict + resources.workers * calibration) / 1000,
             rounds=params["validations"] or params.get("epochs", 1),
             validation_documents=validation,
-            gpus=gpus,
+            gpus=resources.gpus_per_worker,
             model_bytes=4e6 * _million_weights(params, with_embeddings=True),
         )
 

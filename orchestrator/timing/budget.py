@@ -81,10 +81,8 @@ class TimeBudget:
         if seconds is None:
             return None
         cost = self._measured.trials[stage.name]
-        step_seconds = cost.training / cost.steps
-        return TimeLimit(
-            now + seconds, cost.validation / step_seconds, self._deadline, reserved, step_seconds
-        )
+        step, workers = cost.training / cost.steps, self._costs.study.resources_of(stage.system).workers
+        return TimeLimit(now + seconds, cost.validation / step, self._deadline, reserved, step / workers)
 
     def begin(self, job: Job) -> None:
         """Note that a job has been handed out with its limit."""

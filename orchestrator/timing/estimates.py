@@ -254,11 +254,12 @@ class MeasuredCosts:
         return replace(cost, training=training * cost.training, validation=validation * cost.validation)
 
     def predict_seconds(self) -> dict[str, float]:
-        """The seconds that each system takes over a document, with its best settings or its upcoming ones."""
+        """The seconds that each system takes over a document, with the slowest settings that may yet win."""
         slowdowns = {system: validation for system, (_, validation) in self._medians.items()}
         estimates = {system: self._costs.inference(system, 1).seconds for system in self._costs.spaces}
         for name, stage in self.stages.items():
-            rivals = (self.settings[name], self._best[stage.system])
+            running = (trial.sampled for trial in self._progress[name].trials if trial.state == "running")
+            rivals = (self.settings[name], self._best[stage.system], *running)
             estimates[stage.system] = max(self._estimate(name, sampled)[1] for sampled in rivals)
             timed = [
                 trial.history[-1]["predict_seconds"] / (cost.validation_documents * each)

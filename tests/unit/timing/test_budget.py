@@ -62,6 +62,19 @@ def test_a_trial_that_runs_to_the_end_does_not_starve_one_that_is_needed():
     )
 
 
+@pytest.mark.parametrize(("state", "may_win"), [("running", True), ("failed", False)])
+def test_time_is_set_aside_to_test_a_slow_model_that_is_still_in_training(state, may_win):
+    system = SEARCH | {"params": {"word_width": {"choice": [8, 512], "start": 8}}}
+    plan = build_plan(load_study({"name": "slow", "systems": {"a": system}}))
+    progress = {stage.name: StageState(name=stage.name) for stage in plan.stages}
+    measured = MeasuredCosts(plan.stages, plan.costs(NEWS), progress)
+    before = measured.predict_seconds()["a"]
+    wide = Trial(number=0, sampled={"word_width": 512}, params={}, seed=0, started=0, state=state)
+    progress["search/a"].trials = [wide]
+    measured.update({})
+    assert (measured.predict_seconds()["a"] > 3 * before) == may_win
+
+
 class SharedCore:
     """The clocks of a process that gets one in `programs` of a core's time slices."""
 
@@ -78,18 +91,19 @@ class SharedCore:
     perf_counter = time
 
 
-def first_limit(monkeypatch, programs, history=None):
+def first_limit(monkeypatch, programs, history=None, model="banditsum", workers=1):
     """The limit of a trial that could use the whole of five minutes."""
     clock = SharedCore(programs)
     monkeypatch.setattr("orchestrator.timing.estimates.time", clock)
     monkeypatch.setattr("orchestrator.timing.budget.time", clock)
-    plan = build_plan(load_study({"name": "busy", "systems": {"a": {"model": "banditsum", "trials": 2}}}))
+    system = {"model": model, "trials": 2, "resources": {"workers": workers}}
+    plan = build_plan(load_study({"name": "busy", "systems": {"a": system}}))
     progress = {stage.name: StageState(name=stage.name) for stage in plan.stages}
     progress["prepare"].share_done = 1
     progress["search/a"].trials = [
         Trial(number=0, sampled={}, params={}, seed=0, started=0, history=history or [])
     ]
-    budget = TimeBudget(plan.stages, plan.costs(NEWS), progress, 300, lambda: 1)
+    budget = TimeBudget(plan.stages, plan.costs(NEWS), progress, 300, lambda: workers)
     return budget.limit_of_next(plan.stages[1], SimpleNamespace(is_optional=False, upcoming=None))
 
 
@@ -99,6 +113,13 @@ def test_a_busy_machine_sets_more_time_aside_before_any_trial_has_reported(monke
     assert busy.step_seconds == pytest.approx(3 * idle.step_seconds, rel=0.01)
     assert busy.final_stages_seconds == pytest.approx(3 * idle.final_stages_seconds, rel=0.01)
     assert 300 - busy.deadline == pytest.approx(3 * (300 - idle.deadline), rel=0.02)
+
+
+@pytest.mark.parametrize(("model", "calibrates"), [("banditsum", False), ("coverage", True)])
+def test_workers_share_the_steps_and_the_predictions_but_not_the_calibration(monkeypatch, model, calibrates):
+    one, two = (first_limit(monkeypatch, 1, model=model, workers=workers) for workers in (1, 2))
+    assert two.step_seconds == pytest.approx(one.step_seconds / 2, rel=0.01)
+    assert (two.validation_steps > 1.1 * one.validation_steps) == calibrates
 
 
 @pytest.mark.parametrize("programs", [1, 3])
