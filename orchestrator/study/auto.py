@@ -49,7 +49,7 @@ from trainables.errors import InputError
 from trainables.formats import check_format, digest
 
 AUTO = "auto"
-_RULES = 2  # raised when the same corpus and time would get other trials than before
+_RULES = 3  # raised when the same corpus and time would get other trials than before
 _SMALL_CORPUS = 500  # references in all, of which four fifths are for training
 _RESOLVED = "study.yaml"
 _HEADING = "# Planned by `leadsum run auto`. Edit it, then: leadsum run THIS_FILE --out ITS_FOLDER\n"

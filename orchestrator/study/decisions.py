@@ -311,7 +311,8 @@ def choose_encoder(study: Study, facts: Facts) -> Decision:
         return Decision("Pretrained encoder", "none", f"{cost}, where {duration(allowed)} could be spared.")
     if error := _hub_error(smallest):
         return Decision("Pretrained encoder", "none", error)
-    encoders = {name: rate for name, rate in encoders.items() if not _hub_error(name)}
+    lacking = [name for name in encoders if _hub_error(name)]
+    encoders = {name: rate for name, rate in encoders.items() if name not in lacking}
 
     portfolio = [{"pretrained": name, "pretrained_lr": rate} for name, rate in encoders.items()]
     if facts.sizes.train < _LARGE_CORPUS:  # which a new network learns in the same epochs as the encoder
@@ -327,13 +328,15 @@ def choose_encoder(study: Study, facts: Facts) -> Decision:
             "pruning": False,
             "own_seeds": True,
             "patience": 6,
+            "sampler_options": {"n_startup_trials": 2},  # or a worker would wait for the largest encoder
             "rungs": _rungs(affordable, facts.sizes),
         },
         "params": first | _PRETRAINED_SPACE | {"pretrained": {"choice": [*encoders]}, "epochs": epochs},
         "portfolio": portfolio,
     }
     choice = f"{smallest}, and larger ones as the time allows, fine-tuned word by word"
-    return Decision("Pretrained encoder", choice, f"{cost}.", {f"systems.{PRETRAINED}": system})
+    reason = f"{cost}." + (f" The Hub did not answer for {' or '.join(lacking)}." if lacking else "")
+    return Decision("Pretrained encoder", choice, reason, {f"systems.{PRETRAINED}": system})
 
 
 def _encoder_settings(facts: Facts) -> Params:

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import leadsum
+from orchestrator.search.ledger import Trial
+from orchestrator.search.searcher import OptunaSearcher
 from orchestrator.stages.costs import Sizes
 from orchestrator.study.auto import decide, load_auto
 from orchestrator.study.decisions import (
@@ -99,6 +101,28 @@ def test_an_encoder_that_cannot_be_fetched_is_done_without(monkeypatch):
 
     monkeypatch.setattr("trainables.encoders.hub.current_commit", fail)
     assert "coverage_pretrained" not in planned(seconds=24 * 3600).systems
+
+
+def test_a_larger_encoder_that_cannot_be_fetched_is_left_out_by_name(monkeypatch):
+    def commit(name):
+        if name == "FacebookAI/roberta-base":
+            raise MachineError("The download failed.")
+        return "0" * 40
+
+    monkeypatch.setattr("trainables.encoders.hub.current_commit", commit)
+    decision = next(each for each in decided(seconds=24 * 3600) if each.topic == "Pretrained encoder")
+    assert "did not answer for FacebookAI/roberta-base" in decision.reason
+    assert "roberta" not in json.dumps(decision.settings)
+
+
+def test_no_worker_waits_for_the_largest_encoder_of_the_portfolio():
+    plan = build_plan(planned(sizes=replace(NEWS, train=2000), seconds=3600), needs_data=False)
+    system = plan.study.systems["coverage_pretrained"]
+    searcher = OptunaSearcher(plan.spaces["coverage_pretrained"], system.search, 0, [])
+    trials = [Trial(number=number, sampled={}, params={}, seed=0, started=0) for number in range(4)]
+    for trial in trials[:3]:
+        trial.state, trial.history = "complete", [{"score": 30}]
+    assert searcher.proposable(system.trials, trials) > 0
 
 
 @pytest.mark.parametrize(
