@@ -355,6 +355,10 @@ def _check_role(study: Study, name: str) -> None:
     if set(getattr(system, "inputs", ())) != set(model.inputs):
         wanted = ", ".join(f"{role}: SYSTEM" for role in model.inputs)
         raise InputError(f"{system.model} takes " + (f"inputs: {{{wanted}}}." if wanted else "no inputs."))
+    for role, needed in model.input_models.items():
+        other = study.inputs_of(name)[role]
+        if (found := study.systems[other].model) != needed:
+            raise InputError(f"The {role} of {system.model} must be a {needed} system; {other} is a {found}.")
 
 
 def json_schema() -> dict[str, Any]:

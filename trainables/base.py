@@ -1,6 +1,6 @@
 """The interface between a model and the training loop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
@@ -11,6 +11,7 @@ from torch import Tensor
 from trainables.context import Context
 from trainables.corpus.example import Example
 from trainables.corpus.split import Split
+from trainables.devices import has_bf16
 from trainables.encoders.base import Component, Encoded, Encoder
 from trainables.registry import ENCODERS
 from trainables.settings import Params, Settings
@@ -56,6 +57,7 @@ class Trainable(Component):
 
     Attributes:
         inputs: The roles of the trained models that this one is built on; see `Context.inputs`.
+        input_models: For each role that only one model can fill, the name of that model.
         config: An instance of the model's `Config`, filled from `params`.
         encoder: The encoder that `config` names. Call it through `encode`.
         decoding: What `calibrate` chose. It is saved with the model.
@@ -74,6 +76,7 @@ class Trainable(Component):
         precision: Literal["auto", "fp32", "bf16"] = "auto"
 
     inputs: ClassVar[tuple[str, ...]] = ()
+    input_models: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, params: Params, context: Context) -> None:
         super().__init__()
@@ -110,10 +113,7 @@ class Trainable(Component):
             on_cpu: Whether `auto` also takes bf16 on a CPU that has it. Only large matrices gain there.
         """
         device, precision = next(self.parameters()).device.type, self.config.precision
-        if device == "cuda":
-            fast = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            fast = on_cpu and device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+        fast = (on_cpu or device != "cpu") and has_bf16(device)
         return torch.autocast(device, torch.bfloat16, precision == "bf16" or (precision == "auto" and fast))
 
     def forward(self, batch: Batch) -> Tensor:

@@ -46,6 +46,7 @@ class Context:
         workers: How many workers share each batch in training. Results must not depend on it.
         initial: The folder of the stored model that is being fine-tuned, if one is.
         resumed: The folder of the model that this trial saved before it was interrupted, if it did.
+        cache: For a saved model that takes part in another's training, that one's `folder`.
     """
 
     sentences: int
@@ -60,6 +61,7 @@ class Context:
     workers: int = 1
     initial: Path | None = None
     resumed: Path | None = None
+    cache: Path | None = None
 
     @property
     def objective(self) -> Objective:
@@ -86,6 +88,8 @@ class Context:
             The folder, to read from.
         """
         if self.train is None:
+            if self.cache:  # whose recipes hash the assets
+                self.assets[name] = self.folder / name
             return self.folder / name
         if inherit and self.initial and (self.initial / "assets" / name).is_dir():
             self.assets[name] = self.initial / "assets" / name
@@ -120,8 +124,8 @@ class Context:
             *recipe: JSON values: all else that the arrays depend on. Equal recipes share one cache.
             key: What tells two documents apart. By default, their sentences do.
         """
-        path = self.folder / f"memo-{digest(recipe)}.sqlite"
-        return FeatureCache(None if self.train is None else path, key or text_key)
+        folder = self.cache if self.train is None else self.folder
+        return FeatureCache(folder and folder / f"memo-{digest(recipe)}.sqlite", key or text_key)
 
     def target_cache(self, *recipe: object) -> "FeatureCache":
         """A cache for what depends on ROUGE against a document's references, such as the oracle's labels.

@@ -47,15 +47,20 @@ def save_trainable(model: Trainable, name: str, folder: Path, plugins: dict[str,
     describe_model(folder, name, context.sentences, context.max_sentences, context.tokenizer, **more)
 
 
-def load_trainable(folder: Path) -> Any:
-    """The model in `folder`, on the CPU and in evaluation mode, once its files match their checksums."""
+def load_trainable(folder: Path, cache: Path | None = None) -> Any:
+    """A saved model, on the CPU and in evaluation mode, once its files match their checksums.
+
+    Args:
+        folder: The model's.
+        cache: That of the training which it takes part in, if any, to find its features in.
+    """
     stored = read_model_description(folder)
     plugins = stored_plugins(folder)
     check_files(folder, stored.get("files", {}))
     for name, source in plugins.items():
         load_plugin(name, source)
     reading = stored["sentences"], stored["max_sentences"], stored["tokenizer"]
-    context = Context(*reading, folder / "assets", length=stored_length(stored))
+    context = Context(*reading, folder / "assets", length=stored_length(stored), cache=cache)
     try:
         model = MODELS[stored["model"]](stored["params"], context)
         model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))

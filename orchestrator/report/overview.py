@@ -158,7 +158,7 @@ def _encoder_prices(report: ReportContext) -> Iterator[str]:
     speeds = {entry["system"]: entry["documents_per_second"] for entry in report.results["leaderboard"]}
     for name, system in report.outputs.study.systems.items():
         base = system.inputs.get("base", "")
-        if not (comparison := report.comparison(name, base)):
+        if system.model != "pretrained_coverage" or not (comparison := report.comparison(name, base)):
             continue
         own, light = speeds.get(name), speeds.get(base)
         price = (

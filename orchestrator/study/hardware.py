@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from search_spaces.schema import Resources, Study
+from trainables.devices import gpu_fault
 from trainables.errors import InputError, counted
-from trainables.inference.devices import gpu_fault
 
 LOWER_RESOURCES = "Lower resources.workers, cpus_per_worker or gpus_per_worker"
 

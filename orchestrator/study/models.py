@@ -15,9 +15,9 @@ from orchestrator.storage.manifests import Manifest, read_manifest
 from orchestrator.storage.results import FORMAT, RESULTS
 from orchestrator.storage.study_folder import open_study
 from orchestrator.wording import redact
+from trainables.devices import check_device
 from trainables.errors import InputError
 from trainables.formats import file_digest, read_description
-from trainables.inference.devices import check_device
 from trainables.inference.loading import load_summarizer
 from trainables.inference.model import Model
 from trainables.inference.pickers import LeadPicker, LexRankPicker

@@ -299,17 +299,13 @@ class _Generate:
         import torch
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
+        from trainables.devices import has_bf16, resolve_device
         from trainables.encoders.pretrained import load_pretrained, load_tokenizer
-        from trainables.inference.devices import resolve_device
 
         device = resolve_device(None if self.on_gpu else "cpu")
-        if device == "cpu":
-            is_native = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-        else:
-            is_native = torch.cuda.is_bf16_supported(including_emulation=False)
         config, tokenizer = load_tokenizer(self.settings.name, self.revision)
         kind = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        dtype = torch.bfloat16 if is_native else torch.float32
+        dtype = torch.bfloat16 if has_bf16(device) else torch.float32
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         tokenizer.padding_side = "right" if config.is_encoder_decoder else "left"
         model = load_pretrained(self.settings.name, self.revision, kind, dtype).to(device)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from trainables.devices import check_device, one_thread, resolve_device
 from trainables.errors import InputError
-from trainables.inference.devices import check_device, one_thread, resolve_device
 from trainables.inference.model import Model
 from trainables.inference.pickers import (
     LeadPicker,

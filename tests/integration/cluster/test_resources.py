@@ -14,8 +14,8 @@ from orchestrator.ray.jobs import bundle, scaling
 from orchestrator.study.hardware import Node, can_place, check_fit, gpu_faults, grant
 from search_spaces.loading import load_study
 from search_spaces.schema import Resources
+from trainables.devices import check_device, resolve_device
 from trainables.errors import InputError
-from trainables.inference.devices import check_device, resolve_device
 
 CPU_HEAD, GPU_WORKERS = Node(cpus=8, gpus=0), Node(cpus=8, gpus=1, count=4)
 

@@ -113,6 +113,7 @@ def test_a_default_applies_only_where_it_has_an_effect():
         ("systems.kl.model=lead_classifier", "is not a summariser"),
         ("systems.lead.model=banditsum", "The name 'lead' is taken"),
         ("systems.m.model=matchsum", "takes inputs: {extractor: SYSTEM}"),
+        ("systems.m={model: pretrained_coverage, inputs: {base: kl}}", "a coverage system; kl is a bandit"),
         ("systems.kl=null", "systems: dictionary should have at least 1 item"),
         ("defaults.encoder=lite", "Did you mean 'light'?"),
         ("defaults.epoch=1", "Did you mean 'epochs'?"),

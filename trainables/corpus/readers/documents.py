@@ -257,7 +257,7 @@ def _with_columns(records: Iterator[Record], options: ReadOptions, request: _Req
         try:
             columns = _columns(tuple(record.values), options, request)
         except MissingFieldError as error:
-            offer = f" {WITHOUT_SUMMARIES}" if "no summary field" in str(error) else ""
+            offer = f" {WITHOUT_SUMMARIES}" if error.role == "summary" else ""
             missing = missing or InputError(
                 f"{record.where}: {error}{_nested_advice(record, options)}{offer}"
             )

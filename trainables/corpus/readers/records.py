@@ -110,6 +110,8 @@ class Columns(NamedTuple):
 class MissingFieldError(InputError):
     """No field has the name asked for, or a usual one."""
 
+    role: str | None = None  # that no usual name was found for
+
 
 @lru_cache(maxsize=256)
 def find_columns(fields: tuple[str, ...], options: ReadOptions, needs_summary: bool) -> Columns:
@@ -169,7 +171,9 @@ def require_field(
     if found:
         raise InputError(f"the {role} could be any of {_listing(found)}. {advice}")
     missing = f"field {named!r}" if named else f"{role} field"
-    raise MissingFieldError(f"there is no {missing}. {advice}")
+    error = MissingFieldError(f"there is no {missing}. {advice}")
+    error.role = None if named else role
+    raise error
 
 
 def first_field(fields: Sequence[str], usual: Sequence[Collection[str]]) -> str | None:

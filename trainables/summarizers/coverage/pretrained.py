@@ -9,10 +9,10 @@ The encoder costs tens of times as much a word as all the rest. So of a long doc
 """
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -52,6 +52,7 @@ class PretrainedCoverage(Coverage):
             return dict.fromkeys(("pooling", "overflow"), "this model reads words, not sentence vectors")
 
     inputs = ("base",)
+    input_models: ClassVar[Mapping[str, str]] = {"base": "coverage"}
     encoder: Any  # a `TransformerEncoder`, whose module is slow to import
 
     def __init__(self, params: Params, context: Context) -> None:
@@ -125,7 +126,8 @@ def _load_base(context: Context) -> Coverage:
     def store(_: Split, folder: Path) -> None:
         shutil.copytree(context.inputs["base/best"], folder, dirs_exist_ok=True)
 
-    base = load_trainable(context.asset("base", recipe, store))
+    cache = None if context.train is None else context.folder
+    base = load_trainable(context.asset("base", recipe, store), cache)
     if type(base) is not Coverage or base.config.encoder != "light":
         raise InputError("The base of pretrained_coverage must be a coverage system with the light encoder.")
     return base

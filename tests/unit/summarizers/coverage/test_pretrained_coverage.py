@@ -133,3 +133,13 @@ def test_another_kind_of_base_is_refused(bench, monkeypatch):
     monkeypatch.setitem(bench.bases, "base/best", bench.saved(bench.model("bertsum"), "bertsum"))
     with pytest.raises(InputError, match="must be a coverage system with the light encoder"):
         bench.model(NAME)
+
+
+def test_it_finds_the_features_that_its_base_s_training_has_cached(bench, monkeypatch):
+    model = bench.model(NAME, **EXACT)
+    documents = examples(model.context.train)[:4]
+    expected = outputs(load_trainable(bench.saved(model, NAME)), documents)  # which has no cache
+    bench.model("coverage")(Batch(documents, []))
+    monkeypatch.delattr("trainables.summarizers.coverage.inputs.Featurizer._analyse")
+    monkeypatch.delattr("trainables.encoders.light.LightEncoder._describe")
+    assert_same(outputs(model, documents), expected)

@@ -57,6 +57,15 @@ def resolve_device(name: str | None) -> str:
     return "cpu"
 
 
+def has_bf16(device: str) -> bool:
+    """Whether the hardware itself computes in bfloat16. Emulated, that is slower than fp32."""
+    import torch
+
+    if device.startswith("cuda"):
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+
+
 class _OneThread:
     """Runs torch on the calling thread alone, and then gives the program its own setting back.
 
