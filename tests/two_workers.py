@@ -33,6 +33,10 @@ def run(folder, workers):
     ]:
         results[name] = gradients(bench.loop(name, batch_size=7, micro_batch=2, **exact, **params))
 
+    loop = bench.loop("coverage", optimizer="soap", refinements=1, steps=21, **exact)
+    finish(loop)
+    assert len(set(workers.gather(sum(p.abs().sum().item() for p in loop.model.parameters())))) == 1
+
     five = bench.data("lead_classifier")[0].sample(5)  # the last batch leaves a worker idle
     loop = bench.loop("lead_classifier", five, batch_size=4, epochs=2, pca=16, **exact)
     results["losses"] = torch.tensor([figures["loss"] for figures in finish(loop)])

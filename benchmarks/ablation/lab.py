@@ -50,7 +50,7 @@ class Lab:
         torch.manual_seed(seed)
         context = Context(1, WHOLE_DOCUMENT, self.corpus.tokenizer, self.cache, train, length=Length())
         model, config = kind(params, context), Training.from_params(params)
-        optimizer, batches = config.optimizer(model), Batches(train, config.batch_size, seed)
+        optimizer, batches = config.build_optimizer(model), Batches(train, config.batch_size, seed)
         steps, began = config.total_steps(len(train)), time.process_time()
         for step in range(steps):
             optimizer.zero_grad()

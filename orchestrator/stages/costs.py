@@ -36,6 +36,7 @@ _SPECIALIST_SHARES = {"late": 0.75, "early": 0.35}  # of the training documents,
 _SAVING_SECONDS = 0.5  # to build a model and store it
 _BYTES_A_WORD = 15  # of a prepared corpus
 _TOKENS_A_WORD = 1.4
+_SOAP_STEP_MS = 5.0
 # Not measured: how much faster than one core a current GPU is assumed to be, and its least time for a step.
 _GPU_SPEEDUP = {"bilstm": 30, "transformer": 500}
 _GPU_STEP_MS = 15.0
@@ -258,6 +259,8 @@ def speed(model: str, params: Params, sizes: Sizes, on_gpu: bool) -> Speed:
         speedup, least = _GPU_SPEEDUP.get(params["encoder"], 1), _GPU_STEP_MS / params["batch_size"]
         train, predict = max(train / speedup, least), max(predict / speedup, least / 3)
     head = Speed(*map(float, MODELS[model].estimated_cost(params, sizes)))
+    if params["optimizer"] == "soap":
+        train += _SOAP_STEP_MS / params["batch_size"]
     return Speed(train + head.train, predict + head.predict)
 
 

@@ -30,6 +30,7 @@ from orchestrator.study.decisions import (
     choose_folds,
     choose_lengths,
     choose_neighbours,
+    choose_network,
     choose_routing,
     choose_sample,
     choose_search,
@@ -151,6 +152,7 @@ def decide(study: Study, facts: Facts, changes: Changes) -> Iterator[Decision]:
         encoder = Decision("Pretrained encoder", "that of the stored model", "init_from names one.")
     else:
         encoder = _overruled(choose_encoder(study, facts), changes)
+    yield _overruled(choose_network(study, facts), changes)
     yield _overruled(choose_search(study, facts, is_base or bool(encoder.settings)), changes)
     yield choose_neighbours(study)
     quick = _overruled(choose_first_model(study, facts), changes)

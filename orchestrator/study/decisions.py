@@ -38,6 +38,7 @@ MULTILINGUAL_ENCODERS = {
     "FacebookAI/xlm-roberta-base": 3e-5,
 }
 _COVERAGE = {"epochs": 3, "batch_size": 8, "lr": 1e-2, "validations": 1}
+_SOAP = {"optimizer": "soap", "momentum": 0.95}
 _PRETRAINED_SPACE = {
     "warm_start": {"choice": [True, False], "start": True},
     "lr": {"loguniform": [1e-3, 1e-2], "start": 3e-3},
@@ -56,7 +57,8 @@ _BASE_SECONDS = 120
 _TRIALS_FOR_RUNGS = (20, 100)  # full trials that the time must allow, for one rung and for two
 _QUICK_SECONDS = 10
 _LONG_TRIAL_SECONDS = 60
-_LARGE_CORPUS = 10_000  # training documents, of which an encoder needs only one epoch
+_LARGE_CORPUS = 10_000  # training documents, which fill a wide network, and an encoder in one epoch
+_MUCH_TEXT = 1_000_000  # training words. With fewer, a closer fit only overfits sooner.
 _TRAINING_SHARE = 0.75  # of the time, for the base and the encoder
 _MOST_PRETRAINED_TRIALS = 16
 _MOST_WORKERS = 8  # of a trial, which share a batch
@@ -131,6 +133,14 @@ class Facts:
     def core_seconds(self) -> float:
         return self.seconds * max(self.cpus, 1)
 
+    @property
+    def is_large(self) -> bool:
+        return self.sizes.train >= _LARGE_CORPUS
+
+    @property
+    def training_words(self) -> float:
+        return self.sizes.train * self.sizes.words
+
 
 def choose_sample(plan: StudyPlan, sizes: Sizes, slots: int, in_process: bool, seconds: float) -> Decision:
     """All the documents, or else the largest sample that leaves most of the time to training."""
@@ -192,12 +202,41 @@ def choose_lengths(study: Study, facts: Facts) -> Decision:
     )
 
 
+def choose_network(study: Study, facts: Facts) -> Decision:
+    """More text supports a deeper network, and an optimiser that fits it more closely."""
+    words = f"The training documents hold about {facts.training_words / 1e6:,.1f} million words"
+    if facts.training_words < _MUCH_TEXT:
+        return Decision("Network", "the plain one, trained by AdamW", f"{words}, too few for a closer fit.")
+    settings: Changes = {f"systems.{MAIN}.params.{p}": value for p, value in _closer_fit(study, facts).items()}
+    if study.init_from:
+        return Decision("Network", "trained by SOAP", f"{words}.", settings)
+    if facts.is_large:
+        settings[f"systems.{MAIN}.params.word_width"] = {"choice": [64, 32], "start": 64}
+        settings[f"systems.{MAIN}.portfolio"] = [{"lr": 8e-3}, {"lr": 6e-3}]
+    return Decision("Network", "with a refinement, trained by SOAP", f"{words}.", settings)
+
+
+def _closer_fit(study: Study, facts: Facts) -> Params:
+    """What much text changes in the light model. It leaves alone the user's defaults, and a stored shape."""
+    if facts.training_words < _MUCH_TEXT:
+        return {}
+    params = _SOAP | ({} if facts.is_large else {"batch_size": 4})
+    if not study.init_from:
+        params |= {"refinements": 1} | ({"word_width": 64} if facts.is_large else {})
+    return {name: value for name, value in params.items() if name not in study.defaults}
+
+
+def _trial_seconds(study: Study, facts: Facts) -> float:
+    """Of the light model's first trial."""
+    return _training_seconds("coverage", _COVERAGE | _closer_fit(study, facts), study, facts)
+
+
 def choose_search(study: Study, facts: Facts, is_base: bool) -> Decision:
     """Few validation documents allow few trials, since the best of many would mostly be the luckiest.
 
     As an encoder's base it gets a number that more time does not change, so that the base stays the same.
     """
-    seconds = _training_seconds("coverage", _COVERAGE, study, facts)
+    seconds = _trial_seconds(study, facts)
     most = max(_FEWEST_TRIALS, round(math.sqrt(facts.sizes.validation * facts.seconds / 60)))
     choice = f"as many trials as fit, up to {most}"
     settings: Changes = {}
@@ -281,7 +320,7 @@ def choose_neighbours(study: Study) -> Decision:
 
 def choose_first_model(study: Study, facts: Facts) -> Decision:
     """Where a trial is long, a small model goes first."""
-    if _training_seconds("coverage", _COVERAGE, study, facts) < _LONG_TRIAL_SECONDS:
+    if _trial_seconds(study, facts) < _LONG_TRIAL_SECONDS:
         return Decision("First model", "the first trial", "It ends within about a minute.")
     params = _COVERAGE | {"epochs": 1}
     share = min(_QUICK_SECONDS / _training_seconds("coverage", params, study, facts), 1)
@@ -300,14 +339,14 @@ def choose_encoder(study: Study, facts: Facts) -> Decision:
     smallest, first = next(iter(encoders)), _encoder_settings(facts)
     params = first | {"pretrained": smallest}
     seconds = _training_seconds("pretrained_coverage", params, study, facts, on_gpu=facts.gpus > 0)
-    light = _training_seconds("coverage", _COVERAGE, study, facts)
+    light = _trial_seconds(study, facts)
     base = light * math.ceil(_base_trials(light, facts) / max(facts.cpus, 1))
     slots, allowed = max(int(facts.gpus or facts.cpus), 1), max(_TRAINING_SHARE * facts.seconds - base, 1)
-    workers = min(math.ceil(seconds / allowed), slots, _MOST_WORKERS)
+    workers = min(math.ceil(seconds / allowed), slots, _MOST_WORKERS, first["batch_size"])
     whole = seconds / workers + start_seconds(workers)
     where = counted(workers, "GPU" if facts.gpus else "core")
     cost = f"The first trial should take about {duration(whole)} on {where}"
-    if whole * (0.5 if facts.sizes.train >= _LARGE_CORPUS else 1) > allowed:  # which need not be read whole
+    if whole * (0.5 if facts.is_large else 1) > allowed:  # which need not be read whole
         return Decision("Pretrained encoder", "none", f"{cost}, where {duration(allowed)} could be spared.")
     if error := _hub_error(smallest):
         return Decision("Pretrained encoder", "none", error)
@@ -315,7 +354,7 @@ def choose_encoder(study: Study, facts: Facts) -> Decision:
     encoders = {name: rate for name, rate in encoders.items() if name not in lacking}
 
     portfolio = [{"pretrained": name, "pretrained_lr": rate} for name, rate in encoders.items()]
-    if facts.sizes.train < _LARGE_CORPUS:  # which a new network learns in the same epochs as the encoder
+    if not facts.is_large:  # which a new network learns in the same epochs as the encoder
         portfolio = [portfolio[0], *(entry | {"warm_start": False, "lr": 1e-2} for entry in portfolio)]
     epochs = {"integers": [1, 3], "start": first["epochs"]}
     affordable = slots * allowed / seconds
@@ -344,9 +383,11 @@ def _encoder_settings(facts: Facts) -> Params:
 
     The embeddings are never trained, since the rows that changed would give away the corpus's rare words.
     """
-    is_large = facts.sizes.train >= _LARGE_CORPUS
+    is_large = facts.is_large
     words = max(150 if is_large else 200, 50 * math.ceil(2 * facts.sizes.reference_words / 50))
     usual = {"epochs": 1 if is_large else 2, "batch_size": 16 if is_large else 8, "validations": 1}
+    if facts.training_words >= _MUCH_TEXT:
+        usual |= _SOAP | ({} if is_large or facts.gpus else {"batch_size": 4})
     if facts.gpus:
         return usual | {"shortlist_words": 4 * words, "trained_layers": 12}
     cheaper = {"window": 128 if is_large else 256, "pretrained_dropout": 0, "trained_layers": 6}

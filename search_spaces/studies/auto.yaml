@@ -26,6 +26,6 @@ systems:
       bigram_loss: {loguniform: [0.4, 2.5], start: 1}
     portfolio:
       - {word_width: 32}
-      - {word_width: 64, lr: 6e-3} # which gains on tens of thousands of documents
+      - {word_width: 64, lr: 6e-3}
 
 prefer_lead: true

@@ -76,7 +76,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self.replicated: nn.Module = self.model.to(self.workers.device)  # `rounds` wraps it for the workers
-        self.optimizer = self.config.optimizer(self.model)
+        self.optimizer = self.config.build_optimizer(self.model)
         self.micro_batch = self.config.micro_batch or self.config.batch_size
         on_gpu = self.workers.device.type == "cuda"
         self.loader = Loader(self.batches, self.model, self.workers, prefetch=on_gpu)

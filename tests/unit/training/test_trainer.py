@@ -30,6 +30,7 @@ def numbers(folder):
         ("banditsum", {"regularizer": "kl", "dropout": 0.2}),
         ("banditsum", {"encoder": "bilstm"}),
         ("bertsum", {"encoder": "transformer", "pretrained_lr": 1e-3}),
+        ("coverage", {"optimizer": "soap", "refinements": 1}),
         ("matchsum", {}),
         ("summary_ranker", {"encoder": "transformer", "frozen": True}),
         ("subset_ranker", {}),
@@ -100,8 +101,9 @@ def test_out_of_memory_on_one_document_fails_with_advice(bench):
         finish(with_memory_for(0, bench.loop("banditsum")))
 
 
-def test_a_nan_stops_the_run_before_it_is_saved(bench):
-    loop = bench.loop("banditsum")
+@pytest.mark.parametrize("optimizer", ["adamw", "soap"])
+def test_a_nan_stops_the_run_before_it_is_saved(bench, optimizer):
+    loop = bench.loop("banditsum", optimizer=optimizer)
     loop.model.decoder[0].weight.data[0, 0] = torch.nan
     with pytest.raises(RunError, match="gradient is nan"):
         finish(loop)

@@ -64,6 +64,7 @@ class Coverage(Summarizer):
         word_dropout: Share = 0.2
         members: Count | None = None  # networks to average; by default more where references are few
         recurrent: bool = True
+        refinements: Whole = 0  # further exchanges between words, stems and sentences
         priors: bool = True
         neighbours: Whole = 0  # similar training documents whose references the model consults
         bigram_loss: Weight = 1.0
@@ -77,7 +78,7 @@ class Coverage(Summarizer):
         members = config.members or _usual_members(self.reader.priors.reference_words)
         sizes = (self.reader.embedded + 1, self.reader.widths, self.encoder.width, config.word_width)
         self.networks = nn.ModuleList(
-            Network(*sizes, config.word_dropout, config.recurrent) for _ in range(members)
+            Network(*sizes, config.word_dropout, config.recurrent, config.refinements) for _ in range(members)
         )
         self.decoding = asdict(Decoder.for_objective(context.objective))  # until it is calibrated
         self._target_cache = context.target_cache("coverage")
@@ -179,6 +180,7 @@ class Coverage(Summarizer):
     @classmethod
     def estimated_cost(cls, params: Params, sizes: CorpusSizes) -> tuple[float, float]:
         network = (1.2 + 5 * sizes.words / 1000) * (params["word_width"] / 32) ** 0.85
+        network *= 1 + 0.2 * params["refinements"]
         members = params["members"] or _usual_members(sizes.train * sizes.reference_words)
         network *= 0.3 + 0.7 * members  # they share the features
         neighbours = 1 if params["neighbours"] else 0

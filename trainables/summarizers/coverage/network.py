@@ -12,6 +12,7 @@ from trainables.summarizers.coverage.inputs import Inputs, Widths
 STEM_LEVELS = (1, 2, 3, 4, 6, 9, 14, 22, 35, 56)
 BIGRAM_LEVELS = (1, 2, 4)
 _EXPECTATIONS = 5
+_REFINING = 0.3  # of a word's update, which sums three states and would otherwise drown its own
 
 
 class Logits(NamedTuple):
@@ -27,7 +28,14 @@ class Network(nn.Module):
     """Information flows from words to stems and sentences, along the document, and back to the words."""
 
     def __init__(
-        self, rows: int, features: Widths, sentence_width: int, width: int, dropout: float, recurrent: bool
+        self,
+        rows: int,
+        features: Widths,
+        sentence_width: int,
+        width: int,
+        dropout: float,
+        recurrent: bool,
+        refinements: int = 0,
     ) -> None:
         super().__init__()
         sentence_width += features.document
@@ -44,6 +52,7 @@ class Network(nn.Module):
         self.along = _BothWays(width) if recurrent else None
         self.in_document = nn.Linear(width, width)
         self.in_phrase = nn.Linear(2 * width, width, bias=False)
+        self.refinements = nn.ModuleList(_Refinement(width) for _ in range(refinements))
         self.stem_output = _head(2 * width + features.stem, width, len(STEM_LEVELS))
         self.bigram_rate = nn.Linear(width, len(BIGRAM_LEVELS))
         self.bigram_output = nn.Linear(features.bigram, len(BIGRAM_LEVELS))
@@ -82,6 +91,8 @@ class Network(nn.Module):
         phrases = inputs.phrase.sum(words).view(len(words), self.in_phrase.in_features)
         words = inputs.sentence.sum(self.in_document(sentences))
         words = words.addmm_(phrases, self.in_phrase.weight.T).relu_()
+        for refine in self.refinements:
+            words, stems, sentences = refine(words, stems, sentences, inputs)
 
         stem_logits = self.stem_output(torch.cat([stems, _by_stem(words, inputs), inputs.stem_features], 1))
         # Each use of a bigram is one more chance that it is copied, so the rates of its uses add up.
@@ -95,6 +106,26 @@ class Network(nn.Module):
         size = inputs.sentence_length.view(shape).sum(dim=1, keepdim=True).log1p()
         length = self.length_output(torch.cat([whole / 4, size - 7, documents], dim=1)).squeeze(1)
         return Logits(stem_logits, bigram_logits, sentence_logits, length)
+
+
+class _Refinement(nn.Module):
+    """One more exchange. A sentence learns how the other uses of its stems look in their own contexts."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.stem = nn.Linear(2 * width, width)
+        self.sentence = nn.Linear(2 * width, width)
+        self.word = nn.Linear(width, width)
+
+    def forward(
+        self, words: Tensor, stems: Tensor, sentences: Tensor, inputs: Inputs[Tensor]
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        stems = stems + self.stem(torch.cat([stems, _by_stem(words, inputs)], dim=1)).relu_()
+        at_words = inputs.stem.sum(stems)
+        pooled = _by_sentence(at_words, inputs)
+        sentences = sentences + self.sentence(torch.cat([sentences, pooled], dim=1)).relu_()
+        update = inputs.sentence.sum(sentences).add_(at_words).add_(self.word(words)).relu_()
+        return words.add(update, alpha=_REFINING), stems, sentences
 
 
 class _BothWays(nn.Module):

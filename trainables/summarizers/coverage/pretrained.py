@@ -108,7 +108,8 @@ class PretrainedCoverage(Coverage):
 
     @classmethod
     def estimated_cost(cls, params: Params, sizes: CorpusSizes) -> tuple[float, float]:
-        train, predict = Coverage.estimated_cost({"word_width": 48, "members": 1, "neighbours": 0}, sizes)
+        usual = {"word_width": 48, "refinements": 1, "members": 1, "neighbours": 0}
+        train, predict = Coverage.estimated_cost(usual, sizes)
         return train + predict, 2 * predict  # the base runs too
 
 
