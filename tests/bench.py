@@ -112,7 +112,7 @@ class Bench:
         return dict(zip(["extractor/early", "extractor/best"], models, strict=True))
 
     def _train_base(self):
-        loop = self.loop("coverage", steps=20, members=2, word_dropout=0)
+        loop = self.loop("coverage", steps=20, members=2, refinements=1, word_dropout=0)
         finish(loop)
         return {"base/best": self.saved(loop.model, "coverage")}
 

@@ -19,6 +19,7 @@ EXPERIMENTS = {
     "minilm": settings.minilm,
     "expected-score": expected_score.run,
     "wider": settings.wider,
+    "closer-fit": settings.closer_fit,
 }
 
 

@@ -25,6 +25,11 @@ def wider(lab: Lab) -> None:
     _compare(lab, "Twice as wide", {"word_width": 64, "lr": 6e-3})
 
 
+def closer_fit(lab: Lab) -> None:
+    changes = {"optimizer": "soap", "momentum": 0.95, "refinements": 1, "batch_size": 4}
+    _compare(lab, "SOAP, a refinement and small batches", changes)
+
+
 def _compare(lab: Lab, name: str, changes: Params) -> None:
     scores = []
     for model in (lab.train(changes), lab.train()):

@@ -6,6 +6,7 @@ those. The resulting study is written to `study.yaml`, with the reason for each 
 """
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
@@ -45,6 +46,7 @@ from orchestrator.wording import redact
 from search_spaces.distributions import Distribution
 from search_spaces.loading import load_study
 from search_spaces.schema import Study, SummarizerSpec
+from search_spaces.spaces import StoredModel
 from trainables.corpus.store import Corpus
 from trainables.errors import InputError
 from trainables.formats import check_format, digest
@@ -91,6 +93,8 @@ def plan_auto(
         description = claim(storage, sampled.study)
         corpus = _prepare(sampled, storage, executor)
         facts = Facts.of(corpus, base.study.data.language, executor.nodes(), seconds)
+        if isinstance(origin, StoredModel):
+            facts = replace(facts, stored=origin.model)
         if _takes_small_plan(facts.sizes, changes):
             facts = replace(facts, small=SmallCorpus.of(corpus))
         for decision in decide(sampled.study, facts, changes):
@@ -152,7 +156,7 @@ def decide(study: Study, facts: Facts, changes: Changes) -> Iterator[Decision]:
         encoder = Decision("Pretrained encoder", "that of the stored model", "init_from names one.")
     else:
         encoder = _overruled(choose_encoder(study, facts), changes)
-    yield _overruled(choose_network(study, facts), changes)
+    yield _overruled(choose_network(facts), changes)
     yield _overruled(choose_search(study, facts, is_base or bool(encoder.settings)), changes)
     yield choose_neighbours(study)
     quick = _overruled(choose_first_model(study, facts), changes)
@@ -181,16 +185,14 @@ def load_auto(changes: Changes, decisions: Sequence[Decision] = ()) -> Study:
 
 
 def _yield_to_user(study: Study, name: str, changes: Changes) -> SummarizerSpec:
-    """What the user has put in `defaults` is not searched, and the portfolio sets nothing that they have."""
+    """The user's `defaults` win over what was planned, and the portfolio sets nothing that they have."""
     system, key = study.systems[name], f"systems.{name}"
-    if key in changes or f"{key}.portfolio" in changes:
+    if name == QUICK or key in changes or f"{key}.portfolio" in changes:
         return system
     params = {
         parameter: given
         for parameter, given in system.params.items()
-        if parameter not in study.defaults
-        or not isinstance(given, Distribution)
-        or f"{key}.params.{parameter}" in changes
+        if parameter not in study.defaults or {f"{key}.params", f"{key}.params.{parameter}"} & changes.keys()
     }
     planned = [p for p in params if not {f"{key}.params", f"{key}.params.{p}"} & changes.keys()]
     entries = [{p: value for p, value in entry.items() if p in planned} for entry in system.portfolio]
@@ -205,9 +207,8 @@ def _overruled(decision: Decision, changes: Changes) -> Decision:
     """The decision as it stands once the user's changes, which win over it, have been made."""
     if any(_is_dropped(key, changes) for key in decision.settings):
         return Decision(decision.topic, "none", "You turned it off.")
-    own = [
-        key for key in changes if any(f"{key}.".startswith(f"{planned}.") for planned in decision.settings)
-    ]
+    keys = [*decision.settings, *(re.sub(r"^systems\.\w+\.params", "defaults", k) for k in decision.settings)]
+    own = [key for key in changes if any(f"{key}.".startswith(f"{planned}.") for planned in keys)]
     yours = " and ".join(f"{key}={changes[key]}" for key in own)
     return replace(decision, choice=f"{decision.choice}, but with your {yours}") if own else decision
 

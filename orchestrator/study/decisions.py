@@ -110,6 +110,7 @@ class Facts:
     gpus: float
     seconds: float
     small: SmallCorpus | None = None  # if it gets the plan for small corpora
+    stored: str | None = None  # the kind of model that `init_from` names
 
     @classmethod
     def of(cls, corpus: Corpus, language: str | None, nodes: list[Node], seconds: float) -> "Facts":
@@ -202,33 +203,30 @@ def choose_lengths(study: Study, facts: Facts) -> Decision:
     )
 
 
-def choose_network(study: Study, facts: Facts) -> Decision:
-    """More text supports a deeper network, and an optimiser that fits it more closely."""
-    words = f"The training documents hold about {facts.training_words / 1e6:,.1f} million words"
-    if facts.training_words < _MUCH_TEXT:
-        return Decision("Network", "the plain one, trained by AdamW", f"{words}, too few for a closer fit.")
-    settings: Changes = {f"systems.{MAIN}.params.{p}": value for p, value in _closer_fit(study, facts).items()}
-    if study.init_from:
-        return Decision("Network", "trained by SOAP", f"{words}.", settings)
+def choose_network(facts: Facts) -> Decision:
+    """More text supports a larger network, and an optimiser that fits it more closely."""
+    if facts.stored == "coverage":
+        return Decision("Network", "that of the stored model", "init_from names one.")
+    words = f"The training documents hold about {facts.training_words / 1e6:,.1f} million words."
+    if not (params := _closer_fit(facts)):
+        return Decision("Network", "the plain one, trained by AdamW", words)
+    settings: Changes = {f"systems.{MAIN}.params.{name}": value for name, value in params.items()}
     if facts.is_large:
         settings[f"systems.{MAIN}.params.word_width"] = {"choice": [64, 32], "start": 64}
         settings[f"systems.{MAIN}.portfolio"] = [{"lr": 8e-3}, {"lr": 6e-3}]
-    return Decision("Network", "with a refinement, trained by SOAP", f"{words}.", settings)
+    return Decision("Network", "with a refinement, trained by SOAP", words, settings)
 
 
-def _closer_fit(study: Study, facts: Facts) -> Params:
-    """What much text changes in the light model. It leaves alone the user's defaults, and a stored shape."""
-    if facts.training_words < _MUCH_TEXT:
+def _closer_fit(facts: Facts) -> Params:
+    """How the light model's first trial differs from that of auto.yaml."""
+    if facts.training_words < _MUCH_TEXT or facts.stored == "coverage":
         return {}
-    params = _SOAP | ({} if facts.is_large else {"batch_size": 4})
-    if not study.init_from:
-        params |= {"refinements": 1} | ({"word_width": 64} if facts.is_large else {})
-    return {name: value for name, value in params.items() if name not in study.defaults}
+    return _SOAP | {"refinements": 1} | ({"word_width": 64} if facts.is_large else {"batch_size": 4})
 
 
 def _trial_seconds(study: Study, facts: Facts) -> float:
     """Of the light model's first trial."""
-    return _training_seconds("coverage", _COVERAGE | _closer_fit(study, facts), study, facts)
+    return _training_seconds("coverage", _COVERAGE | _closer_fit(facts), study, facts)
 
 
 def choose_search(study: Study, facts: Facts, is_base: bool) -> Decision:

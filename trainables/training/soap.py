@@ -35,7 +35,7 @@ class Soap(torch.optim.AdamW):
         held = []
         for matrix, group in matrices:
             state = self.state[matrix] or _first_state(matrix)
-            gradient = matrix.grad / getattr(self, "grad_scale", 1)
+            gradient = (matrix.grad / getattr(self, "grad_scale", 1)).nan_to_num_()  # as it is skipped
             for side, vectors in zip(_SIDES, (gradient, gradient.T), strict=True):
                 state[f"{side}_covariance"].addmm_(vectors, vectors.T, beta=group["betas"][1])
             if self._steps <= _FIRST_STEPS or self._steps % _REFRESH == 0:

@@ -19,6 +19,7 @@ from orchestrator.study.decisions import (
 from orchestrator.study.plan import build_plan
 from orchestrator.timing.estimates import rough_sizes
 from search_spaces.loading import load_study
+from search_spaces.spaces import complete
 from tests.integration.stages.conftest import run  # noqa: F401
 from tests.integration.stages.material import write_corpus
 from trainables.corpus.sample import sample_documents
@@ -70,6 +71,21 @@ def test_a_pretrained_encoder_is_taken_when_the_time_or_a_gpu_allows_it():
     )
 
 
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"sizes": replace(NEWS, train=1000)}, ("adamw", 0, 32, 8)),
+        ({"sizes": replace(NEWS, train=2000)}, ("soap", 1, 32, 4)),
+        ({}, ("soap", 1, 64, 8)),
+        ({"stored": "coverage"}, ("adamw", 0, 32, 8)),
+    ],
+)
+def test_more_text_gets_a_larger_network_and_a_closer_fit(given, expected):
+    space = build_plan(planned(**given), needs_data=False).spaces["coverage"]
+    first = complete("coverage", next(space.combinations(space.first_settings[0])))[0]
+    assert tuple(first[name] for name in ("optimizer", "refinements", "word_width", "batch_size")) == expected
+
+
 def test_a_trial_that_is_too_long_for_one_core_gets_several():
     assert planned(seconds=3600).systems["coverage_pretrained"].resources.workers == 2
 
@@ -86,6 +102,8 @@ def test_settings_are_screened_only_where_many_trials_are_affordable():
     ("changes", "name", "expected"),
     [
         ({"defaults.word_width": 48}, "word_width", [48]),
+        ({"defaults.optimizer": "adamw"}, "optimizer", ["adamw"]),
+        ({"defaults.batch_size": 32}, "batch_size", [32]),
         ({"systems.coverage.params.lr": {"loguniform": [1e-4, 1e-3]}}, "lr", [1e-4, 1e-3]),
         ({"systems.coverage.params.lr": {"grid": [1e-4, 1e-3]}}, "lr", [1e-4, 1e-3]),
     ],
@@ -143,9 +161,13 @@ def test_what_the_user_has_turned_off_is_neither_announced_nor_planned(key, topi
     assert changed.keys() < usual.keys()
 
 
-def test_a_decision_that_the_user_has_changed_says_so():
-    (search,) = (d for d in decided(changes={"systems.coverage.trials": 2}) if d.topic == "Search")
-    assert search.choice.endswith("but with your systems.coverage.trials=2")
+@pytest.mark.parametrize(
+    ("topic", "key", "value"),
+    [("Search", "systems.coverage.trials", 2), ("Network", "defaults.refinements", 0)],
+)
+def test_a_decision_that_the_user_has_changed_says_so(topic, key, value):
+    (decision,) = (d for d in decided(changes={key: value}) if d.topic == topic)
+    assert decision.choice.endswith(f"but with your {key}={value}")
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_summaries_do_not_depend_on_the_reference(trained):
 def test_odd_texts_train_and_do_not_feel_their_batch(bench, encoder):
     odd = Document("odd", ["...", "Crucially bak.", "?", "dim " * 700, "Besides fot."], ["Crucially bak."])
     split = bench.split([odd, *planted_documents(1, 0, 0, sentences=(1, 1)), *planted_documents(2, 0, 0)])
-    model = bench.model("coverage", encoder=encoder, members=2, neighbours=2)
+    model = bench.model("coverage", encoder=encoder, members=2, neighbours=2, refinements=1)
     loss = model(Batch(examples(split), []))
     loss.sum().backward()
     assert loss.shape == (4,)
