@@ -344,7 +344,7 @@ def choose_encoder(study: Study, facts: Facts) -> Decision:
     whole = seconds / workers + start_seconds(workers)
     where = counted(workers, "GPU" if facts.gpus else "core")
     cost = f"The first trial should take about {duration(whole)} on {where}"
-    if whole * (0.5 if facts.is_large else 1) > allowed:  # which need not be read whole
+    if whole > allowed:  # part of an epoch gains nothing, and would take its time from the base
         return Decision("Pretrained encoder", "none", f"{cost}, where {duration(allowed)} could be spared.")
     if error := _hub_error(smallest):
         return Decision("Pretrained encoder", "none", error)

@@ -66,7 +66,8 @@ class TimeBudget:
         now, later = time.time(), self._stages
         if stage.after_training:
             later = later[later.index(stage) + 1 :]
-        reserved = reserved_seconds(later, self._costs, self._forecast(stage))
+        forecast = self._forecast(stage)
+        reserved = reserved_seconds(later, self._costs, forecast)
         left = self._deadline - now - reserved
         if any(other.name == "refit" for other in later):
             left -= self._refit_seconds()
@@ -82,7 +83,15 @@ class TimeBudget:
             return None
         cost = self._measured.trials[stage.name]
         step, workers = cost.training / cost.steps, self._costs.study.resources_of(stage.system).workers
-        return TimeLimit(now + seconds, cost.validation / step, self._deadline, reserved, step / workers)
+        testing = min(forecast.predict_seconds[stage.system] * self._costs.sizes.test, reserved)
+        return TimeLimit(
+            deadline=now + seconds,
+            validation_steps=cost.validation / step,
+            run_ends=self._deadline,
+            final_stages_seconds=reserved,
+            step_seconds=step / workers,
+            testing_seconds=testing,
+        )
 
     def begin(self, job: Job) -> None:
         """Note that a job has been handed out with its limit."""

@@ -24,6 +24,7 @@ class TimeLimit:
         run_ends: When the whole run has to have ended.
         final_stages_seconds: What the stages after training are expected to take.
         step_seconds: What a step is expected to take. If it is slower, those stages will be slower too.
+        testing_seconds: The part of those stages that runs this model, and slows down as much as its steps.
     """
 
     deadline: float
@@ -31,11 +32,13 @@ class TimeLimit:
     run_ends: float = math.inf
     final_stages_seconds: float = 0
     step_seconds: float = 1
+    testing_seconds: float = 0
 
     def seconds_left(self, step_seconds: float) -> float:
         """The time that is left to a trial whose steps take `step_seconds` each."""
-        slowdown = min(step_seconds / self.step_seconds, _MOST_SLOWDOWN)
-        return min(self.deadline, self.run_ends - slowdown * self.final_stages_seconds) - time.time()
+        slowdown, others = step_seconds / self.step_seconds, self.final_stages_seconds - self.testing_seconds
+        reserved = slowdown * self.testing_seconds + min(slowdown, _MOST_SLOWDOWN) * others
+        return min(self.deadline, self.run_ends - reserved) - time.time()
 
     def least_training(self) -> float:
         """The seconds that a trial which starts now trains for, however slow its first steps are.

@@ -58,7 +58,9 @@ def test_routing_is_searched_only_where_the_lead_suits_some_documents_and_not_ot
 
 
 def test_a_pretrained_encoder_is_taken_when_the_time_or_a_gpu_allows_it():
-    assert "coverage_pretrained" not in planned().systems
+    assert (
+        "coverage_pretrained" not in planned(seconds=3600).systems
+    )  # which would hold only part of an epoch
     german = planned(seconds=24 * 3600, language="de").systems["coverage_pretrained"]
     assert (german.portfolio[0]["pretrained"], german.resources.workers) == (
         next(iter(MULTILINGUAL_ENCODERS)),
@@ -87,7 +89,7 @@ def test_more_text_gets_a_larger_network_and_a_closer_fit(given, expected):
 
 
 def test_a_trial_that_is_too_long_for_one_core_gets_several():
-    assert planned(seconds=3600).systems["coverage_pretrained"].resources.workers == 2
+    assert planned(seconds=7200).systems["coverage_pretrained"].resources.workers == 2
 
 
 def test_settings_are_screened_only_where_many_trials_are_affordable():
@@ -188,7 +190,7 @@ def test_a_small_corpus_gets_one_model_and_folds(validation, small, changes, fol
 
 
 def test_more_time_changes_no_system_but_for_its_trials():
-    short, long = planned(60, seconds=3600).trained(), planned(60, seconds=24 * 3600).trained()
+    short, long = planned(60, seconds=7200).trained(), planned(60, seconds=24 * 3600).trained()
     unkeyed = {"trials": True, "resources": True, "search": {"rungs"}}
     for name, system in short.items():
         assert system.model_dump(exclude=unkeyed) == long[name].model_dump(exclude=unkeyed)

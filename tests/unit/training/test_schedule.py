@@ -60,6 +60,12 @@ def test_a_slow_machine_leaves_more_time_for_the_stages_that_follow(monkeypatch)
     assert [limit.seconds_left(seconds) for seconds in (0.5, 1, 1.5, 50)] == [80, 80, 70, 60]
 
 
+def test_a_model_far_slower_than_estimated_leaves_the_time_to_test_it(monkeypatch):
+    now = Clock(monkeypatch, 0, READERS[:1]).now
+    limit = TimeLimit(now + 80, run_ends=now + 100, final_stages_seconds=20, testing_seconds=15)
+    assert [limit.seconds_left(seconds) for seconds in (1, 2, 4)] == [80, 60, 100 - 4 * 15 - 2 * 5]
+
+
 def test_a_shortened_trial_that_is_resumed_with_more_time_takes_every_step(start, tmp_path):
     stop_after(start(30, folder=tmp_path), 1)
     history = finish(start(None, folder=tmp_path))
