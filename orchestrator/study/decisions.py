@@ -383,7 +383,7 @@ def _encoder_settings(facts: Facts) -> Params:
     """
     is_large = facts.is_large
     words = max(150 if is_large else 200, 50 * math.ceil(2 * facts.sizes.reference_words / 50))
-    usual = {"epochs": 1 if is_large else 2, "batch_size": 16 if is_large else 8, "validations": 1}
+    usual: Params = {"epochs": 1 if is_large else 2, "batch_size": 16 if is_large else 8, "validations": 1}
     if facts.training_words >= _MUCH_TEXT:
         usual |= _SOAP | ({} if is_large or facts.gpus else {"batch_size": 4})
     if facts.gpus:
