@@ -21,10 +21,10 @@ from trainables.corpus.readers import ReadOptions, read_corpus
 # From docs/results.md: the best lead's k, and what `auto` gains over it with the whole corpus.
 _WHOLE = {
     "scitldr": (2, {"validation": 10.58, "test": 10.57}),
-    "ectsum": (7, {"validation": 19.94, "test": 20.33}),
-    "klexikon": (20, {"validation": 4.61, "test": 4.52}),
-    "sumpubmed": (19, {"validation": 14.68, "test": 13.05}),
-    "cnndm": (3, {"validation": 4.02, "test": 3.74}),
+    "ectsum": (7, {"validation": 20.28, "test": 20.04}),
+    "klexikon": (20, {"validation": 4.70, "test": 4.69}),
+    "sumpubmed": (19, {"validation": 14.84, "test": 12.91}),
+    "cnndm": (3, {"validation": 4.13, "test": 3.93}),
 }
 
 
