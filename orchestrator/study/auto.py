@@ -189,12 +189,9 @@ def _yield_to_user(study: Study, name: str, changes: Changes) -> SummarizerSpec:
     system, key = study.systems[name], f"systems.{name}"
     if name == QUICK or key in changes or f"{key}.portfolio" in changes:
         return system
-    params = {
-        parameter: given
-        for parameter, given in system.params.items()
-        if parameter not in study.defaults or {f"{key}.params", f"{key}.params.{parameter}"} & changes.keys()
-    }
-    planned = [p for p in params if not {f"{key}.params", f"{key}.params.{p}"} & changes.keys()]
+    own = {p for p in system.params if {f"{key}.params", f"{key}.params.{p}"} & changes.keys()}
+    params = {p: given for p, given in system.params.items() if p in own or p not in study.defaults}
+    planned = params.keys() - own
     entries = [{p: value for p, value in entry.items() if p in planned} for entry in system.portfolio]
     has_grid = any(isinstance(given, Distribution) and given.grid for given in params.values())
     update: dict[str, object] = {"params": params, "portfolio": [] if has_grid else [*filter(None, entries)]}

@@ -35,7 +35,8 @@ class Soap(torch.optim.AdamW):
         held = []
         for matrix, group in matrices:
             state = self.state[matrix] or _first_state(matrix)
-            gradient = (matrix.grad / getattr(self, "grad_scale", 1)).nan_to_num_()  # as it is skipped
+            # AdamW skips a gradient that is not finite, but in a covariance it would spoil the axes.
+            gradient = (matrix.grad / getattr(self, "grad_scale", 1)).nan_to_num_()
             for side, vectors in zip(_SIDES, (gradient, gradient.T), strict=True):
                 state[f"{side}_covariance"].addmm_(vectors, vectors.T, beta=group["betas"][1])
             if self._steps <= _FIRST_STEPS or self._steps % _REFRESH == 0:

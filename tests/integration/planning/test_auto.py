@@ -58,9 +58,7 @@ def test_routing_is_searched_only_where_the_lead_suits_some_documents_and_not_ot
 
 
 def test_a_pretrained_encoder_is_taken_when_the_time_or_a_gpu_allows_it():
-    assert (
-        "coverage_pretrained" not in planned(seconds=3600).systems
-    )  # which would hold only part of an epoch
+    assert "coverage_pretrained" not in planned(seconds=3600).systems  # too short for a whole epoch
     german = planned(seconds=24 * 3600, language="de").systems["coverage_pretrained"]
     assert (german.portfolio[0]["pretrained"], german.resources.workers) == (
         next(iter(MULTILINGUAL_ENCODERS)),

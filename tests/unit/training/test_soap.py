@@ -11,14 +11,14 @@ LR, BETAS, DECAY = 0.02, (0.9, 0.99), 0.1
 class Regression:
     """Least squares on features that are strongly correlated."""
 
-    def __init__(self, kind, seed=0, turned=True, lr=LR):
+    def __init__(self, kind, seed=0, turned=True):
         generator = torch.Generator().manual_seed(seed)
         rotation = torch.linalg.qr(torch.randn(6, 6, generator=generator)).Q
         self.features = torch.randn(64, 6, generator=generator) * torch.logspace(0, -2, 6) @ rotation
         self.targets = self.features @ torch.randn(6, 4, generator=generator)
         self.weights = torch.zeros(6, 4, requires_grad=True)
         groups = [{"params": [self.weights], "turned": turned}]
-        self.optimizer = kind(groups, lr, BETAS, weight_decay=DECAY, fused=True)
+        self.optimizer = kind(groups, LR, BETAS, weight_decay=DECAY, fused=True)
 
     def backward(self):
         self.optimizer.zero_grad()

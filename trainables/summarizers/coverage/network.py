@@ -35,7 +35,7 @@ class Network(nn.Module):
         width: int,
         dropout: float,
         recurrent: bool,
-        refinements: int = 0,
+        refinements: int,
     ) -> None:
         super().__init__()
         sentence_width += features.document
